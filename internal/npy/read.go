@@ -1,0 +1,164 @@
+package npy
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"handoff/internal/fault"
+)
+
+// maxDeflateRatio is the most that the deflate format can shrink data.
+const maxDeflateRatio = 1032
+
+// Reader reads an array some rows at a time. Its errors are input errors that name the file.
+type Reader struct {
+	Header
+	name string
+	r    io.Reader
+	file io.Closer
+	left int // rows not yet read
+}
+
+func newReader(name string, r io.ReadCloser, size int64) (*Reader, error) {
+	h, err := readHeader(r, size)
+	if err != nil {
+		_ = r.Close()
+		return nil, fault.Inputf("%s %w", name, err)
+	}
+	reader := &Reader{Header: h, name: name, r: r, file: r}
+	if len(h.Shape) > 0 {
+		reader.left = h.Shape[0]
+	}
+	return reader, nil
+}
+
+// Open opens a .npy file.
+func Open(path string) (*Reader, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fault.Input(err)
+	}
+	if info.IsDir() {
+		return nil, fault.Inputf("%s is a folder, not a .npy file", path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fault.Input(err)
+	}
+	return newReader(path, f, info.Size())
+}
+
+// Close closes the file.
+func (r *Reader) Close() error { return r.file.Close() }
+
+// Next returns up to rows more rows, along the first axis, and io.EOF after the last.
+func (r *Reader) Next(rows int) (*Array, error) {
+	if r.left == 0 {
+		return nil, io.EOF
+	}
+	if r.fortran { // its rows are not contiguous
+		whole, err := r.read(r.Header)
+		if err != nil {
+			return nil, err
+		}
+		r.Header, r.r = whole.Header, bytes.NewReader(whole.data)
+	}
+	part := r.Header
+	part.Shape = slices.Clone(r.Shape)
+	part.Shape[0] = min(rows, r.left)
+	r.left -= part.Shape[0]
+	return r.read(part)
+}
+
+func (r *Reader) read(h Header) (*Array, error) {
+	data := make([]byte, h.Len()*h.Width)
+	_, err := io.ReadFull(r.r, data)
+	if err == nil && r.left == 0 {
+		_, err = io.Copy(io.Discard, r.r) // an archive checks its sum at the end
+	}
+	if err != nil {
+		return nil, fault.Inputf("%s is truncated or damaged: %v", r.name, err)
+	}
+	return newArray(h, data), nil
+}
+
+func readAll(r *Reader, err error) (*Array, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	r.left = 0
+	return r.read(r.Header)
+}
+
+// ReadFile reads a .npy file.
+func ReadFile(path string) (*Array, error) { return readAll(Open(path)) }
+
+// Decode reads the bytes of a .npy file.
+func Decode(data []byte) (*Array, error) {
+	return readAll(newReader("the array", io.NopCloser(bytes.NewReader(data)), int64(len(data))))
+}
+
+// Archive is an open .npz file.
+type Archive struct {
+	path string
+	size int64
+	zip  *zip.ReadCloser
+}
+
+// OpenArchive opens a .npz file, compressed or not.
+func OpenArchive(path string) (*Archive, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fault.Input(err)
+	}
+	z, err := zip.OpenReader(path)
+	if errors.Is(err, zip.ErrFormat) {
+		return nil, fault.Inputf("%s is truncated, or is not a .npz file; write it with numpy.savez", path)
+	}
+	if err != nil {
+		return nil, fault.Inputf("reading %s: %w", path, err)
+	}
+	return &Archive{path: path, size: info.Size(), zip: z}, nil
+}
+
+// Close closes the file.
+func (a *Archive) Close() error { return a.zip.Close() }
+
+// Names lists the arrays, in the order in which they were saved.
+func (a *Archive) Names() []string {
+	var names []string
+	for _, f := range a.zip.File {
+		if name, ok := strings.CutSuffix(f.Name, ".npy"); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Open opens one array.
+func (a *Archive) Open(name string) (*Reader, error) {
+	at := slices.IndexFunc(a.zip.File, func(f *zip.File) bool { return f.Name == name+".npy" })
+	if at < 0 {
+		return nil, fault.Inputf("%s has no array %s; it has [%s]", a.path, name, strings.Join(a.Names(), ", "))
+	}
+	f := a.zip.File[at]
+	r, err := f.Open()
+	if err != nil {
+		return nil, fault.Inputf("reading %s in %s: %w", name, a.path, err)
+	}
+	size := min(f.CompressedSize64, uint64(a.size))
+	if f.Method != zip.Store {
+		size *= maxDeflateRatio
+	}
+	return newReader(fmt.Sprintf("%s in %s", name, a.path), r, int64(min(size, f.UncompressedSize64)))
+}
+
+// Read reads one array.
+func (a *Archive) Read(name string) (*Array, error) { return readAll(a.Open(name)) }

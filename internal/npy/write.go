@@ -1,0 +1,38 @@
+package npy
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+)
+
+// Element is a type that can be written.
+type Element interface {
+	uint8 | int32 | int64 | float32 | float64
+}
+
+// Encode returns the .npy file of a row-major array. It panics if values does not fill shape.
+func Encode[T Element](shape []int, values []T) []byte {
+	if (Header{Shape: shape}).Len() != len(values) {
+		panic(fmt.Sprintf("npy: %d values do not fill shape %v", len(values), shape))
+	}
+	var descr string
+	switch any(values).(type) {
+	case []uint8:
+		descr = "|u1"
+	case []int32:
+		descr = "<i4"
+	case []int64:
+		descr = "<i8"
+	case []float32:
+		descr = "<f4"
+	case []float64:
+		descr = "<f8"
+	}
+	const prefixBytes, alignment = 10, 64
+	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': %s, }", descr, FormatShape(shape))
+	header += strings.Repeat(" ", alignment-1-(prefixBytes+len(header))%alignment) + "\n"
+	out := binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(header)))
+	out, _ = binary.Append(append(out, header...), binary.LittleEndian, values) // these types always encode
+	return out
+}
