@@ -1,0 +1,65 @@
+package conformance
+
+import (
+	"fmt"
+	"math"
+)
+
+// Tolerances on one element, relative to its own size plus the root mean square of its array.
+const (
+	// exact is for ops that only move or choose numbers.
+	exact = 0
+	// rounded allows a few float32 roundings, and polynomial exp and log.
+	rounded = 4e-6
+	// summed allows float32 sums of thousands of terms in any order.
+	summed = 2e-5
+	// transformed allows Winograd's transforms, which magnify rounding about tenfold.
+	transformed = 1e-4
+	// halved allows one rounding to bfloat16, whose neighbours are up to 2^-7 apart.
+	halved = 1.0 / 256
+)
+
+// judge compares results, and remembers the closest call.
+type judge struct {
+	precision Precision
+	used      float64
+}
+
+// elements checks every element. NaN and infinities must appear exactly where they are expected.
+func (j *judge) elements(what string, got, want []float32, tolerance float64) error {
+	typical := rootMeanSquare(want)
+	for i := range want {
+		g, w := float64(got[i]), float64(want[i])
+		if g == w || math.IsNaN(g) && math.IsNaN(w) {
+			continue
+		}
+		allowed := tolerance * (math.Abs(w) + typical)
+		if !j.within(math.Abs(g-w), allowed) {
+			return fmt.Errorf("%s[%d] of %d is %g, want %g within %.2g", what, i, len(want), g, w, allowed)
+		}
+	}
+	return nil
+}
+
+// within reports whether an error is allowed. NaN never is.
+func (j *judge) within(err, allowed float64) bool {
+	if err == 0 {
+		return true
+	}
+	share := err / allowed
+	if share > j.used && !math.IsInf(share, 0) {
+		j.used = share
+	}
+	return share <= 1
+}
+
+// rootMeanSquare ignores elements that are not finite.
+func rootMeanSquare(x []float32) float64 {
+	total := 0.0
+	for _, v := range x {
+		if square := float64(v) * float64(v); square < math.Inf(1) {
+			total += square
+		}
+	}
+	return math.Sqrt(total / float64(len(x)))
+}
