@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"handoff/internal/fault"
 )
 
@@ -144,7 +146,7 @@ func (x ClassIndex) expand(item string) ([]int, error) {
 // LabelKey is equal for the spellings of one label: it ignores letter case, stray spaces, and the
 // zero decimals that spreadsheets and pandas add to whole numbers.
 func LabelKey(label string) string {
-	key := strings.ToLower(strings.Join(strings.Fields(label), " "))
+	key := strings.ToLower(strings.Join(strings.Fields(norm.NFC.String(label)), " "))
 	whole := key
 	if point := strings.IndexAny(key, ".,"); point > 0 && strings.Trim(key[point+1:], "0") == "" {
 		whole = key[:point]

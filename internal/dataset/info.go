@@ -104,3 +104,11 @@ func NewTable(in Input, rows int) *Table {
 	}
 	return t
 }
+
+// Truncate drops all but the first rows of a table that has some.
+func (t *Table) Truncate(rows int) {
+	t.Pixels = t.Pixels[:len(t.Pixels)/t.Rows*rows]
+	t.Features = t.Features[:len(t.Features)/t.Rows*rows]
+	t.Tokens = t.Tokens[:len(t.Tokens)/t.Rows*rows]
+	t.Rows = rows
+}

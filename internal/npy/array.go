@@ -175,3 +175,6 @@ func (a *Array) text(i int) string {
 	}
 	return strconv.FormatUint(a.unsigned(i), 10)
 }
+
+// Raw returns the bytes of the elements, little-endian, without copying them.
+func (a *Array) Raw() []byte { return a.data }

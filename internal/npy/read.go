@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,10 +20,10 @@ const maxDeflateRatio = 1032
 // Reader reads an array some rows at a time. Its errors are input errors that name the file.
 type Reader struct {
 	Header
-	name string
-	r    io.Reader
-	file io.Closer
-	left int // rows not yet read
+	name  string
+	r     io.Reader
+	files []io.Closer
+	left  int // rows not yet read
 }
 
 func newReader(name string, r io.ReadCloser, size int64) (*Reader, error) {
@@ -31,7 +32,7 @@ func newReader(name string, r io.ReadCloser, size int64) (*Reader, error) {
 		_ = r.Close()
 		return nil, fault.Inputf("%s %w", name, err)
 	}
-	reader := &Reader{Header: h, name: name, r: r, file: r}
+	reader := &Reader{Header: h, name: name, r: r, files: []io.Closer{r}}
 	if len(h.Shape) > 0 {
 		reader.left = h.Shape[0]
 	}
@@ -55,7 +56,13 @@ func Open(path string) (*Reader, error) {
 }
 
 // Close closes the file.
-func (r *Reader) Close() error { return r.file.Close() }
+func (r *Reader) Close() error {
+	var errs []error
+	for _, f := range r.files {
+		errs = append(errs, f.Close())
+	}
+	return errors.Join(errs...)
+}
 
 // Next returns up to rows more rows, along the first axis, and io.EOF after the last.
 func (r *Reader) Next(rows int) (*Array, error) {
@@ -162,3 +169,41 @@ func (a *Archive) Open(name string) (*Reader, error) {
 
 // Read reads one array.
 func (a *Archive) Read(name string) (*Array, error) { return readAll(a.Open(name)) }
+
+// IsArrayFile reports whether a path ends in .npy or .npz.
+func IsArrayFile(path string) bool { return isArchive(path) || hasExtension(path, ".npy") }
+
+func isArchive(path string) bool { return hasExtension(path, ".npz") }
+
+func hasExtension(path, extension string) bool {
+	return strings.EqualFold(filepath.Ext(path), extension)
+}
+
+// OpenNamed opens a .npy file, or an array of a .npz file: the first of names that it has, or else
+// its only one. At least one name must be given.
+func OpenNamed(path string, names ...string) (*Reader, error) {
+	if !isArchive(path) {
+		return Open(path)
+	}
+	a, err := OpenArchive(path)
+	if err != nil {
+		return nil, err
+	}
+	name, have := names[0], a.Names()
+	if at := slices.IndexFunc(names, func(n string) bool { return slices.Contains(have, n) }); at >= 0 {
+		name = names[at]
+	} else if len(have) == 1 {
+		name = have[0]
+	}
+	r, err := a.Open(name)
+	if err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	r.files = append(r.files, a)
+	return r, nil
+}
+
+// ReadNamed reads the array that OpenNamed opens.
+func ReadNamed(path string, names ...string) (*Array, error) {
+	return readAll(OpenNamed(path, names...))
+}

@@ -1,0 +1,147 @@
+package table
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"handoff/internal/fault"
+)
+
+// marks is a set of decimal marks.
+type marks uint8
+
+const (
+	point marks = 1 << iota
+	comma
+)
+
+// The ways to write a number with each decimal mark, with or without marks between thousands.
+var (
+	withPoint = regexp.MustCompile(`^[-+]?([1-9]\d{0,2}([, ']\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?$`)
+	withComma = regexp.MustCompile(`^[-+]?([1-9]\d{0,2}([. ']\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?$`)
+
+	plainSigns = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
+	fromPoint  = strings.NewReplacer(",", "", " ", "", "'", "")
+	fromComma  = strings.NewReplacer(".", "", " ", "", "'", "", ",", ".")
+)
+
+// IsMissing reports whether a cell is empty, or holds a usual word for no value.
+func IsMissing(cell string) bool {
+	switch strings.ToLower(cell) {
+	case "", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "?":
+		return true
+	}
+	return false
+}
+
+// IsNumber reports whether a cell can be read as a number.
+func IsNumber(cell string) bool {
+	_, _, fits := readings(cell)
+	return fits != 0
+}
+
+// readings returns a cell's value with a decimal point and with a decimal comma, and which of the
+// two make sense.
+func readings(cell string) (byPoint, byComma float64, fits marks) {
+	if v, err := strconv.ParseFloat(cell, 64); err == nil && !mayBeThousands(cell) {
+		if strings.Contains(cell, ".") {
+			return v, 0, point
+		}
+		return v, v, point | comma
+	}
+	text, percent := strings.CutSuffix(plainSigns.Replace(cell), "%")
+	text = strings.TrimSpace(text)
+	if v, err := strconv.ParseFloat(fromPoint.Replace(text), 64); err == nil && withPoint.MatchString(text) {
+		byPoint, fits = v, fits|point
+	}
+	if v, err := strconv.ParseFloat(fromComma.Replace(text), 64); err == nil && withComma.MatchString(text) {
+		byComma, fits = v, fits|comma
+	}
+	if percent {
+		return byPoint / 100, byComma / 100, fits
+	}
+	return byPoint, byComma, fits
+}
+
+func mayBeThousands(cell string) bool { return len(cell) > 4 && cell[len(cell)-4] == '.' }
+
+// Number returns a cell as a number, and NaN if it is missing. A cell such as 1,234 is read with the
+// decimal mark that its column uses, or else the rest of the table; if nothing tells, it is refused.
+func (t *Table) Number(row, column int) (float64, error) {
+	cell := t.Cell(row, column)
+	byPoint, byComma, fits := readings(cell)
+	if fits == point|comma && byPoint != byComma && !math.IsNaN(byPoint) {
+		fits = t.decimalMark(column)
+		if fits != point && fits != comma {
+			return 0, fault.Inputf("%s: %s may be %v or %v; write the numbers with no mark between thousands and a decimal point, or set data.decimal",
+				t.Where(row, column), cell, byPoint, byComma)
+		}
+	}
+	switch {
+	case fits&point != 0:
+		return byPoint, nil
+	case fits == comma:
+		return byComma, nil
+	case IsMissing(cell):
+		return math.NaN(), nil
+	}
+	return 0, fault.Inputf("%s: %q is not a number", t.Where(row, column), cell)
+}
+
+// Numbers returns the cells of a column, as Number reads them.
+func (t *Table) Numbers(column int) ([]float64, error) {
+	values := make([]float64, t.Len())
+	for row := range values {
+		var err error
+		if values[row], err = t.Number(row, column); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// decimalMark returns the marks that an ambiguous cell of a column may be using.
+func (t *Table) decimalMark(column int) marks {
+	switch t.decimal {
+	case '.':
+		return point
+	case ',':
+		return comma
+	}
+	seen := t.marksIn(column)
+	if seen&(point|comma) == 0 {
+		for other := range t.Header {
+			seen |= t.marksIn(other) & (point | comma)
+		}
+	}
+	// A file that never writes a comma in a number has no reason to mean thousands by a point.
+	if seen&(comma|anyComma) == 0 {
+		return point
+	}
+	return seen & (point | comma)
+}
+
+// anyComma notes that a column has a number with a comma in it, whatever that means.
+const anyComma marks = 1 << 2
+
+// marksIn returns the decimal marks of the cells that can be read in only one way.
+func (t *Table) marksIn(column int) marks {
+	seen, known := t.marks[column]
+	if known {
+		return seen
+	}
+	for row := range t.rows {
+		cell := t.Cell(row, column)
+		_, _, fits := readings(cell)
+		if fits == point || fits == comma {
+			seen |= fits
+		}
+		if fits != 0 && strings.Contains(cell, ",") {
+			seen |= anyComma
+		}
+	}
+	t.marks[column] = seen
+	return seen
+}

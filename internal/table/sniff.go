@@ -1,0 +1,163 @@
+package table
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The layout is worked out from the start of a file.
+const (
+	sampleBytes   = 1 << 20
+	sampleRecords = 100
+)
+
+// delimiters are tried in this order, and the first of equals wins. The comma comes last, as it
+// also splits a file of decimal commas evenly.
+const delimiters = "\t;|,"
+
+// layout says where the table lies in a file.
+type layout struct {
+	delimiter   rune
+	width       int
+	firstLine   int // of the header if there is one, and otherwise of the data
+	hasHeader   bool
+	namedHeader bool // the header cannot be mistaken for data
+}
+
+type record struct {
+	line  int
+	cells []string
+}
+
+// reading is the sample as one delimiter splits it.
+type reading struct {
+	delimiter rune
+	records   []record
+	header    int     // the record that has the most of the wanted names
+	names     int     // how many it has
+	evenness  float64 // the share of records with the usual number of cells, if that is over one
+}
+
+func sniff(sample string, options Options) layout {
+	candidates := []rune(delimiters)
+	if options.Delimiter != 0 {
+		candidates = []rune{options.Delimiter}
+	}
+	var best reading
+	for i, delimiter := range candidates {
+		r := split(sample, delimiter, options.Columns)
+		if i == 0 || r.names > best.names || r.names == best.names && r.evenness > best.evenness {
+			best = r
+		}
+	}
+	if len(best.records) == 0 {
+		return layout{delimiter: best.delimiter, width: 1}
+	}
+	first, hasHeader := best.header, true
+	if best.names == 0 {
+		first, hasHeader = findStart(best.records, options.IsData)
+	}
+	start := best.records[first]
+	shape := layout{delimiter: best.delimiter, width: extent(start.cells), firstLine: start.line, hasHeader: hasHeader}
+	shape.namedHeader = hasHeader && shape.width > 1 && !slices.ContainsFunc(start.cells, IsNumber)
+	return shape
+}
+
+func split(sample string, delimiter rune, wanted []string) reading {
+	r := reading{delimiter: delimiter}
+	reader := newReader(strings.NewReader(sample), delimiter, true)
+	for len(r.records) < sampleRecords {
+		cells, err := reader.Read()
+		if err != nil {
+			break
+		}
+		trim(cells)
+		line, _ := reader.FieldPos(0)
+		if extent(cells) == 0 || line == 1 && strings.HasPrefix(cells[0], "sep=") {
+			continue
+		}
+		// Of equals the widest is the header, as a title may be a column's name too.
+		n := countNames(cells, wanted)
+		if n > r.names || n > 0 && n == r.names && extent(r.records[r.header].cells) == 1 && extent(cells) > 1 {
+			r.header, r.names = len(r.records), n
+		}
+		r.records = append(r.records, record{line, cells})
+	}
+	if cells, count := mode(r.records, func(cells []string) int { return len(cells) }); cells > 1 {
+		r.evenness = float64(count) / float64(len(r.records))
+	}
+	return r
+}
+
+func countNames(cells, wanted []string) int {
+	if len(wanted) == 0 {
+		return 0
+	}
+	keys := map[string]bool{}
+	for _, cell := range cells {
+		keys[NameKey(cell)] = true
+	}
+	n := 0
+	for _, name := range wanted {
+		if keys[NameKey(name)] {
+			n++
+		}
+	}
+	return n
+}
+
+// mode returns the commonest measure of the records, the larger of equals, and how many have it.
+func mode(records []record, measure func([]string) int) (value, count int) {
+	counts := map[int]int{}
+	for _, r := range records {
+		v := measure(r.cells)
+		counts[v]++
+		if counts[v] > count || counts[v] == count && v > value {
+			value, count = v, counts[v]
+		}
+	}
+	return value, count
+}
+
+// findStart skips the title, whose rows are narrower than those of the table.
+func findStart(records []record, isData func(string) bool) (first int, hasHeader bool) {
+	usual, _ := mode(records, extent)
+	first = slices.IndexFunc(records, func(r record) bool { return extent(r.cells) >= usual })
+	if isData == nil {
+		return first, true
+	}
+	holdsData := func(r record) bool { return slices.ContainsFunc(r.cells, isData) }
+	if holdsData(records[first]) {
+		return first, isNumberedHeader(records[first].cells)
+	}
+	// Above a single column, a title is as wide as the header. A blank line sets it apart.
+	for i := first + 1; usual == 1 && i < len(records) && !holdsData(records[i]); i++ {
+		if records[i].line > records[i-1].line+1 {
+			first = i
+		}
+	}
+	return first, true
+}
+
+// isNumberedHeader knows the header of a pandas frame whose columns have no names.
+func isNumberedHeader(cells []string) bool {
+	const convincing = 3
+	cells = cells[:extent(cells)]
+	if cells[0] == "" {
+		return countsUp(cells[1:])
+	}
+	if !IsNumber(cells[0]) {
+		cells = cells[1:]
+	}
+	return len(cells) >= convincing && countsUp(cells)
+}
+
+func countsUp(cells []string) bool {
+	for i, cell := range cells {
+		if cell != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return true
+}
