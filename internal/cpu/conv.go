@@ -1,0 +1,232 @@
+package cpu
+
+import (
+	"fmt"
+
+	"handoff/internal/cpu/kernel"
+	"handoff/internal/plan"
+)
+
+// conv is a correlation that applies weights to src, or finds their gradient from src and a
+// partner of the destination's shape, or does both on one reading of src. That covers a
+// convolution's three directions, since its weight gradient is also that of its transpose, with x
+// as the partner.
+//
+// A task takes a slab of bands and a strip of destination channels. Each slab has weight gradients
+// of its own, which are added in order at the end.
+type conv struct {
+	geometry
+	source, partner   *expr
+	weights, gradient *buffer
+	out               *sink // nil if only the gradient is wanted
+
+	method  method
+	banding banding
+	slabs   int
+	strips  []strip
+	width   int // of the widest strip
+
+	// Packed weights, and each slab's gradients, come in panels of 16 destination channels.
+	packed, partials  *buffer
+	panels, panelSize int
+}
+
+// strip is a range of destination channels, with the source channels that they read.
+type strip struct {
+	dst, width int
+	src, depth int
+	panel      int
+}
+
+// job is one band of a task, with the panels of its strip.
+type job struct {
+	band
+	strip
+	packed, partials []float32
+}
+
+// method is an algorithm for the correlation.
+type method interface {
+	run(w *worker, j job)
+	// encode turns a panel of weights, [taps, depth, 16], into the method's own form, and decode
+	// does the reverse for their gradient. Plain returns where that panel lies.
+	plain(w *worker, panel []float32) []float32
+	encode(w *worker, panel []float32)
+	decode(w *worker, panel []float32)
+}
+
+// convOperands has dst or partner absent, at most. Weights go with dst, and gradient with partner.
+type convOperands struct{ src, weights, dst, partner, gradient plan.ID }
+
+func (l *lowering) convolution(shape plan.ConvShape, transposed bool, ids convOperands) {
+	c := &conv{geometry: newGeometry(shape, transposed)}
+	cols := c.groups * c.dst
+	c.source = l.view(ids.src, c.groups*c.src)
+	reads := buffers(c.source)
+	if ids.partner != plan.None {
+		c.partner = l.view(ids.partner, cols)
+		reads = append(reads, buffers(c.partner)...)
+	}
+	if ids.dst != plan.None {
+		c.weights, c.out = l.stored(ids.weights), &sink{dst: l.buffers[ids.dst], cols: cols}
+		reads = append(reads, c.weights)
+	}
+	var memory layout
+	if suitsWinograd(shape) {
+		c.method = newWinograd(c, &memory)
+	} else {
+		c.method = newDirect(c, &memory)
+	}
+	l.scratch = max(l.scratch, int(memory))
+	c.panels = c.groups * ceilDiv(c.dst, kernel.Panel)
+
+	s := l.step(c.name(shape, transposed), describe(shape), reads...)
+	panelTasks := tasksFor(c.panels, 4*c.panelSize)
+	eachPanel := func(do func(*worker, int)) phase {
+		return phase{panelTasks, func(w *worker, task int) {
+			for panel, end := share(c.panels, panelTasks, task); panel < end; panel++ {
+				do(w, panel)
+			}
+		}}
+	}
+	s.phases = []phase{{c.slabs * len(c.strips), c.run}}
+	if c.out != nil {
+		rows := c.pixel(c.images, 0)
+		for slab := range c.slabs {
+			first, _ := share(c.banding.count, c.slabs, slab)
+			b := c.band(&c.banding, first)
+			c.out.slabs = append(c.out.slabs, c.pixel(b.image, b.row))
+		}
+		c.out.slabs = append(c.out.slabs, rows)
+		l.exprs[ids.dst] = leaf(s.writes(c.out.dst), rows, cols)
+		c.packed = l.temporary(s, c.panels*c.panelSize)
+		s.sink, s.phases = c.out, []phase{eachPanel(c.pack), s.phases[0]}
+		s.timing.FLOPs += 2 * shape.MultiplyAdds()
+	}
+	if c.partner != nil {
+		c.gradient = s.writes(l.buffers[ids.gradient])
+		c.partials = l.temporary(s, c.slabs*c.panels*c.panelSize)
+		s.phases = append(s.phases, eachPanel(c.unpack))
+		s.timing.FLOPs += 2 * shape.MultiplyAdds()
+	}
+}
+
+func (c *conv) name(shape plan.ConvShape, transposed bool) string {
+	name := "conv_direct"
+	switch {
+	case suitsWinograd(shape):
+		name = "conv_winograd"
+	case c.depthwise:
+		name = "conv_depthwise"
+	case len(c.taps) == 1:
+		name = "conv_1x1"
+	}
+	switch {
+	case c.out == nil:
+		return name + "_grad_weights"
+	case c.partner != nil:
+		return name + "_backward"
+	case transposed:
+		return name + "_grad_data"
+	}
+	return name
+}
+
+func describe(s plan.ConvShape) string {
+	return fmt.Sprintf("%dx%dx%dx%d->%d %dx%d/%d", s.N, s.H, s.W, s.C, s.Filters, s.KH, s.KW, s.StrideW)
+}
+
+// divide chooses the slabs and the strips. A slab should hold at least slabPixels if it has
+// weight gradients of its own, to be worth clearing and adding them; a strip costs another reading
+// of the source. Bands returns the bands for a strip width.
+func (c *conv) divide(maxWidth, slabPixels int, bands func(width int) banding) {
+	const enoughTasks, minWidth = 8, 64
+	limit := maxTasks
+	if c.partner != nil {
+		limit = max(1, min(maxTasks/2, c.pixel(c.images, 0)/slabPixels))
+	}
+	for c.width = evenSize(c.dst, maxWidth, kernel.Panel); ; c.width = padded(c.width / 2) {
+		c.banding = bands(min(c.width, c.dst))
+		c.slabs = ceilDiv(c.banding.count, ceilDiv(c.banding.count, limit))
+		if c.slabs*c.groups*ceilDiv(c.dst, c.width) >= enoughTasks || c.width < 2*minWidth {
+			break
+		}
+	}
+	for group := range c.groups {
+		for from := 0; from < c.dst; from += c.width {
+			s := strip{
+				dst: group*c.dst + from, width: min(c.width, c.dst-from), src: group * c.src, depth: c.src,
+				panel: group*ceilDiv(c.dst, kernel.Panel) + from/kernel.Panel,
+			}
+			if c.depthwise {
+				s.src, s.depth = s.dst, s.width
+			}
+			c.strips = append(c.strips, s)
+		}
+	}
+	c.width = min(c.width, c.dst)
+}
+
+func (c *conv) run(w *worker, task int) {
+	slab, j := task/len(c.strips), job{strip: c.strips[task%len(c.strips)]}
+	size := ceilDiv(j.width, kernel.Panel) * c.panelSize
+	if c.out != nil {
+		j.packed = c.packed.Floats[j.panel*c.panelSize:][:size]
+	}
+	if c.partner != nil {
+		j.partials = c.partials.Floats[(slab*c.panels+j.panel)*c.panelSize:][:size]
+		clear(j.partials)
+	}
+	for i, end := share(c.banding.count, c.slabs, slab); i < end; i++ {
+		j.band = c.band(&c.banding, i)
+		c.method.run(w, j)
+		if c.out != nil {
+			c.out.finish(w, slab, block{c.pixel(j.image, j.row), j.images * j.rows * c.x.out, j.dst, j.width})
+		}
+	}
+}
+
+// destination returns the output from a row of an image on, with one row for each pixel.
+func (c *conv) destination(image, row, channel int) mat {
+	return c.out.dst.mat(c.out.cols).At(c.pixel(image, row), channel)
+}
+
+// filters returns the weights from a panel's first destination channel on, and how many it has.
+func (c *conv) filters(weights *buffer, panel int) (data []float32, count int) {
+	perGroup := c.panels / c.groups
+	first := panel % perGroup * kernel.Panel
+	return weights.Floats[panel/perGroup*c.groupStride+first*c.dstStride:], min(kernel.Panel, c.dst-first)
+}
+
+func (c *conv) pack(w *worker, panel int) {
+	packed := c.packed.Floats[panel*c.panelSize:][:c.panelSize]
+	weights, count := c.filters(c.weights, panel)
+	plain := mat{Data: c.method.plain(w, packed), Stride: kernel.Panel}
+	for i, tap := range c.taps {
+		to, from := plain.At(i*c.depth(), 0), weights[tap*c.tapStride:]
+		if c.dstStride == 1 {
+			w.pass(kernel.Copy, c.depth(), count, to, mat{Data: from, Stride: c.srcStride})
+		} else {
+			w.Transpose(to, mat{Data: from, Stride: c.dstStride}, count, c.depth())
+		}
+	}
+	c.method.encode(w, packed)
+}
+
+func (c *conv) unpack(w *worker, panel int) {
+	partials := mat{Data: c.partials.Floats[panel*c.panelSize:], Stride: c.panels * c.panelSize}
+	for slab := 1; slab < c.slabs; slab++ {
+		w.pass(kernel.Add, 1, c.panelSize, partials, partials, partials.At(slab, 0))
+	}
+	c.method.decode(w, partials.Data)
+	gradient, count := c.filters(c.gradient, panel)
+	plain := mat{Data: c.method.plain(w, partials.Data), Stride: kernel.Panel}
+	for i, tap := range c.taps {
+		from, to := plain.At(i*c.depth(), 0), gradient[tap*c.tapStride:]
+		if c.dstStride == 1 {
+			w.pass(kernel.Copy, c.depth(), count, mat{Data: to, Stride: c.srcStride}, from)
+		} else {
+			w.Transpose(mat{Data: to, Stride: c.dstStride}, from, c.depth(), count)
+		}
+	}
+}

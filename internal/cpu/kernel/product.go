@@ -1,0 +1,154 @@
+package kernel
+
+// tileRows is the height of the tallest register tile.
+const tileRows = 6
+
+// Operand is one matrix of a Product, with its strides in floats, none of which is negative.
+type Operand struct {
+	Data    []float32
+	Row     int // from i to i+1; unused in B
+	Step    int // from k to k+1; unused in C
+	Segment int // from s to s+1; unused in C
+	Batch   int // from one product of the batch to the next
+	Panel   int // from column j to column j+Panel; in A, only for a lanewise product
+}
+
+// Product is a batch of matrix products whose inner dimension comes in segments:
+//
+//	C[i,j] = the sum over s and k of A[i,s,k] * B[s,k,j]
+//
+// With strides for everything, it reads the windows of a convolution straight from an image. In a
+// lanewise product, which is a depthwise convolution, each column has an A of its own: A[i,s,k,j].
+type Product struct {
+	A, B, C                Operand
+	Rows, Cols             int // Cols is a multiple of Lanes
+	Segments, Depth, Batch int
+	Lanewise               bool
+	Accumulate             bool // add to C
+}
+
+// productArgs describes a column of register tiles. Strides are in bytes, and a gap leads from the
+// end of one segment or tile to the start of the next.
+type productArgs struct {
+	a, b, c                            *float32
+	aRow, aStep, bStep, cRow, cBlock   int
+	aSegmentGap, bSegmentGap           int
+	aBlockGap                          int
+	blocks, segments, depth, overwrite int
+}
+
+// Multiply computes p, none of whose dimensions is zero.
+func (u *Unit) Multiply(p *Product) {
+	if !u.assembly {
+		p.portable()
+		return
+	}
+	a, b, c := &p.A, &p.B, &p.C
+	args := &u.product
+	args.aRow, args.aStep = a.Row*floatBytes, a.Step*floatBytes
+	args.bStep, args.cRow = b.Step*floatBytes, c.Row*floatBytes
+	args.aSegmentGap = (a.Segment - p.Depth*a.Step) * floatBytes
+	args.bSegmentGap = (b.Segment - p.Depth*b.Step) * floatBytes
+	args.segments, args.depth, args.overwrite = p.Segments, p.Depth, 1
+	if p.Accumulate {
+		args.overwrite = 0
+	}
+	// Tiles of nearly equal height keep more sums in flight than a short last one would.
+	tiles := (p.Rows + tileRows - 1) / tileRows
+	height, taller := p.Rows/tiles, p.Rows%tiles
+
+	for panel := 0; panel*Panel < p.Cols; panel++ {
+		width := min(Panel, p.Cols-panel*Panel)
+		routines, aPanel, aWidth := productRoutines[(width/Lanes-1)*tileRows:], 0, 1
+		if p.Lanewise {
+			routines, aPanel, aWidth = routines[2*tileRows:], a.Panel, width
+		}
+		for n := range p.Batch {
+			left, out := a.Data[panel*aPanel+n*a.Batch:], c.Data[panel*c.Panel+n*c.Batch:]
+			args.a = span(left, (p.Rows-1)*a.Row+(p.Segments-1)*a.Segment+(p.Depth-1)*a.Step+aWidth-1)
+			args.b = span(b.Data[panel*b.Panel+n*b.Batch:], (p.Segments-1)*b.Segment+(p.Depth-1)*b.Step+width-1)
+			args.c = span(out, (p.Rows-1)*c.Row+width-1)
+			if taller > 0 {
+				args.setTiles(p, taller, height+1)
+				routines[height](args)
+				done := taller * (height + 1)
+				args.a, args.c = &left[done*a.Row], &out[done*c.Row]
+			}
+			args.setTiles(p, tiles-taller, height)
+			routines[height-1](args)
+		}
+	}
+}
+
+func (args *productArgs) setTiles(p *Product, count, height int) {
+	args.blocks = count
+	args.aBlockGap = (height*p.A.Row - p.Segments*p.A.Segment) * floatBytes
+	args.cBlock = height * args.cRow
+}
+
+func (p *Product) portable() {
+	for j := 0; j < p.Cols; j += Lanes {
+		panel, lane := j/Panel, j%Panel
+		for n := range p.Batch {
+			b := p.B.Data[panel*p.B.Panel+lane+n*p.B.Batch:]
+			for i := range p.Rows {
+				a := p.A.Data[n*p.A.Batch+i*p.A.Row:]
+				var sums [Lanes]float32
+				if p.Lanewise {
+					sums = p.lanewiseSums(a[panel*p.A.Panel+lane:], b)
+				} else {
+					sums = p.denseSums(a, b)
+				}
+				c := p.C.Data[panel*p.C.Panel+lane+n*p.C.Batch+i*p.C.Row:][:Lanes]
+				for l, sum := range sums {
+					if p.Accumulate {
+						sum += c[l]
+					}
+					c[l] = sum
+				}
+			}
+		}
+	}
+}
+
+// denseSums names its sums one by one, because the compiler keeps no array in registers.
+func (p *Product) denseSums(a, b []float32) [Lanes]float32 {
+	var s0, s1, s2, s3, s4, s5, s6, s7 float32
+	aStep, bStep := p.A.Step, p.B.Step
+	for s := range p.Segments {
+		i, j := s*p.A.Segment, s*p.B.Segment
+		for range p.Depth {
+			x, y := a[i], b[j:j+Lanes]
+			s0, s1, s2, s3 = s0+x*y[0], s1+x*y[1], s2+x*y[2], s3+x*y[3]
+			s4, s5, s6, s7 = s4+x*y[4], s5+x*y[5], s6+x*y[6], s7+x*y[7]
+			i, j = i+aStep, j+bStep
+		}
+	}
+	return [Lanes]float32{s0, s1, s2, s3, s4, s5, s6, s7}
+}
+
+func (p *Product) lanewiseSums(a, b []float32) (sums [Lanes]float32) {
+	for s := range p.Segments {
+		for k := range p.Depth {
+			x, y := a[s*p.A.Segment+k*p.A.Step:][:Lanes], b[s*p.B.Segment+k*p.B.Step:][:Lanes]
+			for l := range sums {
+				sums[l] += x[l] * y[l]
+			}
+		}
+	}
+	return sums
+}
+
+// Adjoint takes a product whose B is the same for the whole batch, and returns the one that reads
+// C as a gradient and adds the gradient of B to B.
+func (p *Product) Adjoint() Product {
+	a, b, c := &p.A, &p.B, &p.C
+	return Product{
+		Rows: p.Depth, Cols: p.Cols, Depth: p.Rows, Segments: p.Batch, Batch: p.Segments,
+		A: Operand{Data: a.Data, Row: a.Step, Step: a.Row, Segment: a.Batch, Batch: a.Segment, Panel: a.Panel},
+		B: Operand{Data: c.Data, Step: c.Row, Segment: c.Batch, Panel: c.Panel},
+		C: Operand{Data: b.Data, Row: b.Step, Batch: b.Segment, Panel: b.Panel},
+
+		Lanewise: p.Lanewise, Accumulate: true,
+	}
+}

@@ -1,0 +1,143 @@
+package cpu
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"handoff/internal/cpu/kernel"
+)
+
+// patience is how long a thread spins before it sleeps. It covers the gaps between the phases of a
+// run, and costs little when the thread that is awaited has lost its core to another process.
+const patience = 100 * time.Microsecond
+
+// phase is a set of independent tasks.
+type phase struct {
+	tasks int
+	run   func(w *worker, task int)
+}
+
+// pool runs phases on the calling thread and on helpers. Threads claim tasks one by one, and the
+// caller waits for tasks, never for threads, so a helper that gets no core holds nothing up.
+type pool struct {
+	limit     int
+	newWorker func() *worker
+	caller    *worker
+	helpers   []*helper
+	exited    sync.WaitGroup
+
+	current    phase // read only by a thread that holds one of its tasks
+	unclaimed  atomic.Int64
+	unfinished atomic.Int64
+	active     atomic.Int64 // how many of the helpers take part
+	closed     atomic.Bool
+	finished   sleeper
+}
+
+type helper struct {
+	index int
+	sleeper
+}
+
+// sleeper lets one thread wait for a condition.
+type sleeper struct {
+	asleep atomic.Bool
+	alarm  chan struct{}
+}
+
+// await returns once ready has been true.
+func (s *sleeper) await(ready func() bool) {
+	for start := time.Now(); !ready(); {
+		if time.Since(start) < patience {
+			kernel.Pause()
+			continue
+		}
+		s.asleep.Store(true)
+		if !ready() || !s.asleep.CompareAndSwap(true, false) {
+			<-s.alarm
+		}
+		start = time.Now()
+	}
+}
+
+// wake must follow every change that may make the condition true.
+func (s *sleeper) wake() {
+	if s.asleep.Load() && s.asleep.CompareAndSwap(true, false) {
+		s.alarm <- struct{}{}
+	}
+}
+
+func newPool(limit int, newWorker func() *worker) *pool {
+	p := &pool{limit: limit, newWorker: newWorker, caller: newWorker()}
+	p.finished.alarm = make(chan struct{}, 1)
+	return p
+}
+
+// resize follows GOMAXPROCS, which a runner changes as other jobs come and go. It returns the
+// number of threads.
+func (p *pool) resize() int {
+	threads := runtime.GOMAXPROCS(0)
+	if p.limit > 0 {
+		threads = min(threads, p.limit)
+	}
+	for len(p.helpers) < threads-1 {
+		h := &helper{index: len(p.helpers)}
+		h.alarm = make(chan struct{}, 1)
+		p.helpers = append(p.helpers, h)
+		p.exited.Go(func() { p.help(h) })
+	}
+	p.active.Store(int64(threads - 1))
+	return threads
+}
+
+func (p *pool) help(h *helper) {
+	defer kernel.FlushDenormals().Restore()
+	w := p.newWorker()
+	needed := func() bool {
+		return p.unclaimed.Load() > 0 && int64(h.index) < p.active.Load() || p.closed.Load()
+	}
+	for h.await(needed); !p.closed.Load(); h.await(needed) {
+		p.work(w)
+	}
+}
+
+func (p *pool) work(w *worker) {
+	for left := p.unclaimed.Load(); left > 0; left = p.unclaimed.Load() {
+		if !p.unclaimed.CompareAndSwap(left, left-1) {
+			continue
+		}
+		p.current.run(w, p.current.tasks-int(left))
+		if p.unfinished.Add(-1) == 0 {
+			p.finished.wake()
+		}
+	}
+}
+
+// run returns when every task is done.
+func (p *pool) run(ph phase) {
+	helpers := min(int(p.active.Load()), ph.tasks-1)
+	if helpers <= 0 {
+		for task := range ph.tasks {
+			ph.run(p.caller, task)
+		}
+		return
+	}
+	p.current = ph
+	p.unfinished.Store(int64(ph.tasks))
+	p.unclaimed.Store(int64(ph.tasks))
+	for _, h := range p.helpers[:helpers] {
+		h.wake()
+	}
+	p.work(p.caller)
+	p.finished.await(func() bool { return p.unfinished.Load() == 0 })
+}
+
+func (p *pool) close() {
+	p.closed.Store(true)
+	for _, h := range p.helpers {
+		h.wake()
+	}
+	p.exited.Wait()
+}

@@ -1,0 +1,119 @@
+package cpu
+
+import (
+	"fmt"
+	"time"
+
+	"handoff/internal/cpu/kernel"
+	"handoff/internal/plan"
+)
+
+// buffer is a value that lies in memory. Steps hold buffers from the start, and their data is set
+// when the arena is placed or, for feeds and tables, at each run.
+type buffer struct {
+	plan.Data
+	id     plan.ID
+	maker  *step // the last step so far that writes it, or the program's first step
+	shared bool  // it has several readers, so none may overwrite it
+}
+
+func (b *buffer) mat(stride int) mat { return mat{Data: b.Floats, Stride: stride} }
+
+// step is a few phases, with the serial work before and after them.
+type step struct {
+	index  int
+	timing Timing
+	uses   []*buffer // every buffer that must be live during the step
+	sink   *sink     // if the step writes a matrix that later instructions can be fused onto
+	first  func() error
+	phases []phase
+	after  []func()
+}
+
+// program is a lowered plan.
+type program struct {
+	values  []plan.Value
+	buffers []*buffer // by ID
+	steps   []*step
+	results map[string]*buffer
+	scratch int // floats for each worker
+	arena   plan.Arena
+
+	given   []*buffer // feeds and tables
+	outputs map[string][]float32
+}
+
+// assign finds each temporary its place in the arena.
+func (p *program) assign() {
+	live := plan.Plan{Values: p.values, Outputs: map[string]plan.ID{}}
+	for _, s := range p.steps {
+		var instr plan.Instr
+		for _, b := range s.uses {
+			instr.In = append(instr.In, b.id)
+		}
+		live.Instrs = append(live.Instrs, instr)
+	}
+	for name, b := range p.results {
+		live.Outputs[name] = b.id
+	}
+	// Buffers are often a power of two long. The skew keeps those that a kernel walks side by side
+	// out of each other's cache sets.
+	const skew = 21 * kernel.Panel
+	size := func(id plan.ID) int { return (p.values[id].Len() + skew) * floatBytes }
+	p.arena = plan.Assign(&live, size, kernel.Panel*floatBytes)
+}
+
+func (p *program) place(arena []float32, state map[string][]float32) {
+	for id, v := range p.values {
+		switch b := p.buffers[id]; v.Storage {
+		case plan.Temp:
+			if offset := p.arena.Offsets[id]; offset >= 0 {
+				b.Floats = arena[offset/floatBytes:][:v.Len():v.Len()]
+			}
+		case plan.State:
+			b.Floats = state[v.Name]
+		case plan.Const:
+			b.Floats = v.Data
+		case plan.Feed, plan.Table:
+			p.given = append(p.given, b)
+		}
+	}
+	p.outputs = map[string][]float32{}
+	for name, b := range p.results {
+		p.outputs[name] = b.Floats
+	}
+}
+
+func (p *program) feed(feeds plan.Feeds, tables map[string][]byte) {
+	for _, b := range p.given {
+		if v := &p.values[b.id]; v.Storage == plan.Table {
+			b.Bytes = tables[v.Name]
+		} else {
+			b.Data = feeds[v.Name]
+		}
+	}
+}
+
+func (p *program) run(threads *pool, profile func(Timing)) error {
+	threads.resize()
+	defer kernel.FlushDenormals().Restore()
+	for _, s := range p.steps {
+		start := time.Now()
+		if s.first != nil {
+			if err := s.first(); err != nil {
+				return fmt.Errorf("%s: %w", s.timing.Op, err)
+			}
+		}
+		for _, ph := range s.phases {
+			threads.run(ph)
+		}
+		for _, job := range s.after {
+			job()
+		}
+		if profile != nil {
+			s.timing.Elapsed = time.Since(start)
+			profile(s.timing)
+		}
+	}
+	return nil
+}
