@@ -11,9 +11,10 @@ import (
 // Eval applies op. Operands are in the order of plan.Instr, and an absent one is empty. State that
 // the op updates is the same slice in both lists.
 func Eval(op plan.Op, in []plan.Data, out [][]float32) error {
-	f := make([][]float32, len(in))
-	for i := range in {
-		f[i] = in[i].Floats
+	var few [8][]float32 // keeps the ops of a loss from allocating
+	f := few[:0]
+	for _, data := range in {
+		f = append(f, data.Floats)
 	}
 	switch op := op.(type) {
 	case plan.Conv:

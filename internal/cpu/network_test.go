@@ -1,0 +1,170 @@
+package cpu
+
+import (
+	"cmp"
+	"flag"
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"handoff/internal/dataset"
+	"handoff/internal/graph"
+	"handoff/internal/loss"
+	"handoff/internal/model"
+	"handoff/internal/plan"
+	"handoff/internal/rng"
+)
+
+// problem is a network with a training plan, an inference plan and one batch of random images.
+type problem struct {
+	arch       string
+	rows, side int
+}
+
+type trainer struct {
+	plan.Session
+	step, infer *plan.Plan
+	feeds       plan.Feeds
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (p problem) open(t testing.TB, backend plan.Backend) *trainer {
+	t.Helper()
+	spec, classes := must(model.Settings{Arch: p.arch}.Resolve()), 10
+	if p.side == 224 {
+		classes = 1000
+	}
+	net := must(model.New(model.Config{Spec: spec, Classes: classes, Input: dataset.Input{
+		Kind: dataset.Image, Height: p.side, Width: p.side, StoredHeight: p.side, StoredWidth: p.side,
+		Channels: 3, Mean: []float32{0.5, 0.5, 0.5}, Std: []float32{0.3, 0.3, 0.3},
+	}}))
+	training := model.Training{
+		Loss:      must(loss.New(loss.Spec{Name: loss.CrossEntropy}, classes, 1)).Build,
+		Optimizer: graph.Optimizer{Momentum: 0.9, Nesterov: true, WeightDecay: 5e-4},
+	}
+	tr := &trainer{step: must(net.StepPlan(training, p.rows)), infer: must(net.InferencePlan(p.rows))}
+	tr.Session = must(backend.Open([]*plan.Plan{tr.step, tr.infer}, nil))
+	t.Cleanup(func() { check(t, tr.Close()) })
+	check(t, net.Write(tr, net.Init(1)))
+
+	random := rng.New(1, "batch").Rand()
+	pixels, rows, labels := make([]byte, p.rows*p.side*p.side*3), make([]int32, p.rows), make([]int32, p.rows)
+	for i := range pixels {
+		pixels[i] = byte(random.Uint32())
+	}
+	for i := range rows {
+		rows[i], labels[i] = int32(i), random.Int32N(10)
+	}
+	check(t, tr.Bind(graph.FeedImages, pixels))
+	tr.feeds = plan.Feeds{
+		graph.FeedRows: {Ints: rows}, graph.FeedAffine: {Floats: slices.Repeat([]float32{1, 0, 0, 0, 1, 0}, p.rows)},
+		loss.FeedLabel: {Ints: labels}, loss.FeedWeight: {Floats: slices.Repeat([]float32{1}, p.rows)},
+	}
+	training.Optimizer.Feed(tr.feeds, graph.Step{Number: 1, LR: 0.01})
+	return tr
+}
+
+// outcome trains for two steps, and returns the state and then the logits.
+func (tr *trainer) outcome(t *testing.T) (all []float32) {
+	t.Helper()
+	for _, p := range []*plan.Plan{tr.step, tr.step, tr.infer} {
+		check(t, tr.Run(p, tr.feeds))
+	}
+	for _, v := range must(plan.States(tr.step)) {
+		all = append(all, make([]float32, v.Len())...)
+		check(t, tr.Read(v.Name, all[len(all)-v.Len():]))
+	}
+	logits := make([]float32, tr.infer.Values[tr.infer.Outputs[model.OutputLogits]].Len())
+	check(t, tr.Output(model.OutputLogits, logits))
+	return append(all, logits...)
+}
+
+func smallProblems() []problem {
+	return []problem{{"resnet8", 21, 28}, {"wrn10-2", 9, 32}, {"mobilenet_v2", 3, 64}, {"efficientnet_b0", 3, 64}, {"densenet121", 2, 48}}
+}
+
+func TestResultsDoNotDependOnThreads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
+	for _, p := range smallProblems() {
+		t.Run(p.arch, func(t *testing.T) {
+			want, got := p.open(t, Backend{Threads: 1}).outcome(t), p.open(t, Backend{}).outcome(t)
+			for i := range want {
+				if math.Float32bits(got[i]) != math.Float32bits(want[i]) || math.IsNaN(float64(want[i])) {
+					t.Fatalf("number %d is %v on five threads and %v on one", i, got[i], want[i])
+				}
+			}
+		})
+	}
+}
+
+func TestRunsAllocateNothing(t *testing.T) {
+	for _, p := range smallProblems() {
+		tr := p.open(t, Backend{})
+		for _, program := range []*plan.Plan{tr.step, tr.infer} {
+			if n := testing.AllocsPerRun(2, func() { check(t, tr.Run(program, tr.feeds)) }); n != 0 {
+				t.Errorf("%s, %s: %v allocations in a run", p.arch, program.Name, n)
+			}
+		}
+	}
+}
+
+var profile = flag.Int("steps", 0, "make BenchmarkNetworks list this many of the costliest steps")
+
+// BenchmarkNetworks adds up the best time of each step, which other processes disturb the least.
+func BenchmarkNetworks(b *testing.B) {
+	for _, p := range []problem{
+		{"resnet8", 128, 32}, {"resnet56", 128, 32}, {"wrn28-4", 32, 32},
+		{"mobilenet_v2", 16, 224}, {"efficientnet_b0", 16, 224}, {"densenet121", 16, 224},
+	} {
+		for _, mode := range []string{"train", "infer"} {
+			b.Run(p.arch+"/"+mode, func(b *testing.B) {
+				var best []Timing
+				at := 0
+				tr := p.open(b, Backend{Profile: func(t Timing) {
+					if at == len(best) {
+						best = append(best, t)
+					}
+					best[at].Elapsed = min(best[at].Elapsed, t.Elapsed)
+					at++
+				}})
+				for b.Loop() {
+					at = 0
+					check(b, tr.Run(map[string]*plan.Plan{"train": tr.step, "infer": tr.infer}[mode], tr.feeds))
+				}
+				report(b, best, p.rows)
+			})
+		}
+	}
+}
+
+func report(b *testing.B, steps []Timing, rows int) {
+	var total time.Duration
+	kinds := map[string]Timing{}
+	for _, t := range steps {
+		total += t.Elapsed
+		for _, name := range []string{t.Op, t.Op + " " + t.Shape} {
+			kinds[name] = Timing{Op: name, Elapsed: kinds[name].Elapsed + t.Elapsed, FLOPs: kinds[name].FLOPs + t.FLOPs}
+		}
+	}
+	b.ReportMetric(float64(rows)/total.Seconds(), "images/s")
+	sorted := slices.SortedFunc(maps.Values(kinds), func(a, b Timing) int { return cmp.Compare(b.Elapsed, a.Elapsed) })
+	for _, t := range sorted[:min(*profile, len(sorted))] {
+		b.Logf("%8.2f ms %4.0f GFLOP/s  %s", t.Elapsed.Seconds()*1e3, float64(t.FLOPs)/t.Elapsed.Seconds()/1e9, t.Op)
+	}
+}
