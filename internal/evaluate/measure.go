@@ -182,16 +182,16 @@ func (t *task) addDiscrimination(m *Measures, counts *tallies) {
 	addInterval := func(of, name string, i stats.Interval) {
 		m.Metrics = append(m.Metrics,
 			Metric{Of: of, Name: name, Value: Number(i.Value)},
-			Metric{Of: of, Name: name + "_low", Value: Number(i.Low)},
-			Metric{Of: of, Name: name + "_high", Value: Number(i.High)})
+			Metric{Of: of, Name: name + SuffixLow, Value: Number(i.Low)},
+			Metric{Of: of, Name: name + SuffixHigh, Value: Number(i.High)})
 	}
 	var rates []stats.Interval
 	for i, n := range counts.groups {
 		group, rate := t.source.data.Info.Groups[i], stats.Proportion(n.falsePositives, n.negatives)
 		m.Metrics = append(m.Metrics,
-			Metric{Of: group, Name: "negatives", Value: Number(n.negatives)},
-			Metric{Of: group, Name: "false_positives", Value: Number(n.falsePositives)})
-		addInterval(group, "fpr", rate)
+			Metric{Of: group, Name: MetricNegatives, Value: Number(n.negatives)},
+			Metric{Of: group, Name: MetricFalsePositives, Value: Number(n.falsePositives)})
+		addInterval(group, MetricFPR, rate)
 		if n.negatives > 0 {
 			rates = append(rates, rate)
 		}

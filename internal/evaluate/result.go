@@ -27,11 +27,17 @@ const (
 	MetricClassifierAccuracy = "classifier_accuracy"
 	MetricExpertAccuracy     = "expert_accuracy"
 	MetricDiscrimination     = "discrimination"
+	MetricFPR                = "fpr"
+	MetricNegatives          = "negatives"
+	MetricFalsePositives     = "false_positives"
 	MetricAUROC              = "auroc"
 	MetricAUPR               = "aupr"
 	// SuffixMean and SuffixMax follow MetricAUROC and MetricAUPR for their figures over coverage.
 	SuffixMean = "_mean"
 	SuffixMax  = "_max"
+	// SuffixLow and SuffixHigh follow MetricFPR and MetricDiscrimination for their 95% intervals.
+	SuffixLow  = "_low"
+	SuffixHigh = "_high"
 )
 
 // Result is all that one evaluate job found.

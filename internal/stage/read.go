@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	npyio "codeberg.org/sbinet/npyio/npy"
 
@@ -68,7 +69,7 @@ func (r *Reader) scan(ctx context.Context, file io.Reader, shape []int, visit fu
 	if !slices.Equal(header.Shape, shape) {
 		return fault.Final(fmt.Errorf("it has shape %v where the data needs %v", header.Shape, shape))
 	}
-	size, decode := r.decoder(header.Type)
+	size, decode := r.decoder(strings.Trim(header.Type, "'"))
 	if decode == nil {
 		return fault.Final(fmt.Errorf("it has elements of type %s", header.Type))
 	}

@@ -1,0 +1,128 @@
+package figure
+
+import (
+	"image/color"
+	"math"
+	"strconv"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+func drawPanels(panels []Panel, rows, columns int, c draw.Canvas) {
+	plots := make([][]*plot.Plot, rows)
+	for row := range plots {
+		plots[row] = make([]*plot.Plot, columns)
+	}
+	for i, panel := range panels {
+		plots[i/columns][i%columns] = panel.plot(width/vg.Length(columns), columns, rows)
+	}
+	tiles := plot.Align(plots, draw.Tiles{Rows: rows, Cols: columns, PadX: 8, PadY: 6}, c)
+	for i := range panels {
+		plots[i/columns][i%columns].Draw(tiles[i/columns][i%columns])
+	}
+}
+
+func (p Panel) plot(room vg.Length, columns, rows int) *plot.Plot {
+	out := plot.New()
+	out.BackgroundColor = nil
+	var xs, ys []float64
+	for _, s := range p.Series {
+		xs, ys = append(xs, s.X...), append(ys, s.Y...)
+		for i, spread := range s.Spread {
+			ys = append(ys, s.Y[i]-spread, s.Y[i]+spread)
+		}
+	}
+	p.X.apply(&out.X, xs, 7/columns, 0.01, room*3/4)
+	p.Y.apply(&out.Y, ys, max(7/rows, 5), 0.03, panelHeight)
+
+	grid := plotter.NewGrid()
+	grid.Vertical = draw.LineStyle{Color: color.Gray{Y: 230}, Width: 0.4}
+	grid.Horizontal = grid.Vertical
+	out.Add(grid, seriesPlotter(p.Series))
+	return out
+}
+
+// apply gives an axis its range, widened by the share pad on either side, and at most so many ticks.
+func (a Axis) apply(axis *plot.Axis, values []float64, ticks int, pad float64, room vg.Length) {
+	low, high := math.Inf(1), math.Inf(-1)
+	for _, v := range append(values, a.Include...) {
+		if finite(v) {
+			low, high = min(low, v), max(high, v)
+		}
+	}
+	switch {
+	case low > high:
+		low, high = 0, 1
+	case high-low <= 1e-9*max(math.Abs(high), 1e-9):
+		a.Log = false
+		gap := max(math.Abs(high)/100, 0.01)
+		low, high = low-gap, high+gap
+	}
+	if a.Log {
+		factor := math.Pow(high/low, pad)
+		axis.Min, axis.Max, axis.Scale = low/factor, high*factor, plot.LogScale{}
+		axis.Tick.Marker = logTicks(axis.Min, axis.Max, ticks)
+	} else {
+		axis.Min, axis.Max = low-pad*(high-low), high+pad*(high-low)
+		axis.Tick.Marker = linearTicks(axis.Min, axis.Max, ticks, a.Whole)
+	}
+	axis.Padding, axis.Width = 0, 0.6
+	axis.Tick.Width, axis.Tick.Length = 0.6, 2.5
+	axis.Tick.Label.Font, axis.Label.TextStyle.Font = sans(7), sans(8)
+	axis.Label.Padding = 2
+	axis.Label.Text = shorten(axis.Label.TextStyle, a.Label, room)
+}
+
+func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
+
+// linearTicks returns the densest ticks, at multiples of 1, 2 or 5 times a power of ten, of which
+// at most limit fit the range.
+func linearTicks(low, high float64, limit int, whole bool) plot.ConstantTicks {
+	exponent := int(math.Floor(math.Log10((high - low) / float64(limit+1))))
+	if whole {
+		exponent = max(exponent, 0)
+	}
+	for ; ; exponent++ {
+		for _, digit := range []float64{1, 2, 5} {
+			step := digit * math.Pow10(exponent)
+			first, last := math.Ceil(low/step), math.Floor(high/step)
+			if last-first >= float64(limit) {
+				continue
+			}
+			var ticks plot.ConstantTicks
+			for i := range int(last-first) + 1 {
+				value := (first + float64(i)) * step
+				label := strconv.FormatFloat(value, 'f', max(-exponent, 0), 64)
+				if exponent < -5 || exponent > 5 {
+					label = strconv.FormatFloat(value, 'g', 6, 64)
+				}
+				ticks = append(ticks, plot.Tick{Value: value, Label: label})
+			}
+			return ticks
+		}
+	}
+}
+
+// logTicks returns ticks at 1, 2 and 5 times the powers of ten, or at fewer if more than limit fit.
+func logTicks(low, high float64, limit int) plot.ConstantTicks {
+	first, last := int(math.Floor(math.Log10(low))), int(math.Floor(math.Log10(high)))
+	for stride, digits := 1, []float64{1, 2, 5}; ; digits = digits[:1] {
+		var ticks plot.ConstantTicks
+		for exponent := first; exponent <= last; exponent += stride {
+			for _, digit := range digits {
+				if value := digit * math.Pow10(exponent); value >= low && value <= high {
+					ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'g', 6, 64)})
+				}
+			}
+		}
+		if len(ticks) <= limit {
+			return ticks
+		}
+		if len(digits) == 1 {
+			stride++
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package figure
+
+import (
+	"image/color"
+	"slices"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// marksPerCurve is how many marks a Curve carries.
+const marksPerCurve = 4
+
+// color draws on Okabe and Ito's palette for colour-blind readers. Grey replaces its yellow, which
+// is hard to see on white.
+func (s Series) color(opacity uint8) color.Color {
+	palette := [...]uint32{0x0072b2, 0xe69f00, 0x888888, 0xd55e00, 0x009e73, 0xcc79a7, 0x56b4e9, 0x000000}
+	rgb := palette[s.Style%len(palette)]
+	return color.NRGBA{R: uint8(rgb >> 16), G: uint8(rgb >> 8), B: uint8(rgb), A: opacity}
+}
+
+// mark cycles through seven shapes, and color through eight colours, so 56 styles differ.
+func (s Series) mark() draw.GlyphStyle {
+	shapes := [...]draw.GlyphDrawer{
+		draw.CircleGlyph{}, draw.BoxGlyph{}, draw.CrossGlyph{}, draw.PyramidGlyph{},
+		draw.RingGlyph{}, draw.SquareGlyph{}, draw.TriangleGlyph{},
+	}
+	return draw.GlyphStyle{Color: s.color(255), Radius: 2, Shape: shapes[s.Style%len(shapes)]}
+}
+
+func (s Series) line() draw.LineStyle {
+	style := draw.LineStyle{Color: s.color(255), Width: 0.9}
+	if s.Dashed {
+		style.Dashes = []vg.Length{3, 1.8}
+	}
+	return style
+}
+
+// seriesPlotter draws all bands first, so that none hides a line.
+type seriesPlotter []Series
+
+// Plot implements plot.Plotter.
+func (all seriesPlotter) Plot(c draw.Canvas, p *plot.Plot) {
+	toX, toY := p.Transforms(&c)
+	trace := func(s Series, side float64) []vg.Point {
+		var points []vg.Point
+		for i, y := range s.Y {
+			if side != 0 {
+				y += side * s.Spread[i]
+			}
+			if !finite(s.X[i]) || !finite(y) {
+				continue
+			}
+			points = append(points, vg.Point{X: toX(s.X[i]), Y: toY(y)})
+			if s.Shape == Steps {
+				points = append(points, vg.Point{X: toX(s.X[i+1]), Y: toY(y)})
+			}
+		}
+		return points
+	}
+	for _, s := range all {
+		if s.Spread != nil {
+			below := trace(s, -1)
+			slices.Reverse(below)
+			c.FillPolygon(s.color(uint8(max(45-2*len(all), 18))), append(trace(s, 1), below...))
+		}
+	}
+	for i, s := range all {
+		s.draw(c, trace(s, 0), (float64(i)+0.5)/float64(len(all)))
+	}
+}
+
+// draw draws the points of a series. phase, from 0 to 1, staggers the marks of different curves.
+func (s Series) draw(c draw.Canvas, points []vg.Point, phase float64) {
+	if len(points) == 0 {
+		return
+	}
+	mark := s.mark()
+	if s.Shape == Scatter {
+		mark.Color, mark.Radius = s.color(140), 1.1
+	} else {
+		c.StrokeLines(s.line(), points)
+	}
+	switch {
+	case s.Shape == Steps || s.Shape == Line:
+	case s.Shape == Curve && len(points) > 3*marksPerCurve:
+		for i := range marksPerCurve {
+			c.DrawGlyphNoClip(mark, points[int((float64(i)+phase)/marksPerCurve*float64(len(points)))])
+		}
+	default:
+		for _, point := range points {
+			c.DrawGlyphNoClip(mark, point)
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package figure
+
+import (
+	"image/color"
+	"strings"
+	"unicode"
+
+	xfont "golang.org/x/image/font"
+	"golang.org/x/image/font/sfnt"
+	"golang.org/x/image/math/fixed"
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/vgpdf"
+
+	"handoff/internal/tabular"
+)
+
+// longestLabel is more characters than any label has room for.
+const longestLabel = 160
+
+func sans(size vg.Length) font.Font {
+	return font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
+}
+
+func labelStyle(size vg.Length) text.Style {
+	return text.Style{Color: color.Black, Font: sans(size), YAlign: text.YCenter, Handler: plot.DefaultTextHandler}
+}
+
+// shorten makes user text one printable line that fits the room, by cutting out its middle.
+func shorten(style text.Style, label string, room vg.Length) string {
+	label = tabular.Printable(label)
+	runes := []rune(label)
+	for keep := min(len(runes)-1, longestLabel) / 2; keep > 0 && style.Width(label) > room; keep-- {
+		label = string(runes[:keep]) + "..." + string(runes[len(runes)-keep:])
+	}
+	return label
+}
+
+// pdfCanvas draws text beyond ASCII as outlines, because vgpdf would garble it.
+type pdfCanvas struct{ *vgpdf.Canvas }
+
+// FillString implements vg.Canvas.
+func (c pdfCanvas) FillString(face font.Face, at vg.Point, label string) {
+	if !strings.ContainsFunc(label, func(r rune) bool { return r > unicode.MaxASCII }) {
+		c.Canvas.FillString(face, at, label)
+		return
+	}
+	var buffer sfnt.Buffer
+	em := fixed.I(int(face.Face.UnitsPerEm()))
+	scale := face.Font.Size / vg.Length(em)
+	for _, r := range label {
+		glyph, _ := face.Face.GlyphIndex(&buffer, r) // glyph 0, an empty box, stands for any other
+		segments, err := face.Face.LoadGlyph(&buffer, glyph, em, nil)
+		if err != nil {
+			continue
+		}
+		c.Fill(outline(segments, at, scale))
+		advance, _ := face.Face.GlyphAdvance(&buffer, glyph, em, xfont.HintingNone) // it loaded, so it has one
+		at.X += vg.Length(advance) * scale
+	}
+}
+
+func outline(segments sfnt.Segments, origin vg.Point, scale vg.Length) vg.Path {
+	var path vg.Path
+	var pen vg.Point
+	for _, segment := range segments {
+		var p [3]vg.Point
+		for i, arg := range segment.Args {
+			p[i] = vg.Point{X: origin.X + vg.Length(arg.X)*scale, Y: origin.Y - vg.Length(arg.Y)*scale}
+		}
+		switch segment.Op {
+		case sfnt.SegmentOpMoveTo:
+			path.Move(p[0])
+		case sfnt.SegmentOpLineTo:
+			path.Line(p[0])
+		case sfnt.SegmentOpQuadTo: // PDF has only cubic curves
+			path.CubeTo(pen.Add(p[0].Sub(pen).Scale(2.0/3)), p[1].Add(p[0].Sub(p[1]).Scale(2.0/3)), p[1])
+		case sfnt.SegmentOpCubeTo:
+			path.CubeTo(p[0], p[1], p[2])
+		}
+		pen = path[len(path)-1].Pos
+	}
+	return path
+}

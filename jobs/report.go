@@ -1,0 +1,18 @@
+package jobs
+
+import (
+	"context"
+
+	"handoff/internal/job"
+	"handoff/internal/layout"
+	reporting "handoff/internal/report"
+)
+
+// report gathers the evaluations of a sweep into CSVs, tables and figures.
+func report(ctx context.Context, j job.Job, env job.Env) error {
+	var spec layout.ReportSpec
+	if err := j.Decode(&spec); err != nil {
+		return err
+	}
+	return reporting.Build(ctx, spec, env, env, env.Report)
+}
