@@ -26,7 +26,9 @@ type Reader struct {
 	left  int // rows not yet read
 }
 
-func newReader(name string, r io.ReadCloser, size int64) (*Reader, error) {
+// NewReader reads the header of a .npy file of size bytes, which its messages call name. It takes
+// over r, and closes it on failure.
+func NewReader(name string, r io.ReadCloser, size int64) (*Reader, error) {
 	h, err := readHeader(r, size)
 	if err != nil {
 		_ = r.Close()
@@ -52,7 +54,7 @@ func Open(path string) (*Reader, error) {
 	if err != nil {
 		return nil, fault.Input(err)
 	}
-	return newReader(path, f, info.Size())
+	return NewReader(path, f, info.Size())
 }
 
 // Close closes the file.
@@ -109,7 +111,7 @@ func ReadFile(path string) (*Array, error) { return readAll(Open(path)) }
 
 // Decode reads the bytes of a .npy file.
 func Decode(data []byte) (*Array, error) {
-	return readAll(newReader("the array", io.NopCloser(bytes.NewReader(data)), int64(len(data))))
+	return readAll(NewReader("the array", io.NopCloser(bytes.NewReader(data)), int64(len(data))))
 }
 
 // Archive is an open .npz file.
@@ -164,7 +166,7 @@ func (a *Archive) Open(name string) (*Reader, error) {
 	if f.Method != zip.Store {
 		size *= maxDeflateRatio
 	}
-	return newReader(fmt.Sprintf("%s in %s", name, a.path), r, int64(min(size, f.UncompressedSize64)))
+	return NewReader(fmt.Sprintf("%s in %s", name, a.path), r, int64(min(size, f.UncompressedSize64)))
 }
 
 // Read reads one array.

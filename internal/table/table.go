@@ -140,7 +140,7 @@ func (t *Table) isEmpty(column int) bool {
 // Expect settles a first row of "0" or "0,1", which may be data or a pandas header: it becomes the
 // header if that, and only that, leaves one of the given numbers of rows.
 func (t *Table) Expect(rows ...int) {
-	if extent(t.Header) > 0 || slices.Contains(rows, t.Len()) || !slices.Contains(rows, t.Len()-1) {
+	if extent(t.Header) > 0 || t.Len() < 2 || slices.Contains(rows, t.Len()) || !slices.Contains(rows, t.Len()-1) {
 		return
 	}
 	first := make([]string, len(t.Header))

@@ -1,0 +1,111 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"handoff/internal/dataset"
+	"handoff/internal/dataset/imaging"
+)
+
+// classFolders is the images below train/ or test/.
+type classFolders struct {
+	classes []string
+	images  [][]string // by class
+	ignored []string
+}
+
+func listClasses(dir string) (classFolders, error) {
+	var f classFolders
+	entries, err := imaging.ReadDir(dir)
+	if err != nil {
+		return f, err
+	}
+	for _, e := range entries {
+		if !e.IsDir {
+			f.ignored = append(f.ignored, e.Path)
+			continue
+		}
+		images, others, err := imaging.List(e.Path)
+		if err != nil {
+			return f, err
+		}
+		f.classes, f.images, f.ignored = append(f.classes, e.Name), append(f.images, images), append(f.ignored, others...)
+	}
+	if !slices.ContainsFunc(f.images, func(images []string) bool { return len(images) > 0 }) {
+		return f, fmt.Errorf("%s has no images in folders named after their classes, as in %[1]s/CLASS/IMAGE", dir)
+	}
+	return f, nil
+}
+
+// rows returns the path and the label of each image.
+func (f classFolders) rows(classes []string) (paths []string, labels []int32) {
+	for i, images := range f.images {
+		label, _ := slices.BinarySearch(classes, f.classes[i])
+		paths, labels = append(paths, images...), append(labels, slices.Repeat([]int32{int32(label)}, len(images))...)
+	}
+	return paths, labels
+}
+
+// listTest returns the first of the test folders that has classes. In ImageNet's own layout test/
+// has none, and val/ serves.
+func (r reader) listTest() (classFolders, error) {
+	var firstProblem error
+	for _, name := range []string{"test", "val", "valid", "validation"} {
+		if dir := findIn(r.Path, name); dir != "" {
+			test, err := listClasses(dir)
+			if err == nil {
+				return test, nil
+			}
+			if firstProblem == nil {
+				firstProblem = err
+			}
+		}
+	}
+	return classFolders{}, firstProblem
+}
+
+func (r reader) readFolder(ctx context.Context) (*contents, error) {
+	trainDir := findIn(r.Path, "train")
+	if trainDir == "" {
+		return nil, fmt.Errorf("%s has no folder train; source folder takes train/CLASS/IMAGE, and the same under test/ or val/", r.Path)
+	}
+	train, err := listClasses(trainDir)
+	if err != nil {
+		return nil, err
+	}
+	if len(train.classes) < 2 {
+		return nil, fmt.Errorf("%s has only the class %s, and there must be at least two", trainDir, train.classes[0])
+	}
+	test, err := r.listTest()
+	if err != nil {
+		return nil, err
+	}
+	var untrained, empty []string
+	for i, class := range test.classes {
+		at, found := slices.BinarySearch(train.classes, class)
+		if len(test.images[i]) > 0 && (!found || len(train.images[at]) == 0) {
+			untrained = append(untrained, class)
+		}
+	}
+	if len(untrained) > 0 {
+		return nil, fmt.Errorf("%s: these classes are in test but not in train: %s", r.Path, dataset.Abbreviate(untrained, ", "))
+	}
+
+	trainPaths, trainLabels := train.rows(train.classes)
+	testPaths, testLabels := test.rows(train.classes)
+	c := newContents(train.classes, trainLabels, testLabels)
+	for i, class := range train.classes {
+		if len(train.images[i]) == 0 {
+			empty = append(empty, class)
+		}
+	}
+	if len(empty) > 0 {
+		c.warn("these classes have a folder and no images: %s", dataset.Abbreviate(empty, ", "))
+	}
+	if ignored := slices.Concat(train.ignored, test.ignored); len(ignored) > 0 {
+		c.warn("ignoring files that are not images of a class (%d), such as %s", len(ignored), ignored[0])
+	}
+	return c, r.addPhotos(ctx, c, append(trainPaths, testPaths...))
+}

@@ -1,0 +1,262 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"handoff/internal/dataset"
+	"handoff/internal/fault"
+	"handoff/internal/npy"
+	"handoff/internal/table"
+)
+
+// column is a cell for each row, from a table or an array.
+type column struct {
+	cells []string
+	where func(row int) string // names a cell for a message
+}
+
+// then returns the rows of c followed by those of next.
+func (c column) then(next column) column {
+	return column{slices.Concat(c.cells, next.cells), func(row int) string {
+		if row < len(c.cells) {
+			return c.where(row)
+		}
+		return next.where(row - len(c.cells))
+	}}
+}
+
+// arrayColumns returns the columns of an array of one or two axes.
+func arrayColumns(name string, a *npy.Array) ([]column, error) {
+	if len(a.Shape) == 0 || len(a.Shape) > 2 || a.Len() == 0 {
+		return nil, fmt.Errorf("%s has shape %s, and must be (rows,) or (rows, columns)", name, npy.FormatShape(a.Shape))
+	}
+	columns := make([]column, a.Len()/a.Shape[0])
+	for i, cell := range a.Strings() {
+		c := &columns[i%len(columns)]
+		c.cells = append(c.cells, cell)
+	}
+	for i := range columns {
+		columns[i].where = func(row int) string { return fmt.Sprintf("%s, row %d", name, row) }
+	}
+	return columns, nil
+}
+
+// readLabelArray reads an array of classes, or of one-hot rows.
+func readLabelArray(ref arrayRef) (column, error) {
+	a, err := npy.ReadNamed(ref.file, cmp.Or(ref.name, "labels"), "y", "test_y", "y_test")
+	if err != nil {
+		return column{}, err
+	}
+	if len(a.Shape) == 2 && a.Shape[1] > 1 {
+		if a, err = fromOneHot(a); err != nil {
+			return column{}, fmt.Errorf("%s %w", ref, err)
+		}
+	}
+	columns, err := arrayColumns(ref.String(), a)
+	if err != nil {
+		return column{}, err
+	}
+	return columns[0], nil
+}
+
+func fromOneHot(a *npy.Array) (*npy.Array, error) {
+	classes, width := make([]int32, a.Shape[0]), a.Shape[1]
+	for row := range classes {
+		ones, zeros := 0, 0
+		for class := range width {
+			switch a.At(row*width + class) {
+			case 0:
+				zeros++
+			case 1:
+				ones, classes[row] = ones+1, int32(class)
+			}
+		}
+		if ones != 1 || zeros != width-1 {
+			return nil, fmt.Errorf("has shape %s and row %d is not one-hot; labels are one class for each row", npy.FormatShape(a.Shape), row)
+		}
+	}
+	return npy.Decode(npy.Encode(a.Shape[:1], classes))
+}
+
+// distinct returns the values of some cells but the empty one, each in its commonest spelling.
+// Whole numbers come first, in their order, and the rest in alphabetical order.
+func distinct(cells []string) []string {
+	counts := map[string]int{}
+	for _, cell := range cells {
+		counts[cell]++
+	}
+	spellings := map[string]string{}
+	for _, cell := range slices.Sorted(maps.Keys(counts)) {
+		key := dataset.LabelKey(cell)
+		if best, seen := spellings[key]; key != "" && (!seen || counts[cell] > counts[best]) {
+			spellings[key] = cell
+		}
+	}
+	var numbers []int
+	var numerals, words []string
+	for _, key := range slices.Sorted(maps.Keys(spellings)) {
+		if n, err := strconv.Atoi(key); err == nil {
+			numbers = append(numbers, n)
+		} else {
+			words = append(words, spellings[key])
+		}
+	}
+	slices.Sort(numbers)
+	for _, n := range numbers {
+		numerals = append(numerals, strconv.Itoa(n))
+	}
+	return append(numerals, words...)
+}
+
+// classify returns the class of every cell, as rows x columns. A cell that names no class is
+// Missing if isMissing accepts it, and otherwise an error.
+func classify(columns []column, classes []string, isMissing func(string) bool) ([]int32, error) {
+	index := dataset.NewClassIndex(classes)
+	out := make([]int32, len(columns[0].cells)*len(columns))
+	for i, c := range columns {
+		for row, cell := range c.cells {
+			class, err := index.Find(cell)
+			switch {
+			case err == nil:
+			case isMissing(cell):
+				class = dataset.Missing
+			case cell == "":
+				return nil, fmt.Errorf("%s: the label is missing", c.where(row))
+			case looksOneBased(c.cells, len(classes)):
+				return nil, fmt.Errorf("%s: the label %s is out of range, and the labels look 1-based; the classes are 0 to %d",
+					c.where(row), cell, len(classes)-1)
+			case table.IsNumber(cell):
+				return nil, fmt.Errorf("%s: label out of range: %w", c.where(row), err)
+			default:
+				return nil, fmt.Errorf("%s: unknown label: %w", c.where(row), err)
+			}
+			out[row*len(columns)+i] = int32(class)
+		}
+	}
+	return out, nil
+}
+
+func looksOneBased(cells []string, classes int) bool {
+	values := slices.DeleteFunc(distinct(cells), table.IsMissing)
+	lowest, err := strconv.Atoi(values[0])
+	return err == nil && lowest >= 1 && values[len(values)-1] == strconv.Itoa(classes)
+}
+
+// labelled starts the contents of a source from its labels, a column for each task.
+func (r reader) labelled(tasks []column, trainRows int) (*contents, error) {
+	classes := []string(r.Classes)
+	if classes == nil {
+		var err error
+		if classes, err = r.inferClasses(tasks, trainRows); err != nil {
+			return nil, err
+		}
+	}
+	// With several tasks a row may lack some labels, which are then masked.
+	labels, err := classify(tasks, classes, func(cell string) bool { return len(tasks) > 1 && isNoAnswer(cell) })
+	if err != nil {
+		return nil, err
+	}
+	c := newContents(classes, nil, labels)
+	info := &c.labels.Info
+	info.TrainRows, info.TestRows = trainRows, len(tasks[0].cells)-trainRows
+	if len(tasks) > 1 {
+		info.Tasks = r.Label
+	}
+	return c, nil
+}
+
+func isNoAnswer(cell string) bool { return table.IsMissing(cell) || dataset.LabelKey(cell) == "-1" }
+
+// inferClasses takes the classes from the training rows, or from all rows if there are none.
+func (r reader) inferClasses(tasks []column, trainRows int) ([]string, error) {
+	var cells []string
+	for _, task := range tasks {
+		cells = append(cells, task.cells[:cmp.Or(trainRows, len(task.cells))]...)
+	}
+	classes := distinct(cells)
+	if len(tasks) > 1 {
+		classes = slices.DeleteFunc(classes, isNoAnswer)
+	}
+	blame := func(class, problem string) error {
+		for _, task := range tasks {
+			if row := slices.IndexFunc(task.cells, func(c string) bool { return dataset.LabelKey(c) == dataset.LabelKey(class) }); row >= 0 {
+				return fmt.Errorf("%s: the label %s %s; if it is right, declare the classes with data.classes", task.where(row), class, problem)
+			}
+		}
+		return nil
+	}
+	var numbers []int
+	for _, class := range classes {
+		n, err := strconv.Atoi(class)
+		switch {
+		case err == nil:
+			numbers = append(numbers, n)
+		case table.IsNumber(class), len(numbers) > 0 && table.IsMissing(class):
+			return nil, blame(class, "is not a whole number")
+		}
+	}
+	// In an array, and beside imported predictions, numbers are positions and not names.
+	if r.Source != "csv" && len(numbers) == len(classes) && len(classes) > 0 {
+		lowest, highest := numbers[0], numbers[len(numbers)-1]
+		switch {
+		case lowest < 0:
+			return nil, blame(classes[0], "is out of range, as classes count from 0")
+		case lowest == 1 && highest == len(numbers):
+			return nil, blame(classes[0], "is the lowest, so the labels look 1-based, and classes count from 0")
+		case highest >= maxClasses, trainRows > 0 && highest >= len(numbers):
+			return nil, blame(classes[len(classes)-1], fmt.Sprintf("is out of range, as there are only %d distinct labels", len(numbers)))
+		}
+		classes = Numbered(highest + 1)
+	}
+	if len(classes) < 2 || len(classes) > maxClasses {
+		return nil, fmt.Errorf("%s: the labels have %d distinct values, and there must be from 2 to %d classes", r.Path, len(classes), maxClasses)
+	}
+	return classes, nil
+}
+
+// readLabels reads the source that has labels and no examples. All its rows are test rows.
+func (r reader) readLabels(context.Context) (*contents, error) {
+	if npy.IsArrayFile(r.Path) {
+		if named := r.namedColumns(); len(named) > 0 {
+			return nil, fault.Setting("path", "is an array, which has no column %q", named[0])
+		}
+		labels, err := readLabelArray(arrayRef{file: r.Path})
+		if err != nil {
+			return nil, err
+		}
+		return r.labelled([]column{labels}, 0)
+	}
+	options := r.tableOptions(r.namedColumns())
+	if len(options.Columns) == 0 {
+		options.IsData = isLabel(r.Classes)
+	}
+	t, err := table.ReadFile(r.Path, options)
+	if err != nil {
+		return nil, err
+	}
+	t.Expect(r.ExpectRows)
+	s := sheets{t}
+	tasks, err := r.labelColumns(s)
+	if err != nil {
+		return nil, err
+	}
+	c, err := r.labelled(tasks, 0)
+	if err != nil {
+		return nil, err
+	}
+	return c, r.readSideColumns(c, s)
+}
+
+// isLabel tells a first row of labels from a header.
+func isLabel(classes []string) func(string) bool {
+	index := dataset.NewClassIndex(classes)
+	return func(cell string) bool {
+		_, err := index.Find(cell)
+		return err == nil || table.IsNumber(cell)
+	}
+}

@@ -1,0 +1,139 @@
+package source
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"handoff/internal/dataset"
+	"handoff/internal/dataset/fingerprint"
+	"handoff/internal/dataset/imaging"
+	"handoff/internal/dataset/prepare"
+	"handoff/internal/dataset/preprocess"
+	"handoff/internal/dataset/shard"
+	"handoff/internal/job"
+)
+
+const (
+	// partImages is how many image files one prepare job decodes.
+	partImages = 2048
+	// reportImages is how often the log hears how far the reading of the files has come.
+	reportImages = 50_000
+	// maxNativeSide is the largest size that images keep for agreeing on it.
+	maxNativeSide = 1024
+)
+
+// photoFacts is what an image file holds.
+type photoFacts struct {
+	Digest        [sha256.Size]byte
+	Height, Width int32
+	Problem       string // why it is unreadable, if it is
+}
+
+// addPhotos adds the image files that are the rows of a source.
+func (r reader) addPhotos(ctx context.Context, c *contents, paths []string) error {
+	facts, err := r.inspectPhotos(ctx, paths)
+	if err != nil {
+		return err
+	}
+	var unreadable []string
+	sizes := map[imaging.Size]bool{}
+	set := imageSet{normalize: imagenetNormalize(), photos: true}
+	for row, f := range facts {
+		if f.Problem != "" {
+			unreadable = append(unreadable, paths[row]+": "+f.Problem)
+			continue
+		}
+		set.native = imaging.Size{Height: int(f.Height), Width: int(f.Width), Channels: 3}
+		sizes[set.native] = true
+	}
+	if len(unreadable) > 0 {
+		if !r.SkipUnreadable || len(unreadable) == len(paths) {
+			return prepare.Unreadable(unreadable)
+		}
+		c.warn("skipping unreadable images (%d):\n  %s", len(unreadable), dataset.Abbreviate(unreadable, "\n  "))
+	}
+	if len(sizes) > 1 {
+		set.native.Height, set.native.Width = 0, 0
+	}
+	if c.description.Input, err = r.imageInput(set); err != nil {
+		return err
+	}
+	if in := c.description.Input; r.ImageSize == 0 && max(in.Height, in.Width) > maxNativeSide {
+		c.warn("the images all have %d x %d pixels and keep that size; data.image_size makes them smaller", in.Width, in.Height)
+	}
+
+	spec := &prepare.Spec{Size: preprocess.StoredSize(c.description.Input), Skip: r.SkipUnreadable}
+	trainRows := c.labels.Info.TrainRows
+	for _, order := range [][]int{scatter(trainRows), inOrder(len(paths))[trainRows:]} {
+		for rows := range slices.Chunk(order, partImages) {
+			c.parts = append(c.parts, part{upload: photoUpload(rows, paths, facts), prepare: spec})
+		}
+	}
+	return nil
+}
+
+func (r reader) inspectPhotos(ctx context.Context, paths []string) ([]photoFacts, error) {
+	cache := fingerprint.Open[photoFacts](r.fingerprints(), "images", r.Path)
+	defer cache.Save() // also after an interruption, which then loses nothing
+	facts := make([]photoFacts, len(paths))
+	var readers errgroup.Group
+	readers.SetLimit(max(runtime.GOMAXPROCS(0), 8)) // they often wait for the disk
+	for row := 0; row < len(paths) && ctx.Err() == nil; row++ {
+		if row > 0 && row%reportImages == 0 {
+			r.options.Log.Info("checking images", "done", row, "of", len(paths))
+		}
+		readers.Go(func() error {
+			var err error
+			facts[row], _, err = cache.Get(paths[row:row+1], func() (photoFacts, error) { return inspectPhoto(paths[row]) })
+			if failure, ok := errors.AsType[*fs.PathError](err); ok {
+				err = failure.Err
+			}
+			if err != nil {
+				facts[row] = photoFacts{Problem: err.Error()}
+			}
+			return nil
+		})
+	}
+	return facts, errors.Join(readers.Wait(), ctx.Err())
+}
+
+func inspectPhoto(path string) (photoFacts, error) {
+	file, err := imaging.ReadFile(path)
+	if err != nil {
+		return photoFacts{}, err
+	}
+	height, width, err := imaging.Inspect(file)
+	return photoFacts{Digest: sha256.Sum256(file), Height: int32(height), Width: int32(width)}, err
+}
+
+func photoUpload(rows []int, paths []string, facts []photoFacts) *job.Upload {
+	digests := sha256.New()
+	for _, row := range rows {
+		digests.Write(facts[row].Digest[:])
+	}
+	pack := func(ctx context.Context, out job.Outputs) error {
+		w := shard.NewWriter(out)
+		for _, row := range rows {
+			if facts[row].Problem != "" {
+				w.Skip(int32(row))
+				continue
+			}
+			file, err := imaging.ReadFile(paths[row])
+			if err != nil || sha256.Sum256(file) != facts[row].Digest {
+				return changed(paths[row])
+			}
+			if err := w.Add(ctx, shard.Record{Row: int32(row), Name: paths[row], Data: file}); err != nil {
+				return err
+			}
+		}
+		return w.Close(ctx)
+	}
+	return &job.Upload{Key: uploadKey("images", rows, digests.Sum(nil)), Label: fmt.Sprintf("%d images", len(rows)), Pack: pack}
+}

@@ -1,0 +1,168 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"handoff/internal/dataset"
+	"handoff/internal/dataset/split"
+	"handoff/internal/dataset/synth"
+	"handoff/internal/fault"
+	"handoff/internal/setting"
+)
+
+// maxClasses is far above real use, and keeps a stray ID from being taken for a label.
+const maxClasses = 100_000
+
+// Settings is the data section of a config.
+type Settings struct {
+	Files
+	split.Settings
+}
+
+// Files is the settings that say what to read. The tag for lists the sources that a setting
+// applies to, where that is not all of them.
+type Files struct {
+	Source   string  `yaml:"source" enum:"mnist,fashion-mnist,cifar10,cifar100,chexpert,folder,npy,csv,labels,glyphs,gaussians"`
+	Path     string  `yaml:"path" path:"true" for:"mnist fashion-mnist cifar10 cifar100 chexpert folder npy csv labels"`
+	TestPath string  `yaml:"test_path" path:"true" for:"csv"`
+	Classes  Classes `yaml:"classes" for:"npy csv labels"`
+
+	// Columns of a CSV file.
+	Label       []string `yaml:"label" for:"csv labels chexpert"` // one for each task
+	Text        string   `yaml:"text" for:"csv"`
+	Image       string   `yaml:"image" for:"csv"`
+	Features    []string `yaml:"features" for:"csv"`
+	Categorical []string `yaml:"categorical" for:"csv"`
+	Ignore      []string `yaml:"ignore" for:"csv"`
+	Group       string   `yaml:"group" for:"csv labels chexpert"`
+	SplitBy     string   `yaml:"split_by" for:"csv labels"`
+	Answers     []string `yaml:"answers"` // one for each task; also picks columns of AnswersFile
+	Votes       []string `yaml:"votes"`   // one for each class; also picks columns of VotesFile
+	Delimiter   string   `yaml:"delimiter" enum:"comma,semicolon,tab,pipe"`
+	Decimal     string   `yaml:"decimal" enum:"point,comma"`
+
+	// Side files, with a row for each row of the data, of its training file or of its test file.
+	AnswersFile string `yaml:"answers_file" path:"true"`
+	VotesFile   string `yaml:"votes_file" path:"true"`
+	GroupFile   string `yaml:"group_file" path:"true"`
+	NoisyLabels string `yaml:"noisy_labels" path:"true"`
+	FileRows    string `yaml:"file_rows" enum:"train,test"` // which, when the two are equally many
+
+	ImageSize      int        `yaml:"image_size" min:"1" max:"4096"`
+	CenterCrop     float64    `yaml:"center_crop" min:"0.25" max:"1"`
+	Channels       int        `yaml:"channels" min:"1" max:"3"`
+	Normalize      *Normalize `yaml:"normalize"`
+	ImageRoot      string     `yaml:"image_root" path:"true" for:"csv"`
+	SkipUnreadable bool       `yaml:"skip_unreadable" for:"folder csv chexpert"`
+
+	Standardize *bool  `yaml:"standardize" for:"npy csv gaussians"`
+	Vocabulary  int    `yaml:"vocabulary" min:"1" max:"10000000" for:"csv"`
+	MaxTokens   int    `yaml:"max_tokens" min:"1" max:"100000" for:"csv"`
+	GloVe       string `yaml:"glove" path:"true" for:"csv"`
+
+	// ExpectRows is how many rows imported predictions have, if that is known. It tells whether a
+	// first line of "0" in a file of labels is a label or the header that pandas writes.
+	ExpectRows int `yaml:"-"`
+
+	Glyphs    *synth.Glyphs    `yaml:"glyphs" for:"glyphs"`
+	Gaussians *synth.Gaussians `yaml:"gaussians" for:"gaussians"`
+}
+
+// WithCalibration sets calibration rows aside even if the settings give no number of them.
+func (s *Settings) WithCalibration() *Settings {
+	s.HasTargets = true
+	return s
+}
+
+// Validate checks that the settings suit the source and one another.
+func (s Settings) Validate() error {
+	if s.Source == "" {
+		field, _ := reflect.TypeFor[Files]().FieldByName("Source")
+		return fault.Setting("source", "is required. Allowed: %s", strings.ReplaceAll(field.Tag.Get("enum"), ",", ", "))
+	}
+	for _, f := range setting.Fields(reflect.TypeFor[Files]()) {
+		sources := strings.Fields(f.Tag.Get("for"))
+		if len(sources) > 0 && !slices.Contains(sources, s.Source) && !reflect.ValueOf(s.Files).FieldByIndex(f.Index).IsZero() {
+			return fault.Setting(f.Key, "does not apply to source %s, only to %s", s.Source, strings.Join(sources, ", "))
+		}
+	}
+	hasColumns := slices.Contains([]string{"csv", "labels", "chexpert"}, s.Source)
+	hasFeatures := len(s.Features)+len(s.Categorical)+len(s.Ignore) > 0
+	for _, check := range []struct {
+		wrong        bool
+		key, problem string
+	}{
+		{s.Path == "" && (hasColumns || s.Source == "folder" || s.Source == "npy"), "path", "is required for source " + s.Source},
+		{s.Text != "" && s.Image != "", "image", "give text or image, not both"},
+		{hasFeatures && s.Text+s.Image != "", "features", "cannot be combined with a text or image column"},
+		{s.Text == "" && (s.GloVe != "" || s.Vocabulary+s.MaxTokens > 0), "text", "is required by glove, vocabulary and max_tokens"},
+		{s.Image == "" && s.ImageRoot != "", "image", "is required by image_root"},
+		{s.Channels == 2, "channels", "must be 1 or 3"},
+		{s.Group != "" && s.GroupFile != "", "group_file", "give group or group_file, not both"},
+		{!hasColumns && len(s.Answers) > 0 && s.AnswersFile == "", "answers", "names a column, and this source has none; give answers_file"},
+		{!hasColumns && len(s.Votes) > 0 && s.VotesFile == "", "votes", "names columns, and this source has none; give votes_file"},
+	} {
+		if check.wrong {
+			return fault.Setting(check.key, "%s", check.problem)
+		}
+	}
+	return nil
+}
+
+// Classes declares the classes in order: by their names, or by their number.
+type Classes []string
+
+// Numbered returns the classes 0 to n - 1.
+func Numbered(n int) Classes {
+	names := make(Classes, n)
+	for class := range names {
+		names[class] = strconv.Itoa(class)
+	}
+	return names
+}
+
+// UnmarshalSetting reads a number of classes or a list of names.
+func (c *Classes) UnmarshalSetting(v any) error {
+	if n, ok := v.(int64); ok && n >= 2 && n <= maxClasses {
+		*c = Numbered(int(n))
+		return nil
+	}
+	names, _ := v.([]any)
+	if len(names) < 2 {
+		return fmt.Errorf("must be a number of classes from 2 to %d, or a list of their names", maxClasses)
+	}
+	*c = nil
+	seen := map[string]bool{}
+	for _, item := range names {
+		name := fmt.Sprint(item)
+		if item == nil || seen[dataset.LabelKey(name)] {
+			return errors.New("must list distinct names")
+		}
+		seen[dataset.LabelKey(name)] = true
+		*c = append(*c, name)
+	}
+	return nil
+}
+
+// Normalize is the mean and standard deviation of each channel, for pixels from 0 to 1.
+type Normalize struct {
+	Preset string    `yaml:"preset" enum:"imagenet,none"`
+	Mean   []float64 `yaml:"mean" min:"-1e6" max:"1e6"`
+	Std    []float64 `yaml:"std" min:"1e-6" max:"1e6"`
+}
+
+// ShorthandKey lets a preset stand for the whole setting.
+func (Normalize) ShorthandKey() string { return "preset" }
+
+// Validate checks that the setting is given in exactly one way.
+func (n Normalize) Validate() error {
+	if hasMean, hasStd := len(n.Mean) > 0, len(n.Std) > 0; hasMean != hasStd || hasMean == (n.Preset != "") {
+		return errors.New("must be imagenet, none, or both mean and std")
+	}
+	return nil
+}

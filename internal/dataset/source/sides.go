@@ -1,0 +1,272 @@
+package source
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"handoff/internal/dataset"
+	"handoff/internal/fault"
+	"handoff/internal/npy"
+	"handoff/internal/table"
+)
+
+// readSideColumns reads the units, groups, answers and votes that are columns of the data's table.
+func (r reader) readSideColumns(c *contents, s sheets) error {
+	if r.SplitBy != "" {
+		units, err := s.column("split_by", r.SplitBy)
+		if err != nil {
+			return err
+		}
+		if err := c.setUnits(units); err != nil {
+			return err
+		}
+	}
+	if r.Group != "" {
+		groups, err := s.column("group", r.Group)
+		if err != nil {
+			return err
+		}
+		c.sides.GroupNames, c.sides.Groups = numberValues(groups)
+	}
+	if len(r.Answers) > 0 && r.AnswersFile == "" {
+		answers, err := s.columns("answers", r.Answers)
+		if err != nil {
+			return err
+		}
+		if c.sides.Answers, err = c.readAnswers(answers); err != nil {
+			return fault.Under("answers", err)
+		}
+	}
+	if len(r.Votes) > 0 && r.VotesFile == "" {
+		for _, t := range s {
+			votes, err := c.tableVotes(t, r.Votes)
+			if err != nil {
+				return fault.Under("votes", err)
+			}
+			c.sides.Votes = append(c.sides.Votes, votes...)
+		}
+	}
+	return nil
+}
+
+func (c *contents) setUnits(units column) error {
+	_, c.labels.Units = numberValues(units)
+	if row := slices.Index(c.labels.Units, dataset.Missing); row >= 0 {
+		return fmt.Errorf("%s: the value to split by is missing", units.where(row))
+	}
+	trainRows := c.labels.Info.TrainRows
+	trained := map[int32]bool{}
+	for _, unit := range c.labels.Units[:trainRows] {
+		trained[unit] = true
+	}
+	if at := slices.IndexFunc(c.labels.Units[trainRows:], func(unit int32) bool { return trained[unit] }); at >= 0 {
+		c.warn("%s: %s is in the training file too, so the test rows are not independent of it", units.where(trainRows+at), units.cells[trainRows+at])
+	}
+	return nil
+}
+
+func (c *contents) readAnswers(columns []column) ([]int32, error) {
+	info := c.labels.Info
+	if len(columns) != len(info.Tasks) {
+		return nil, fmt.Errorf("there are %d columns, and there must be one for each of the data's %d tasks", len(columns), len(info.Tasks))
+	}
+	return classify(columns, info.Classes, isNoAnswer)
+}
+
+// tableVotes reads the named columns, or else all that hold data. They follow the order of the
+// classes, unless every one of them is named after a class.
+func (c *contents) tableVotes(t *table.Table, names []string) ([]float32, error) {
+	columns, err := pickColumns(t, names)
+	if err != nil {
+		return nil, err
+	}
+	classes := c.labels.Info.Classes
+	if len(columns) != len(classes) {
+		return nil, fmt.Errorf("there are votes in %d columns of %s, and the data has %d classes", len(columns), t.Name, len(classes))
+	}
+	if byClass, err := pickColumns(t, classes); err == nil && slices.Equal(slices.Sorted(slices.Values(byClass)), slices.Sorted(slices.Values(columns))) {
+		columns = byClass
+	}
+	votes := make([]float32, t.Len()*len(columns))
+	for i := range votes {
+		row, column := i/len(columns), columns[i%len(columns)]
+		v, err := t.Number(row, column)
+		if err != nil {
+			return nil, err
+		}
+		if votes[i], err = voteCount(v); err != nil {
+			return nil, fmt.Errorf("%s: %w", t.Where(row, column), err)
+		}
+	}
+	return votes, nil
+}
+
+// voteCount takes a missing count for no votes.
+func voteCount(v float64) (float32, error) {
+	switch {
+	case math.IsNaN(v):
+		return 0, nil
+	case v < 0 || v > math.MaxFloat32:
+		return 0, fmt.Errorf("%v is not a count of votes", v)
+	}
+	return float32(v), nil
+}
+
+func pickColumns(t *table.Table, names []string) ([]int, error) {
+	if len(names) == 0 {
+		return t.DataColumns(), nil
+	}
+	columns := make([]int, len(names))
+	for i, name := range names {
+		var err error
+		if columns[i], err = t.Column(name); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+// readSideFiles reads the files that add to any source.
+func (r reader) readSideFiles(c *contents) (err error) {
+	if r.AnswersFile != "" {
+		if c.sides.Answers, err = r.readAnswerFile(c, r.AnswersFile, r.Answers); err != nil {
+			return fault.Under("answers_file", err)
+		}
+	}
+	if r.NoisyLabels != "" {
+		if c.labels.Noisy, err = r.readNoisyLabels(c); err != nil {
+			return fault.Under("noisy_labels", err)
+		}
+	}
+	if r.VotesFile != "" {
+		if c.sides.Votes, err = r.readVotesFile(c); err != nil {
+			return fault.Under("votes_file", err)
+		}
+	}
+	if r.GroupFile != "" {
+		return fault.Under("group_file", r.readGroupFile(c))
+	}
+	return nil
+}
+
+func (r reader) readSideTable(c *contents, path string, names []string, isData func(string) bool) (*table.Table, error) {
+	options := r.tableOptions(names)
+	if len(names) == 0 {
+		options.IsData = isData
+	}
+	t, err := table.ReadFile(path, options)
+	if err == nil {
+		t.Expect(c.labels.Info.Rows(), c.labels.Info.TrainRows, c.labels.Info.TestRows)
+	}
+	return t, err
+}
+
+// readSideFile returns the named columns of a table, or all those of a table or an array.
+func (r reader) readSideFile(c *contents, path string, names []string, isData func(string) bool) ([]column, error) {
+	if npy.IsArrayFile(path) {
+		a, err := npy.ReadNamed(path, slices.Concat(names, []string{"labels", "answers", "groups"})...)
+		if err != nil {
+			return nil, err
+		}
+		return arrayColumns(path, a)
+	}
+	t, err := r.readSideTable(c, path, names, isData)
+	if err != nil {
+		return nil, err
+	}
+	indices, err := pickColumns(t, names)
+	var columns []column
+	for _, index := range indices {
+		columns = append(columns, tableColumn(t, index))
+	}
+	return columns, err
+}
+
+func (r reader) readAnswerFile(c *contents, path string, names []string) ([]int32, error) {
+	columns, err := r.readSideFile(c, path, names, isLabel(c.labels.Info.Classes))
+	if err != nil {
+		return nil, err
+	}
+	answers, err := c.readAnswers(columns)
+	if err != nil {
+		return nil, err
+	}
+	return spread(r, c.labels.Info, path, answers, len(columns), dataset.Missing)
+}
+
+func (r reader) readNoisyLabels(c *contents) ([]int32, error) {
+	r.FileRows = "train"
+	noisy, err := r.readAnswerFile(c, r.NoisyLabels, nil)
+	info := c.labels.Info
+	if err == nil && info.TrainRows > 0 && slices.Max(noisy[:info.TrainRows*len(info.Tasks)]) == dataset.Missing {
+		err = fmt.Errorf("%s has no label for any of the %d training rows", r.NoisyLabels, info.TrainRows)
+	}
+	return noisy, err
+}
+
+func (r reader) readVotesFile(c *contents) ([]float32, error) {
+	var votes []float32
+	classes := len(c.labels.Info.Classes)
+	if npy.IsArrayFile(r.VotesFile) {
+		a, err := npy.ReadNamed(r.VotesFile, "votes", "counts")
+		if err != nil {
+			return nil, err
+		}
+		if len(a.Shape) != 2 || a.Shape[1] != classes || a.IsText() {
+			return nil, fmt.Errorf("%s has shape %s, and must be counts of shape (rows, %d classes)", r.VotesFile, npy.FormatShape(a.Shape), classes)
+		}
+		votes = make([]float32, a.Len())
+		for i := range votes {
+			if votes[i], err = voteCount(a.At(i)); err != nil {
+				return nil, fmt.Errorf("%s, row %d: %w", r.VotesFile, i/classes, err)
+			}
+		}
+	} else {
+		t, err := r.readSideTable(c, r.VotesFile, r.Votes, table.IsNumber)
+		if err != nil {
+			return nil, err
+		}
+		if votes, err = c.tableVotes(t, r.Votes); err != nil {
+			return nil, err
+		}
+	}
+	return spread(r, c.labels.Info, r.VotesFile, votes, classes, 0)
+}
+
+func (r reader) readGroupFile(c *contents) error {
+	columns, err := r.readSideFile(c, r.GroupFile, nil, table.IsNumber)
+	if err != nil {
+		return err
+	}
+	if len(columns) != 1 {
+		return fmt.Errorf("%s has %d columns, and must have one", r.GroupFile, len(columns))
+	}
+	names, groups := numberValues(columns[0])
+	c.sides.GroupNames = names
+	c.sides.Groups, err = spread(r, c.labels.Info, r.GroupFile, groups, 1, dataset.Missing)
+	return err
+}
+
+// spread places the rows of a side file among all rows, by how many there are of them.
+func spread[T any](r reader, info dataset.Info, path string, values []T, width int, missing T) ([]T, error) {
+	rows, firstRow := len(values)/width, 0
+	switch isTrain, isTest := rows == info.TrainRows, rows == info.TestRows; {
+	case rows == info.Rows():
+		return values, nil
+	case isTrain && isTest && r.FileRows == "":
+		return nil, fmt.Errorf("%s has %d rows, as the training and the test file both do; say which it is for with data.file_rows", path, rows)
+	case isTest && (!isTrain || r.FileRows == "test"):
+		firstRow = info.TrainRows
+	case !isTrain:
+		have := strconv.Itoa(info.Rows())
+		if info.TrainRows > 0 && info.TestRows > 0 {
+			have += fmt.Sprintf(" (%d for training and %d for test, either of which would also do)", info.TrainRows, info.TestRows)
+		}
+		return nil, fmt.Errorf("%s has the wrong length: it has %d rows, and the data has %s", path, rows, have)
+	}
+	all := slices.Repeat([]T{missing}, info.Rows()*width)
+	copy(all[firstRow*width:], values)
+	return all, nil
+}
