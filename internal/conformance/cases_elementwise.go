@@ -56,7 +56,7 @@ func unaryCases(f plan.Func) []Case {
 	case plan.Log:
 		draw, corners, extremes = positive, listed(1, 2), listed(1e-30, 1e30)
 	case plan.Exp:
-		extremes = listed(-80, 80, -1e4)
+		extremes = listed(-80, 80, -1e9)
 	}
 	var cases []Case
 	add := func(label string, x operand) {

@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -150,35 +149,28 @@ func (c instruction) inputs(round int, precision Precision) plan.Feeds {
 // results runs the instruction once for each set of inputs, in one session.
 func (c instruction) results(backend plan.Backend, rounds []plan.Feeds) (all [][][]float32, err error) {
 	p := c.plan()
-	session, err := backend.Open([]*plan.Plan{p}, nil)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, session.Close()) }()
-	for _, feeds := range rounds {
-		for i, o := range c.in {
-			switch name := inputName(i); o.storage {
-			case plan.State:
-				err = errors.Join(err, session.Write(name, feeds[name].Floats))
-			case plan.Table:
-				err = errors.Join(err, session.Bind(name, feeds[name].Bytes))
+	err = drive(backend, []*plan.Plan{p}, nil, func(d *driver) {
+		for _, feeds := range rounds {
+			for i, o := range c.in {
+				switch name := inputName(i); o.storage {
+				case plan.State:
+					d.write(name, feeds[name].Floats)
+				case plan.Table:
+					d.bind(name, feeds[name].Bytes)
+				}
 			}
-		}
-		if err = errors.Join(err, session.Run(p, feeds)); err != nil {
-			return nil, err
-		}
-		outputs := make([][]float32, len(c.out))
-		for i, o := range c.out {
-			if o.storage == plan.State {
-				outputs[i] = make([]float32, c.in[o.updates].n)
-				err = errors.Join(err, session.Read(inputName(o.updates), outputs[i]))
-			} else if o.n > 0 {
-				outputs[i] = make([]float32, o.n)
-				err = errors.Join(err, session.Output(outputName(i), outputs[i]))
+			d.run(p, feeds)
+			outputs := make([][]float32, len(c.out))
+			for i, o := range c.out {
+				if o.storage == plan.State {
+					outputs[i] = d.read(inputName(o.updates), c.in[o.updates].n)
+				} else if o.n > 0 {
+					outputs[i] = d.output(outputName(i), o.n)
+				}
 			}
+			all = append(all, outputs)
 		}
-		all = append(all, outputs)
-	}
+	})
 	return all, err
 }
 

@@ -1,8 +1,10 @@
 package conformance
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Tolerances on one element, relative to its own size plus the root mean square of its array.
@@ -36,6 +38,34 @@ func (j *judge) elements(what string, got, want []float32, tolerance float64) er
 		allowed := tolerance * (math.Abs(w) + typical)
 		if !j.within(math.Abs(g-w), allowed) {
 			return fmt.Errorf("%s[%d] of %d is %g, want %g within %.2g", what, i, len(want), g, w, allowed)
+		}
+	}
+	return nil
+}
+
+// pick returns the tolerance for the precision under test.
+func (j *judge) pick(fp32, bf16 float64) float64 {
+	if j.precision == BF16 {
+		return bf16
+	}
+	return fp32
+}
+
+// summary is the size of an array, and of its error.
+type summary struct {
+	name        string
+	size, error float64
+}
+
+// arrays checks the errors of a network's arrays against their sizes. Some gradients are exactly 0
+// but for rounding, such as that of a bias before a batch norm, so no size counts for less than a
+// tenth of the median.
+func (j *judge) arrays(summaries []summary, tolerance float64) error {
+	bySize := slices.SortedFunc(slices.Values(summaries), func(a, b summary) int { return cmp.Compare(a.size, b.size) })
+	least := bySize[len(bySize)/2].size / 10
+	for _, s := range summaries {
+		if size := max(s.size, least); !j.within(s.error, tolerance*size) {
+			return fmt.Errorf("%s is off by %.2g of its size, and %.2g is allowed", s.name, s.error/size, tolerance)
 		}
 	}
 	return nil

@@ -23,7 +23,8 @@ const (
 // Case is one check. Its name is a path, such as "conv/3x3-stride-2".
 type Case struct {
 	Name string
-	// Large marks the few cases that are sized to reach blocked, tiled or threaded code.
+	// Large marks the few cases that are sized to reach blocked, tiled or threaded code, and
+	// the full-sized architectures.
 	Large bool
 
 	run func(plan.Backend, *judge) error
@@ -39,7 +40,9 @@ type Result struct {
 
 // Cases returns the whole suite.
 func Cases() []Case {
-	return slices.Concat(denseCases(), inputCases(), normCases(), elementwiseCases(), rowCases(), updateCases())
+	return slices.Concat(
+		denseCases(), inputCases(), normCases(), elementwiseCases(), rowCases(), updateCases(),
+		sessionCases(), lossCases(), networkCases(), recordedCases())
 }
 
 // Run checks the backend. A panic in it is reported as a failure.

@@ -1,10 +1,24 @@
 package conformance
 
 import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
 	"testing"
 
+	"handoff/internal/plan"
 	"handoff/internal/reference"
 )
+
+func TestReferenceMatchesPyTorch(t *testing.T) {
+	for _, c := range slices.Concat(recordedCases(), sessionCases()) {
+		if result := c.Run(reference.Backend{}, FP32); result.Err != nil {
+			t.Errorf("%s: %v", c.Name, result.Err)
+		}
+	}
+}
 
 // Rounding to bfloat16, and nothing else, must fit the tolerances for that precision.
 func TestRoundedReferenceConforms(t *testing.T) {
@@ -17,5 +31,95 @@ func TestRoundedReferenceConforms(t *testing.T) {
 		if result := c.Run(reference.Backend{BFloat16: true}, BF16); result.Err != nil {
 			t.Errorf("%s: %v", c.Name, result.Err)
 		}
+	}
+}
+
+// faulty is the reference, except that the results of one kind of op are multiplied by a factor.
+type faulty struct {
+	reference.Backend
+	op     string
+	factor float32
+}
+
+type faultySession struct {
+	plan.Session
+	changed map[*plan.Plan]*plan.Plan
+}
+
+func (f faulty) Open(plans []*plan.Plan, pinned []byte) (plan.Session, error) {
+	s := faultySession{changed: map[*plan.Plan]*plan.Plan{}}
+	var all []*plan.Plan
+	for _, p := range plans {
+		changed := *p
+		changed.Instrs = nil
+		for _, instr := range p.Instrs {
+			changed.Instrs = append(changed.Instrs, instr)
+			if out := instr.Out[:1]; instr.Op.Name() == f.op {
+				scale := plan.Unary{N: p.Values[out[0]].Len(), Func: plan.Affine, A: f.factor}
+				changed.Instrs = append(changed.Instrs, plan.Instr{Op: scale, In: out, Out: out})
+			}
+		}
+		s.changed[p], all = &changed, append(all, &changed)
+	}
+	var err error
+	s.Session, err = f.Backend.Open(all, pinned)
+	return s, err
+}
+
+func (s faultySession) Run(p *plan.Plan, feeds plan.Feeds) error {
+	return s.Session.Run(s.changed[p], feeds)
+}
+
+func catches(cases []Case, prefix string, backend plan.Backend, precision Precision) bool {
+	return slices.ContainsFunc(cases, func(c Case) bool {
+		return strings.HasPrefix(c.Name, prefix) && c.Run(backend, precision).Err != nil
+	})
+}
+
+func TestEveryOpIsCaughtWhenSlightlyWrong(t *testing.T) {
+	cases := Cases()
+	for _, op := range []plan.Op{
+		plan.Conv{}, plan.ConvGradData{}, plan.ConvGradWeights{}, plan.MatMul{}, plan.MaxPool{}, plan.MaxPoolGrad{},
+		plan.AvgPool{}, plan.AvgPoolGrad{}, plan.Embedding{}, plan.EmbeddingGrad{}, plan.Images{}, plan.BatchStats{},
+		plan.BatchNorm{}, plan.BatchNormGradParams{}, plan.BatchNormGradData{}, plan.RunningStats{}, plan.Unary{},
+		plan.UnaryGrad{}, plan.Binary{}, plan.Sum{}, plan.Broadcast{}, plan.Max{}, plan.MaxGrad{}, plan.Rank{},
+		plan.Select{}, plan.LogSoftmax{}, plan.LogSoftmaxGrad{}, plan.Gather{}, plan.Scatter{}, plan.Concat{},
+		plan.Slice{}, plan.Dropout{}, plan.Optimize{}, plan.Accumulate{}, plan.Track{},
+	} {
+		for _, fault := range []struct {
+			precision Precision
+			factor    float32
+		}{{FP32, 1.001}, {BF16, 1.02}, {FP32, float32(math.NaN())}} {
+			if !catches(cases, op.Name()+"/", faulty{op: op.Name(), factor: fault.factor}, fault.precision) {
+				t.Errorf("no case notices %s times %g at precision %d", op.Name(), fault.factor, fault.precision)
+			}
+		}
+	}
+}
+
+func TestWholeNetworksCatchAWrongGradient(t *testing.T) {
+	cases := Cases()
+	for _, prefix := range []string{"network/resnet", "pytorch/ten-steps-nesterov"} {
+		if !catches(cases, prefix, faulty{op: plan.ConvGradData{}.Name(), factor: 1.01}, FP32) {
+			t.Errorf("%s misses a gradient that is off by a hundredth", prefix)
+		}
+	}
+	if !catches(cases, "network/resnet", faulty{op: plan.ConvGradWeights{}.Name(), factor: 0.5}, BF16) {
+		t.Error("bfloat16's tolerances miss a halved gradient")
+	}
+}
+
+type panicking struct{ reference.Backend }
+
+func (panicking) Open([]*plan.Plan, []byte) (plan.Session, error) { panic("broken") }
+
+func TestRunReportsPanicsAndStopsWithItsContext(t *testing.T) {
+	if result := Cases()[0].Run(panicking{}, FP32); result.Err == nil || result.Name == "" {
+		t.Errorf("a panic gave %+v", result)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if results, err := Run(ctx, reference.Backend{}, FP32); len(results) != 0 || !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled run gave %d results and %v", len(results), err)
 	}
 }

@@ -180,6 +180,8 @@ func (t Tensor) value() plan.Value {
 
 func (t Tensor) kind() plan.Type { return t.value().Type }
 
+func (t Tensor) floating() bool { return t.kind() == plan.Float32 || t.kind() == plan.Activation }
+
 // rows returns the product of every dimension but the last.
 func (t Tensor) rows() int { return t.Len() / t.Dim(-1) }
 

@@ -7,6 +7,9 @@ import (
 )
 
 func (t Tensor) unary(kind plan.Type, f plan.Func, a, b float64) Tensor {
+	if !t.floating() {
+		return t.b.failf("arithmetic needs floats, not integers")
+	}
 	kernel := plan.Unary{N: t.Len(), Func: f, A: float32(a), B: float32(b)}
 	return t.b.apply(kernel, kind, t.shape, t.with(func(dy, _ Tensor) Tensor {
 		switch f {
@@ -23,9 +26,6 @@ func (t Tensor) unary(kind plan.Type, f plan.Func, a, b float64) Tensor {
 func (t Tensor) cast(kind plan.Type) Tensor {
 	if t.kind() == kind {
 		return t
-	}
-	if t.kind() > plan.Activation || kind > plan.Activation {
-		return t.b.failf("integers and floats cannot stand in for each other")
 	}
 	return t.unary(kind, plan.Identity, 0, 0)
 }
@@ -100,7 +100,7 @@ func (t Tensor) binary(operator plan.Operator, u Tensor) Tensor {
 	if !ok {
 		return t.b.failf("cannot broadcast %v to %v", u.shape, t.shape)
 	}
-	if t.kind() > plan.Activation || u.kind() > plan.Activation {
+	if !t.floating() || !u.floating() {
 		return t.b.failf("arithmetic needs floats, not integers")
 	}
 	// gather sums x*w over the axes along which u was broadcast.

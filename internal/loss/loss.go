@@ -123,14 +123,18 @@ func New(spec Spec, classes, tasks int) (*Loss, error) {
 	return &Loss{Traits: d.Traits, Spec: spec, definition: d, classes: classes}, nil
 }
 
+// Outputs returns the number of logits for each task.
+func (l *Loss) Outputs() int {
+	if l.Defers {
+		return l.classes + 1
+	}
+	return l.classes
+}
+
 // Build returns the mean, over all rows and tasks, of the weight times the loss. The logits are
 // [rows, tasks, outputs]. As the mean does not depend on the weights' sum, micro-batches add up.
 func (l *Loss) Build(logits graph.Tensor) graph.Tensor {
-	outputs := l.classes
-	if l.Defers {
-		outputs++
-	}
-	if len(logits.Shape()) != 3 || logits.Dim(-1) != outputs {
+	if outputs := l.Outputs(); len(logits.Shape()) != 3 || logits.Dim(-1) != outputs {
 		return logits.Builder().Fail(fmt.Errorf("%s needs logits of shape [rows tasks %d], not %v", l.Spec.Name, outputs, logits.Shape()))
 	}
 	b := batch{Spec: l.Spec, logits: logits, classes: l.classes}
