@@ -1,0 +1,163 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"handoff/storage"
+)
+
+// Outcome is how an attempt ended.
+type Outcome string
+
+// The outcomes. Only Failed and Crashed are held against a job.
+const (
+	Done     Outcome = "done"
+	Returned Outcome = "returned" // handed back: the worker drained, or the sweep was cancelled
+	Lost     Outcome = "lost"     // the worker's claim vanished
+	BadInput Outcome = "bad-input"
+	Crashed  Outcome = "crashed" // an error, a hang or a dead runner; another attempt may do better
+	Failed   Outcome = "failed"  // an error that every attempt would repeat
+)
+
+// Attempt is one try at a job, paid for by one round of one sweep.
+type Attempt struct {
+	Key     string    `json:"key"`
+	Number  int       `json:"number"` // counted from 1, over all sweeps
+	Sweep   string    `json:"sweep"`
+	Round   int       `json:"round"`
+	Worker  string    `json:"worker,omitempty"` // empty if a coordinator voided the number
+	Token   string    `json:"token"`
+	Started time.Time `json:"started"`
+
+	End *End `json:"-"` // nil while the attempt is open
+}
+
+// End closes an attempt.
+type End struct {
+	Outcome  Outcome   `json:"outcome"`
+	Error    string    `json:"error,omitempty"`
+	Inputs   []string  `json:"inputs,omitempty"`     // for BadInput: the keys that were missing or damaged
+	Saved    int       `json:"checkpoint,omitempty"` // for Lost: the step of the job's newest checkpoint
+	Finished time.Time `json:"finished"`
+}
+
+// The kinds of object that belong to an attempt.
+const (
+	startSuffix      = "start.json"
+	endSuffix        = "end.json"
+	logSuffix        = "log"
+	checkpointSuffix = "checkpoint." // and the step
+)
+
+func attemptFolder(key string) string { return "attempts/" + key }
+
+func attemptName(key string, number int, suffix string) string {
+	return fmt.Sprintf("%s/%d.%s", attemptFolder(key), number, suffix)
+}
+
+// attemptObject is an object under attempts/, with its name taken apart.
+type attemptObject struct {
+	storage.Object
+	key    string
+	number int
+	suffix string
+}
+
+func (l *Ledger) listAttempts(ctx context.Context, folder string) ([]attemptObject, error) {
+	objects, err := fetch(ctx, l, l.store.List, folder)
+	var parsed []attemptObject
+	for _, object := range objects {
+		key, file, _ := strings.Cut(strings.TrimPrefix(object.Name, "attempts/"), "/")
+		digits, suffix, _ := strings.Cut(file, ".")
+		if number, err := strconv.Atoi(digits); err == nil && isKey(key) {
+			parsed = append(parsed, attemptObject{object, key, number, suffix})
+		}
+	}
+	return parsed, err
+}
+
+// Begin records an attempt, and reports whether its number was still free. Only the caller that
+// was told so may run it.
+func (l *Ledger) Begin(ctx context.Context, a Attempt) (bool, error) {
+	a.Token, a.Started = randomHex(8), time.Now().UTC()
+	name := attemptName(a.Key, a.Number, startSuffix)
+	err := l.createJSON(ctx, name, a)
+	if !errors.Is(err, fs.ErrExist) {
+		return err == nil, err
+	}
+	// A write whose answer was lost, and which was then repeated, has met itself.
+	var first Attempt
+	if err := l.getJSON(ctx, name, &first); err != nil && !isAnswer(err) {
+		return false, err
+	}
+	return first.Token == a.Token, nil
+}
+
+// Finish closes an attempt, unless it has been closed.
+func (l *Ledger) Finish(ctx context.Context, key string, number int, end End) error {
+	end.Finished = time.Now().UTC()
+	return l.ensureJSON(ctx, attemptName(key, number, endSuffix), end)
+}
+
+// IsFinished reports whether an attempt has been closed.
+func (l *Ledger) IsFinished(ctx context.Context, key string, number int) (bool, error) {
+	_, err := fetch(ctx, l, l.store.Stat, attemptName(key, number, endSuffix))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Attempts returns a job's attempts, oldest first. A damaged record reads as a lost attempt of no sweep.
+func (l *Ledger) Attempts(ctx context.Context, key string) ([]Attempt, error) {
+	objects, err := l.listAttempts(ctx, attemptFolder(key))
+	if err != nil {
+		return nil, err
+	}
+	var attempts []Attempt
+	ended := map[int]bool{}
+	for _, object := range objects {
+		switch object.suffix {
+		case startSuffix:
+			attempts = append(attempts, Attempt{Key: key, Number: object.number})
+		case endSuffix:
+			ended[object.number] = true
+		}
+	}
+	slices.SortFunc(attempts, func(a, b Attempt) int { return cmp.Compare(a.Number, b.Number) })
+	return attempts, Each(ctx, attempts, func(ctx context.Context, i int, named Attempt) error {
+		a := &attempts[i]
+		err := l.getJSON(ctx, attemptName(key, named.Number, startSuffix), a)
+		a.Key, a.Number = key, named.Number
+		if ended[a.Number] && (err == nil || isAnswer(err)) {
+			a.End = &End{Outcome: Lost}
+			err = l.getJSON(ctx, attemptName(key, a.Number, endSuffix), a.End)
+		}
+		if isAnswer(err) {
+			return nil
+		}
+		return err
+	})
+}
+
+// PutLog replaces an attempt's log with a longer one.
+func (l *Ledger) PutLog(ctx context.Context, key string, number int, text []byte) error {
+	return l.put(ctx, attemptName(key, number, logSuffix), text)
+}
+
+// Log returns an attempt's log, which is empty if it wrote none.
+func (l *Ledger) Log(ctx context.Context, key string, number int) ([]byte, error) {
+	text, err := fetch(ctx, l, l.store.Get, attemptName(key, number, logSuffix))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return text, err
+}

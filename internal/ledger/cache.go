@@ -1,0 +1,131 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"handoff/storage"
+)
+
+// DefaultCacheBytes is the bound on a cache that was given none.
+const DefaultCacheBytes = 20 << 30
+
+// partialPrefix begins the name of a download in progress.
+const partialPrefix = "partial-"
+
+// Cache is a folder of local copies of a remote store's blobs. Processes may share it.
+type Cache struct {
+	Dir   string `json:"dir,omitempty"`   // default: under the user's cache folder
+	Bytes int64  `json:"bytes,omitempty"` // the least recently used copies go beyond this
+}
+
+// LocalDir returns the folder for what Handoff keeps on this machine outside any store.
+func LocalDir() string {
+	if dir, err := os.UserCacheDir(); err == nil && os.MkdirAll(filepath.Join(dir, "handoff"), 0o700) == nil {
+		return filepath.Join(dir, "handoff")
+	}
+	return filepath.Join(os.TempDir(), fmt.Sprintf("handoff-%d", os.Getuid()))
+}
+
+func (l *Ledger) isRemote() bool { return !filepath.IsAbs(l.Location()) }
+
+// QueueDir returns the folder in which commands on this machine find the store's embedded queue.
+func (l *Ledger) QueueDir() string {
+	if l.isRemote() {
+		return filepath.Join(LocalDir(), "queues", l.id)
+	}
+	return l.Location()
+}
+
+// openBlob returns the store's own file if it is a directory, and a copy in the cache otherwise.
+func (l *Ledger) openBlob(ctx context.Context, blob storage.Blob, verified bool) (*os.File, error) {
+	if !isKey(blob.Digest) {
+		return nil, fmt.Errorf("its digest is %w", storage.ErrDamaged)
+	}
+	if !l.isRemote() {
+		f, err := openVerified(filepath.Join(l.Location(), blob.Name()), blob, verified)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("blob %.12s is %w: it is missing", blob.Digest, storage.ErrDamaged)
+		}
+		return f, err
+	}
+	cache := Cache{Dir: l.cache.Dir, Bytes: cmp.Or(l.cache.Bytes, DefaultCacheBytes)}
+	if cache.Dir == "" {
+		cache.Dir = filepath.Join(LocalDir(), "blobs")
+	}
+	file := filepath.Join(cache.Dir, blob.Digest)
+	if f, err := openVerified(file, blob, verified); err == nil {
+		_ = os.Chtimes(file, time.Time{}, time.Now()) // only the order of eviction depends on it
+		return f, nil
+	}
+	cache.trim(cache.Bytes - blob.Size)
+	f, err := cache.download(ctx, l.store, blob)
+	if _, local := errors.AsType[*fs.PathError](err); local {
+		cache.trim(0) // the disk may be smaller than the bound
+		f, err = cache.download(ctx, l.store, blob)
+	}
+	return f, err
+}
+
+func openVerified(file string, blob storage.Blob, verified bool) (*os.File, error) {
+	f, err := os.Open(file)
+	if err != nil || verified {
+		return f, err
+	}
+	if err := blob.Verify(io.NewSectionReader(f, 0, blob.Size+1)); err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (c Cache) download(ctx context.Context, store *storage.Store, blob storage.Blob) (*os.File, error) {
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	partial, err := os.CreateTemp(c.Dir, partialPrefix)
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(partial.Name())
+	if err := errors.Join(store.CopyBlob(ctx, partial, blob), partial.Close()); err != nil {
+		return nil, err
+	}
+	// Open it first: once it has its name, another process may evict it.
+	f, err := os.Open(partial.Name())
+	if err == nil {
+		_ = os.Rename(partial.Name(), filepath.Join(c.Dir, blob.Digest)) // failing costs only another download
+	}
+	return f, err
+}
+
+// trim evicts copies until the rest fit in bytes. Files that are open stay readable.
+func (c Cache) trim(bytes int64) {
+	entries, _ := os.ReadDir(c.Dir) // there may be no folder yet
+	var copies []fs.FileInfo
+	for _, entry := range entries {
+		info, err := entry.Info()
+		switch {
+		case err != nil:
+		case isKey(info.Name()):
+			copies = append(copies, info)
+		case strings.HasPrefix(info.Name(), partialPrefix) && time.Since(info.ModTime()) > time.Hour:
+			_ = os.Remove(filepath.Join(c.Dir, info.Name()))
+		}
+	}
+	slices.SortFunc(copies, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range copies {
+		if bytes -= info.Size(); bytes < 0 {
+			_ = os.Remove(filepath.Join(c.Dir, info.Name()))
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package storage
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"handoff/internal/fault"
+)
+
+// dir is a store in a directory. Writes go to a file under tmp/, which is synced and then given its name.
+type dir struct{ root string }
+
+func openDir(location string) (*Store, error) {
+	if location == "" {
+		return nil, fault.Inputf("the store's location is empty")
+	}
+	root, err := filepath.Abs(location)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(root); err == nil && !info.IsDir() {
+		return nil, fault.Inputf("the store %s is a file, not a directory", root)
+	}
+	return &Store{backend: dir{root}, location: root}, nil
+}
+
+func (d dir) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+func (d dir) open(_ context.Context, name string) (io.ReadCloser, error) {
+	f, err := os.Open(d.path(name))
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (d dir) write(_ context.Context, name string, data []byte, replace bool) error {
+	temp, target := d.path("tmp/"+rand.Text()), d.path(name)
+	defer os.Remove(temp)
+	if err := inFolder(temp, func() error { return writeSynced(temp, data) }); err != nil {
+		return err
+	}
+	publish := os.Link // fails if the name is taken
+	if replace {
+		publish = os.Rename
+	}
+	if err := inFolder(target, func() error { return publish(temp, target) }); err != nil {
+		return err
+	}
+	// Not every file system can sync a folder, and the object is in place either way.
+	if folder, err := os.Open(filepath.Dir(target)); err == nil {
+		_ = folder.Sync()
+		_ = folder.Close()
+	}
+	return nil
+}
+
+// inFolder calls create, making the file's folder if that is missing. It tries several times
+// because remove, perhaps in another process, clears empty folders away.
+func inFolder(file string, create func() error) error {
+	err := create()
+	for try := 0; try < 10 && errors.Is(err, fs.ErrNotExist); try++ {
+		if err = os.MkdirAll(filepath.Dir(file), 0o777); err == nil {
+			err = create()
+		}
+	}
+	return err
+}
+
+func writeSynced(file string, data []byte) error {
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(data); err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}
+
+func (d dir) stat(_ context.Context, name string) (Object, error) {
+	info, err := os.Stat(d.path(name))
+	if err != nil {
+		return Object{}, err
+	}
+	if info.IsDir() {
+		return Object{}, fs.ErrNotExist
+	}
+	return Object{Name: name, Size: info.Size(), Modified: info.ModTime()}, nil
+}
+
+func (d dir) list(ctx context.Context, folder string) ([]Object, error) {
+	var objects []Object
+	err := fs.WalkDir(os.DirFS(d.root), folder, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name != folder {
+			var object Object
+			if object, err = d.stat(ctx, name); err == nil {
+				objects = append(objects, object)
+			}
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // others may delete while we walk
+			return err
+		}
+		return ctx.Err()
+	})
+	return objects, err
+}
+
+func (d dir) remove(_ context.Context, name string) error {
+	if err := os.Remove(d.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if folder := path.Dir(name); path.Dir(folder) != "." {
+		_ = os.Remove(d.path(folder)) // succeeds only if it is empty
+	}
+	return nil
+}

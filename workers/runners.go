@@ -1,0 +1,166 @@
+package workers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"handoff/internal/job"
+	"handoff/internal/runner"
+)
+
+const (
+	cudaRunnerName = "handoff-cuda"
+	visibleDevices = "CUDA_VISIBLE_DEVICES"
+	// exitNoLibrary is the dynamic loader's exit code for a missing library.
+	exitNoLibrary = 127
+)
+
+// runners keeps CPU runners between light jobs, which are often shorter than a process takes to start.
+type runners struct {
+	mu   sync.Mutex
+	idle []*runner.Process
+}
+
+func (r *runners) get(ctx context.Context, d *device) (*runner.Process, error) {
+	for !d.isGPU {
+		p := r.pop()
+		if p == nil {
+			break
+		}
+		if isAlive(p) {
+			return p, nil
+		}
+	}
+	return runner.Start(ctx, d.command)
+}
+
+func (r *runners) pop() *runner.Process {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.idle) == 0 {
+		return nil
+	}
+	p := r.idle[len(r.idle)-1]
+	r.idle = r.idle[:len(r.idle)-1]
+	return p
+}
+
+// isAlive drops what an idle runner has printed since its last job.
+func isAlive(p *runner.Process) bool {
+	for {
+		select {
+		case _, open := <-p.Reports:
+			if !open {
+				return false
+			}
+		default:
+			return true
+		}
+	}
+}
+
+func (r *runners) keep(p *runner.Process) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.idle = append(r.idle, p)
+}
+
+func (r *runners) close() {
+	for p := r.pop(); p != nil; p = r.pop() {
+		p.Close()
+	}
+}
+
+func (c Config) runnerPath() (string, error) {
+	if c.Runner != "" {
+		return c.Runner, nil
+	}
+	return os.Executable()
+}
+
+func (r *runners) probeCPU(ctx context.Context, config Config) (runner.Command, runner.Hello, error) {
+	path, err := config.runnerPath()
+	if err != nil {
+		return runner.Command{}, runner.Hello{}, err
+	}
+	command := runner.Command{Path: path, Args: []string{"runner"}}
+	p, err := runner.Start(ctx, command)
+	if err != nil {
+		return runner.Command{}, runner.Hello{}, err
+	}
+	r.keep(p)
+	return command, p.Hello, nil
+}
+
+// CheckGPUs returns nil if a worker could use each of config's GPUs, and otherwise says why not.
+func CheckGPUs(ctx context.Context, config Config) error {
+	for _, index := range config.GPUs {
+		if _, _, err := probeGPU(ctx, config, index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func probeGPU(ctx context.Context, config Config, index int) (runner.Command, runner.Hello, error) {
+	command, err := cudaCommand(config, index)
+	if err != nil {
+		return command, runner.Hello{}, err
+	}
+	p, err := runner.Start(ctx, command)
+	if failed, ok := errors.AsType[*runner.StartError](err); ok && failed.ExitCode == exitNoLibrary {
+		err = fmt.Errorf("the NVIDIA driver (libcuda.so.1) is not installed, or not visible in this container: %w", err)
+	}
+	if err != nil {
+		return command, runner.Hello{}, fmt.Errorf("GPU %d cannot be used: %w", index, err)
+	}
+	defer p.Close()
+	if p.Hello.Device != job.CUDA {
+		return command, runner.Hello{}, fmt.Errorf("GPU %d cannot be used: %s is not a CUDA runner", index, command.Path)
+	}
+	return command, p.Hello, nil
+}
+
+func cudaCommand(config Config, index int) (runner.Command, error) {
+	path, err := findCUDARunner(config)
+	if err != nil {
+		return runner.Command{}, err
+	}
+	// A scheduler may have given this process some of the machine's GPUs. Count among those.
+	pin := strconv.Itoa(index)
+	if list, restricted := os.LookupEnv(visibleDevices); restricted {
+		visible := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+		if index < 0 || index >= len(visible) {
+			return runner.Command{}, fmt.Errorf("GPU %d cannot be used: %s=%s names %d, and they are counted from 0",
+				index, visibleDevices, list, len(visible))
+		}
+		pin = visible[index]
+	}
+	return runner.Command{Path: path, Args: []string{"runner"}, Env: []string{visibleDevices + "=" + pin}}, nil
+}
+
+func findCUDARunner(config Config) (string, error) {
+	if named := cmp.Or(config.CUDARunner, os.Getenv("HANDOFF_CUDA_RUNNER")); named != "" {
+		path, err := exec.LookPath(named)
+		if err != nil {
+			return "", fmt.Errorf("the CUDA runner cannot be started: %w", err)
+		}
+		return path, nil
+	}
+	own, _ := config.runnerPath() // without it there is still PATH
+	for _, candidate := range []string{filepath.Join(filepath.Dir(own), cudaRunnerName), cudaRunnerName} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("GPU jobs need the %s binary, which is neither beside %s nor on PATH; "+
+		"build it as docs/gpu.md says, or name it in HANDOFF_CUDA_RUNNER", cudaRunnerName, own)
+}

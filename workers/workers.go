@@ -1,0 +1,168 @@
+// Package workers takes jobs from a store's queue and runs each in a child process.
+package workers
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"handoff/internal/cluster"
+	"handoff/internal/job"
+	"handoff/internal/ledger"
+	"handoff/internal/outage"
+	"handoff/internal/queue"
+	"handoff/internal/version"
+)
+
+// bookkeepingTime is how long after its runners a draining worker may take to record what became of them.
+const bookkeepingTime = 3 * time.Second
+
+// Worker runs jobs on one machine.
+type Worker struct {
+	config  Config
+	id      string
+	cluster *cluster.Cluster
+	ledger  *ledger.Ledger // waits out outages
+	queue   *queue.Queue
+	redis   *outage.Monitor
+	runners *runners
+	cores   *cores
+	lanes   []lane
+
+	mu       sync.Mutex
+	info     queue.Worker // but for what is running
+	attempts map[*attempt]bool
+}
+
+// lane is some pools' queues, and the room in which their jobs run.
+type lane struct {
+	pools []queue.Pool
+	room  *room
+}
+
+// New connects to the store and the queue, and starts each runner once to learn what it can run.
+// The caller must Close the worker.
+func New(ctx context.Context, config Config) (*Worker, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	c, err := cluster.Open(ctx, cluster.Options{Store: config.Store, Redis: config.Redis})
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	w := &Worker{
+		config: config, cluster: c,
+		id:       fmt.Sprintf("%s-%d-%s", host, os.Getpid(), strings.ToLower(rand.Text()[:4])),
+		redis:    outage.NewMonitor("Redis", config.Log),
+		runners:  &runners{},
+		cores:    &cores{total: config.Threads},
+		attempts: map[*attempt]bool{},
+	}
+	w.info = queue.Worker{
+		ID: w.id, Release: version.String(), Started: time.Now().UTC(), Slots: config.Slots, GPUs: len(config.GPUs),
+		Counters: queue.Counters{Outcomes: map[string]int{}},
+	}
+	if err = w.openLanes(ctx); err == nil {
+		w.queue, err = c.Serve(ctx)
+	}
+	if err != nil {
+		w.Close()
+		return nil, err
+	}
+	w.ledger = c.Ledger().Patient(outage.NewMonitor("the store", config.Log))
+	return w, nil
+}
+
+func (w *Worker) openLanes(ctx context.Context) error {
+	command, hello, err := w.runners.probeCPU(ctx, w.config)
+	if err != nil {
+		return err
+	}
+	w.info.Devices = []string{hello.DeviceName}
+	cpu := func(slots int) *room { return newRoom([]*device{{name: "cpu", command: command, slots: slots}}) }
+	light := queue.Pool{Device: job.Light, Kinds: hello.Kinds, Slots: w.config.Slots}
+	if slots := w.config.Slots; slots > 0 {
+		w.addLane(cpu(slots), light, queue.Pool{Device: job.CPU, Kinds: hello.Kinds, Slots: slots})
+	}
+	if len(w.config.GPUs) == 0 {
+		return nil
+	}
+	// With a slot of their own, the jobs that feed the GPUs never wait for a model that trains on the CPU.
+	light.Slots = 1
+	w.addLane(cpu(1), light)
+	var gpus []*device
+	for _, index := range w.config.GPUs {
+		command, gpu, err := probeGPU(ctx, w.config, index)
+		if err != nil {
+			return err
+		}
+		hello = gpu
+		w.info.Devices = append(w.info.Devices, gpu.DeviceName)
+		gpus = append(gpus, &device{name: fmt.Sprintf("cuda:%d", index), command: command, slots: w.config.GPUSlots, isGPU: true})
+	}
+	w.addLane(newRoom(gpus), queue.Pool{Device: job.CUDA, Kinds: hello.Kinds, Slots: len(gpus) * w.config.GPUSlots})
+	return nil
+}
+
+func (w *Worker) addLane(r *room, pools ...queue.Pool) {
+	w.lanes = append(w.lanes, lane{pools, r})
+	w.info.Pools = append(w.info.Pools, pools...)
+}
+
+// Close ends the worker's idle runners and connections. Run must have returned.
+func (w *Worker) Close() {
+	w.runners.close()
+	w.cluster.Close()
+}
+
+// Ping checks that the store and the queue answer.
+func (w *Worker) Ping(ctx context.Context) error { return w.cluster.Ping(ctx) }
+
+// Run takes jobs until ctx ends, and then drains: each running job saves a checkpoint and is
+// handed back, at no cost to its budget of attempts. It is called once.
+func (w *Worker) Run(ctx context.Context) error {
+	consumers, ctx := errgroup.WithContext(ctx)
+	// life outlasts ctx, for the writes that a drain consists of.
+	life, die := context.WithCancel(context.WithoutCancel(ctx))
+	defer die()
+	context.AfterFunc(ctx, func() {
+		_ = outage.Sleep(life, w.config.DrainTimeout+bookkeepingTime)
+		die()
+	})
+	w.config.Log.Info("taking jobs", "worker", w.id, "store", w.ledger.Location(), "slots", w.config.Slots,
+		"devices", strings.Join(w.info.Devices, ", "))
+
+	beating, stopBeating := context.WithCancel(life)
+	var heart, attempts sync.WaitGroup
+	heart.Go(func() { w.heartbeat(beating, ctx.Done()) })
+	var intake sync.RWMutex // asynq may leave a handler running when it shuts down
+	for _, l := range w.lanes {
+		consumers.Go(func() error {
+			return w.queue.Consume(ctx, l.pools, func(task queue.Task) {
+				intake.RLock()
+				defer intake.RUnlock()
+				if seat := l.room.take(ctx); seat != nil {
+					attempts.Go(func() { w.attempt(life, ctx, task, seat) })
+					l.room.await(ctx)
+				}
+			})
+		})
+	}
+	err := consumers.Wait()
+	intake.Lock()
+	attempts.Wait()
+	intake.Unlock()
+	stopBeating()
+	heart.Wait()
+	_ = w.queue.Deregister(life, w.id) // the entry expires otherwise
+	w.queue.Announce(life, queue.Event{Kind: queue.WorkersChanged})
+	return err
+}
