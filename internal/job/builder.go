@@ -7,7 +7,7 @@ import (
 )
 
 // MaxJobs is the most jobs that one sweep may have.
-const MaxJobs = 200_000
+const MaxJobs = 100_000
 
 // Builder collects the jobs of a sweep, keeping one of each. After a failure it does nothing, so
 // that planning code can check Err once.

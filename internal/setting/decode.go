@@ -2,6 +2,7 @@ package setting
 
 import (
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,6 +34,17 @@ type Validator interface {
 // is made absolute, in the tree as well. A null leaves a default as it is.
 func (n *Node) Decode(into any) error {
 	return n.Locate(decode(n, reflect.ValueOf(into).Elem(), ""))
+}
+
+// CheckKeys refuses a key of the map that the struct, given by a pointer, lacks.
+func (n *Node) CheckKeys(of any) error {
+	t := reflect.TypeOf(of).Elem()
+	for _, e := range n.Entries {
+		if !slices.Contains(keys(t), e.Key) {
+			return n.Locate(unknownKey(e, t))
+		}
+	}
+	return nil
 }
 
 func decode(n *Node, v reflect.Value, tag reflect.StructTag) error {
@@ -126,7 +138,7 @@ func fillStruct(n *Node, v reflect.Value) error {
 
 func unknownKey(e Entry, t reflect.Type) error {
 	if strings.Contains(e.Key, ".") {
-		return fault.Setting("", "%q: dotted keys belong under sweep or cases; here, nest them", e.Key)
+		return fault.Setting(e.Key, "dotted keys belong under sweep or cases; here, nest them")
 	}
 	return fault.Setting(e.Key, "%s", Unknown("key", e.Key, keys(t)))
 }

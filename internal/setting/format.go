@@ -35,7 +35,7 @@ func (n *Node) writeBlock(out *strings.Builder, indent string) {
 	}
 }
 
-// Inline returns the value as YAML on one line. Equal numbers give equal text, however written.
+// Inline returns the value as YAML on one line.
 func (n *Node) Inline() string {
 	var parts []string
 	switch n.Kind {
@@ -56,16 +56,16 @@ func (n *Node) Inline() string {
 	case string:
 		return quote(v)
 	default:
-		return fmt.Sprint(v)
+		return n.Text
 	}
 }
 
-// Label is Inline for people: a string has no quotes.
+// Label is Inline for people and for tables: a string has no quotes, and a number has one spelling.
 func (n *Node) Label() string {
-	if s, ok := n.Value.(string); ok {
-		return s
+	if n.Value == nil {
+		return n.Inline()
 	}
-	return n.Inline()
+	return fmt.Sprint(n.Value)
 }
 
 var plainWord = regexp.MustCompile(`^[A-Za-z/][\w./-]*$`)

@@ -107,7 +107,7 @@ func (n *Node) with(path []string, depth int, e Entry) (*Node, error) {
 		n = &Node{Position: e.Position, Kind: Map}
 	}
 	step, parent := path[depth], strings.Join(path[:depth], ".")
-	old, _ := n.child(step)
+	old, at := n.child(step)
 	switch {
 	case n.Kind == Scalar:
 		return nil, e.Errorf(e.Key, "%s is a single value, with no settings under it", parent)
@@ -118,23 +118,36 @@ func (n *Node) with(path []string, depth int, e Entry) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := *n
 	if n.Kind == List {
 		i, _ := strconv.Atoi(step)
+		out := *n
 		out.Items = slices.Clone(n.Items)
 		out.Items[i] = child
 		return &out, nil
 	}
-	out.Entries = slices.Clone(n.Entries)
-	switch i := n.find(step); {
-	case i < 0:
-		out.Entries = append(out.Entries, Entry{e.Position, step, child})
-	case depth == len(path)-1:
-		out.Entries[i] = Entry{e.Position, step, child}
-	default:
-		out.Entries[i].Node = child
+	if old == nil || depth == len(path)-1 {
+		at = e.Position
 	}
-	return &out, nil
+	return n.Put(Entry{at, step, child}), nil
+}
+
+// Put returns a copy of a map with one entry replaced or added. Dots in its key are not special.
+func (n *Node) Put(e Entry) *Node {
+	out := *n
+	out.Entries = slices.Clone(n.Entries)
+	if i := n.find(e.Key); i >= 0 {
+		out.Entries[i] = e
+	} else {
+		out.Entries = append(out.Entries, e)
+	}
+	return &out
+}
+
+// Only returns a copy of a map that has none but the given keys.
+func (n *Node) Only(keys ...string) *Node {
+	out := *n
+	out.Entries = slices.DeleteFunc(slices.Clone(n.Entries), func(e Entry) bool { return !slices.Contains(keys, e.Key) })
+	return &out
 }
 
 // Without returns a copy of a map that lacks the given keys.
@@ -170,12 +183,16 @@ func (n *Node) Locate(err error) error {
 		return err
 	}
 	at := n.Position
-	for step := range strings.SplitSeq(blamed.Key, ".") {
+	for rest := blamed.Key; rest != ""; {
+		step := rest // a key may itself hold dots
+		if n.find(step) < 0 {
+			step, _, _ = strings.Cut(rest, ".")
+		}
 		child, pos := n.child(step)
 		if child == nil {
 			break
 		}
-		n, at = child, pos
+		n, at, rest = child, pos, strings.TrimPrefix(rest[len(step):], ".")
 	}
 	return at.Errorf(blamed.Key, "%s", blamed.Problem)
 }
