@@ -82,7 +82,7 @@ func (f Figure) Render(format string) ([]byte, error) {
 	case "pdf":
 		canvas = pdfCanvas{vgpdf.New(width, height)}
 	case "svg":
-		canvas = vgsvg.New(width, height)
+		canvas = &svgCanvas{Canvas: vgsvg.New(width, height)}
 	case "png":
 		canvas = vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(pngDPI))}
 	default:
@@ -95,10 +95,6 @@ func (f Figure) Render(format string) ([]byte, error) {
 	var file bytes.Buffer
 	if _, err := canvas.WriteTo(&file); err != nil {
 		return nil, fmt.Errorf("drawing a %s figure: %w", format, err)
-	}
-	if format == "svg" {
-		// Arial has the widths of Liberation Sans, for viewers that lack that font.
-		return bytes.ReplaceAll(file.Bytes(), []byte("font-family:Liberation Sans;"), []byte("font-family:Liberation Sans,Arial,sans-serif;")), nil
 	}
 	return file.Bytes(), nil
 }

@@ -55,13 +55,13 @@ func (a Axis) apply(axis *plot.Axis, values []float64, ticks int, pad float64, r
 	}
 	switch {
 	case low > high:
-		low, high = 0, 1
+		low, high, a.Log = 0, 1, false
 	case high-low <= 1e-9*max(math.Abs(high), 1e-9):
 		a.Log = false
 		gap := max(math.Abs(high)/100, 0.01)
 		low, high = low-gap, high+gap
 	}
-	if a.Log {
+	if a.Log && finite(high/low) {
 		factor := math.Pow(high/low, pad)
 		axis.Min, axis.Max, axis.Scale = low/factor, high*factor, plot.LogScale{}
 		axis.Tick.Marker = logTicks(axis.Min, axis.Max, ticks)

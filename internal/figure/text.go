@@ -1,7 +1,9 @@
 package figure
 
 import (
+	"fmt"
 	"image/color"
+	"io"
 	"strings"
 	"unicode"
 
@@ -13,6 +15,7 @@ import (
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/vgpdf"
+	"gonum.org/v1/plot/vg/vgsvg"
 
 	"handoff/internal/tabular"
 )
@@ -36,6 +39,33 @@ func shorten(style text.Style, label string, room vg.Length) string {
 		label = string(runes[:keep]) + "..." + string(runes[len(runes)-keep:])
 	}
 	return label
+}
+
+// svgCanvas fixes the width of each text, so that a viewer without our font keeps the layout.
+type svgCanvas struct {
+	*vgsvg.Canvas
+	widths []vg.Length
+}
+
+// FillString implements vg.Canvas.
+func (c *svgCanvas) FillString(face font.Face, at vg.Point, label string) {
+	c.widths = append(c.widths, face.Width(label))
+	c.Canvas.FillString(face, at, label)
+}
+
+// WriteTo implements io.WriterTo.
+func (c *svgCanvas) WriteTo(w io.Writer) (int64, error) {
+	var file strings.Builder
+	if _, err := c.Canvas.WriteTo(&file); err != nil {
+		return 0, err
+	}
+	const tag = "<text "
+	parts := strings.Split(strings.ReplaceAll(file.String(), "family:Liberation Sans;", "family:Liberation Sans,Arial,sans-serif;"), tag)
+	for i, width := range c.widths {
+		parts[i+1] = fmt.Sprintf(`textLength="%.2f" lengthAdjust="spacingAndGlyphs" %s`, width.Points(), parts[i+1])
+	}
+	n, err := io.WriteString(w, strings.Join(parts, tag))
+	return int64(n), err
 }
 
 // pdfCanvas draws text beyond ASCII as outlines, because vgpdf would garble it.

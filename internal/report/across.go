@@ -66,10 +66,9 @@ func lineUp(points []*point, task, metric string) (methods []entry, byPoint [][]
 func (s *sweep) tables() []Table {
 	var all []Table
 	add := func(file string, t tabular.Table) {
-		for _, part := range t.Split(columnsPerTable) {
-			if len(part.Rows) > 0 {
-				all = append(all, Table{Table: part, File: file})
-			}
+		if len(t.Rows) > 0 && len(t.Header) > t.Labels {
+			t.Block = columnsPerTable
+			all = append(all, Table{Table: t, File: file})
 		}
 	}
 	if len(s.points) > 1 {

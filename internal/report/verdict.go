@@ -151,7 +151,7 @@ func (v Verdict) words(cascade bool, leader, winner *Comparison) string {
 			fmt.Fprintf(&text, " %s has a higher mean, but one that could be chance.", leader.Method)
 		}
 	case v.Best == v.Baseline:
-		fmt.Fprintf(&text, "%s wins: there is no evidence that a deployable %s beats it. The closest is %s, at %+.4f in area (95%% interval %s).",
+		fmt.Fprintf(&text, "%s wins by default: there is no evidence that a deployable %s beats it. The closest is %s, at %+.4f in area (95%% interval %s).",
 			v.Baseline, noun, leader.Method, leader.Difference, leader.interval())
 	default:
 		fmt.Fprintf(&text, "There is no evidence that a deployable %s beats %s: %s leads by %.4f in area, which could be chance (95%% interval %s).",

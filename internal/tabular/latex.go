@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -22,11 +23,19 @@ func (t Table) LaTeX() string {
 	})
 	var text strings.Builder
 	fmt.Fprintf(&text, "%% %s\n", escapeLaTeX(Printable(t.Caption)))
-	fmt.Fprintf(&text, "\\begin{tabular}{%s%s}\n\\toprule\n", strings.Repeat("l", t.Labels), strings.Repeat("r", len(t.Header)-t.Labels))
-	for i, line := range lines {
-		text.WriteString(strings.Join(line, " & ") + ` \\` + "\n")
-		if i == 0 {
-			text.WriteString("\\midrule\n")
+	block := max(len(t.Header)-t.Labels, 1)
+	if t.Block > 0 {
+		block = min(block, t.Block)
+	}
+	fmt.Fprintf(&text, "\\begin{tabular}{%s%s}\n", strings.Repeat("l", t.Labels), strings.Repeat("r", block))
+	for start := t.Labels; start < len(t.Header); start += block {
+		text.WriteString("\\toprule\n")
+		for i, line := range lines {
+			cells := slices.Concat(line[:t.Labels], line[start:min(start+block, len(line))])
+			text.WriteString(strings.Join(cells, " & ") + ` \\` + "\n")
+			if i == 0 {
+				text.WriteString("\\midrule\n")
+			}
 		}
 	}
 	text.WriteString("\\bottomrule\n\\end{tabular}\n")

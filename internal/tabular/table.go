@@ -15,26 +15,15 @@ type Table struct {
 	Header  []string `json:"header"`
 	Labels  int      `json:"labels"` // how many of the first columns hold names and not numbers
 	Rows    [][]Cell `json:"rows"`
+	// Block, if positive, is how many columns besides the labels fit a page. LaTeX continues with the
+	// others underneath.
+	Block int `json:"-"`
 }
 
 // Cell is one entry of a table.
 type Cell struct {
 	Text string `json:"text"`
 	Best bool   `json:"best,omitzero"` // set in bold
-}
-
-// Split returns tables of at most so many columns each, besides the labels, which all repeat.
-func (t Table) Split(columns int) []Table {
-	var parts []Table
-	for start := t.Labels; start < len(t.Header); start += columns {
-		end := min(start+columns, len(t.Header))
-		part := Table{Caption: t.Caption, Labels: t.Labels, Header: append(t.Header[:t.Labels:t.Labels], t.Header[start:end]...)}
-		for _, row := range t.Rows {
-			part.Rows = append(part.Rows, append(row[:t.Labels:t.Labels], row[start:end]...))
-		}
-		parts = append(parts, part)
-	}
-	return parts
 }
 
 // Printable replaces what a terminal or a line-based format would act on with spaces.
