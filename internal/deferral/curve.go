@@ -23,6 +23,7 @@ type Curve struct {
 func NewCurve(s System, moves []Move) *Curve {
 	slices.SortFunc(moves, func(a, b Move) int { return cmp.Compare(b.Score, a.Score) })
 	c := &Curve{System: s, moves: moves, reached: make([][]int32, len(s.Outputs))}
+	c.made, c.right = make([]int32, 0, len(moves)+1), make([]int32, 0, len(moves)+1)
 	var right int32
 	for row := range s.Labels {
 		right += int32(s.correct(0, row))
@@ -36,7 +37,7 @@ func NewCurve(s System, moves []Move) *Curve {
 	}
 	addKnot(0)
 	for i, m := range moves {
-		right += int32(s.Gain(m))
+		right += int32(m.Gain)
 		for stage := m.From + 1; stage <= m.To; stage++ {
 			reached[stage]++
 		}
@@ -72,7 +73,7 @@ func (c *Curve) Threshold(knot int) float64 {
 func (c *Curve) Between(from, to int) []Move { return c.moves[c.made[from]:c.made[to]] }
 
 // Advance updates the stage that answers each row, from one knot to a later one.
-func (c *Curve) Advance(stages []int16, from, to int) {
+func (c *Curve) Advance(stages []int8, from, to int) {
 	for _, m := range c.Between(from, to) {
 		stages[m.Row] = max(stages[m.Row], m.To)
 	}
@@ -163,7 +164,7 @@ func (c *Curve) RowAreas() []float64 {
 	for knot := 1; knot < len(c.made); knot++ {
 		after := 1 - (c.Spent(knot-1)+c.Spent(knot))/2
 		for _, m := range c.Between(knot-1, knot) {
-			areas[m.Row] += c.Gain(m) * after
+			areas[m.Row] += float64(m.Gain) * after
 		}
 	}
 	return areas

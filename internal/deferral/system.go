@@ -2,6 +2,9 @@ package deferral
 
 import "math"
 
+// MaxStages is the most stages that a System may have.
+const MaxStages = 100
+
 // System is a chain of stages and their answers on the same labelled rows.
 type System struct {
 	Labels  []int32
@@ -13,7 +16,12 @@ type System struct {
 type Move struct {
 	Score    float64
 	Row      int32
-	From, To int16
+	From, To int8
+	Gain     int8 // how it changes the number of right answers
+}
+
+func (s System) move(row, from, to int, score float64) Move {
+	return Move{Score: score, Row: int32(row), From: int8(from), To: int8(to), Gain: int8(s.correct(to, row) - s.correct(from, row))}
 }
 
 // Pairwise returns the moves of rules applied in turn with a common threshold. score gives a row's
@@ -26,7 +34,7 @@ func (s System) Pairwise(score func(stage, row int) float64) []Move {
 		lowest := math.Inf(1)
 		for stage := range steps {
 			lowest = min(lowest, score(stage, row))
-			moves = append(moves, Move{Score: lowest, Row: int32(row), From: int16(stage), To: int16(stage + 1)})
+			moves = append(moves, s.move(row, stage, stage+1, lowest))
 		}
 	}
 	return moves
@@ -57,15 +65,15 @@ func (s System) selector(value func(stage, row int) float64) []Move {
 	for row := range s.Labels {
 		previous := math.Inf(1)
 		for from := 0; from < last; {
-			best := Move{Score: math.Inf(-1), Row: int32(row), From: int16(from), To: int16(last)}
+			best, steepest := last, math.Inf(-1)
 			for to := from + 1; to <= last; to++ {
-				if slope := (value(to, row) - value(from, row)) / s.extraCost(from, to); slope > best.Score {
-					best.Score, best.To = slope, int16(to)
+				if slope := (value(to, row) - value(from, row)) / s.extraCost(from, to); slope > steepest {
+					best, steepest = to, slope
 				}
 			}
-			best.Score = min(best.Score, previous) // rounding must not reorder a row's moves
-			moves = append(moves, best)
-			from, previous = int(best.To), best.Score
+			previous = min(steepest, previous) // rounding must not reorder a row's moves
+			moves = append(moves, s.move(row, from, best, previous))
+			from = best
 		}
 	}
 	return moves
@@ -82,9 +90,4 @@ func (s System) extraCost(from, to int) float64 {
 		}
 	}
 	return part / whole
-}
-
-// Gain is how a move changes the number of right answers.
-func (s System) Gain(m Move) float64 {
-	return s.correct(int(m.To), int(m.Row)) - s.correct(int(m.From), int(m.Row))
 }

@@ -68,6 +68,9 @@ func (e *evaluator) prepare(ctx context.Context) error {
 	default:
 		return fault.Final(errors.New("an evaluation needs either a cascade of two or more stages, or deferral methods with a baseline"))
 	}
+	if len(e.chain) > deferral.MaxStages {
+		return fault.Inputf("the cascade has %d stages, and the limit is %d", len(e.chain), deferral.MaxStages)
+	}
 	for _, target := range e.spec.Targets {
 		if err := target.Validate(); err != nil {
 			return fault.Under("targets", err)
@@ -112,6 +115,7 @@ type task struct {
 	*evaluator
 	name                       string
 	holdout, calibration, test *rows
+	votes                      votes // of the chain on the test rows, if the task is binary
 }
 
 func (e *evaluator) newTask(ctx context.Context, index int) (*task, error) {
@@ -166,6 +170,9 @@ func (t *task) run(ctx context.Context, progress func(done, total int)) (Task, e
 		return Task{}, err
 	}
 	result := Task{Name: t.name, Ceiling: deferral.NewCurve(system, system.BestMoves()).Area()}
+	if t.binary() {
+		t.votes = sortVotes(system)
+	}
 	for stage := range system.Outputs {
 		result.Stages = append(result.Stages, t.measureStage(system, stage))
 	}

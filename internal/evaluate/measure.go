@@ -38,8 +38,11 @@ func (t *task) sample(c *deferral.Curve, at deferral.Position, ranks *rankSweep)
 // measureCurve completes an outcome with what its curve on the test rows shows.
 func (t *task) measureCurve(o Outcome, c *deferral.Curve) Outcome {
 	var ranks *rankSweep
-	if t.binary() {
-		ranks = newRankSweep(c)
+	switch {
+	case t.binary() && t.spec.Cascade != nil: // all rules share their stages
+		ranks = newRankSweep(c, t.votes)
+	case t.binary():
+		ranks = newRankSweep(c, sortVotes(c.System))
 	}
 	for step := range Steps + 1 {
 		x := float64(step) / Steps
@@ -55,10 +58,10 @@ func (t *task) measureCurve(o Outcome, c *deferral.Curve) Outcome {
 		o.addOverCoverage(MetricAUPR, func(s Sample) Number { return s.AUPR })
 	}
 	if !o.Threshold.Defined() {
-		t.addParts(&o.Measures, t.count(c.System, make([]int16, len(c.Labels)), c.RowAreas()), tally.meanArea)
+		t.addParts(&o.Measures, t.count(c.System, make([]int8, len(c.Labels)), c.RowAreas()), tally.meanArea)
 		return o
 	}
-	knot, stages := c.KnotAt(float64(o.Threshold)), make([]int16, len(c.Labels))
+	knot, stages := c.KnotAt(float64(o.Threshold)), make([]int8, len(c.Labels))
 	c.Advance(stages, 0, knot)
 	counts := t.count(c.System, stages, c.RowAreas())
 	o.Metrics = append(o.Metrics, counts.all.system()...)
@@ -88,12 +91,11 @@ func (m *Measures) addRanking(r *stats.Ranking) {
 // measureStage measures one stage that answers every test row alone.
 func (t *task) measureStage(s deferral.System, stage int) Measures {
 	s.Outputs = s.Outputs[stage : stage+1]
-	stages := make([]int16, len(s.Labels))
-	counts := t.count(s, stages, nil)
+	counts := t.count(s, make([]int8, len(s.Labels)), nil)
 	accuracy := func(n tally) []Metric { return []Metric{{Name: MetricAccuracy, Value: ratio(n.keptRight, n.rows)}} }
 	m := Measures{Metrics: accuracy(counts.all)}
 	if t.binary() {
-		m.addRanking(sortVotes(s).rank(stages))
+		m.addRanking(t.votes.rank(slices.Repeat([]int8{int8(stage)}, len(s.Labels))))
 	}
 	t.addDiscrimination(&m, counts)
 	t.addParts(&m, counts, func(n tally) []Metric { return append(accuracy(n), Metric{Name: "rows", Value: Number(n.rows)}) })
@@ -127,7 +129,7 @@ type tallies struct {
 }
 
 // count tallies the test rows, given the stage that answers each and, optionally, their areas.
-func (t *task) count(s deferral.System, stages []int16, areas []float64) *tallies {
+func (t *task) count(s deferral.System, stages []int8, areas []float64) *tallies {
 	info := t.source.data.Info
 	counts := &tallies{classes: make([]tally, len(info.Classes)), groups: make([]tally, len(info.Groups))}
 	for row, label := range s.Labels {

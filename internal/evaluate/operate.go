@@ -77,7 +77,7 @@ func calibrate(curve *deferral.Curve, units []int32) calibration {
 	for knot := range curve.Cuts() {
 		for _, m := range curve.Between(max(knot-1, 0), knot) {
 			weight := 1 / sizes[unitOf[m.Row]]
-			errors -= weight * curve.Gain(m)
+			errors -= weight * float64(m.Gain)
 			if m.From == 0 {
 				deferred += weight
 			}

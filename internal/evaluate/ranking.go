@@ -12,7 +12,7 @@ import (
 type vote struct {
 	probability float64
 	row         int32
-	stage       int16
+	stage       int8
 	label       int8
 }
 
@@ -24,7 +24,7 @@ func sortVotes(s deferral.System) votes {
 	v := make(votes, 0, len(s.Outputs)*len(s.Labels))
 	for stage, outputs := range s.Outputs {
 		for row, out := range outputs {
-			v = append(v, vote{probability: out.Positive, row: int32(row), stage: int16(stage), label: int8(s.Labels[row])})
+			v = append(v, vote{probability: out.Positive, row: int32(row), stage: int8(stage), label: int8(s.Labels[row])})
 		}
 	}
 	slices.SortFunc(v, func(a, b vote) int { return cmp.Compare(b.probability, a.probability) })
@@ -32,7 +32,7 @@ func sortVotes(s deferral.System) votes {
 }
 
 // rank ranks each row by the vote of the stage that answers it.
-func (v votes) rank(stages []int16) *stats.Ranking {
+func (v votes) rank(stages []int8) *stats.Ranking {
 	var ranking stats.Ranking
 	var tied [2]int
 	var probability float64
@@ -55,12 +55,12 @@ type rankSweep struct {
 	curve  *deferral.Curve
 	votes  votes
 	knot   int
-	stages []int16 // that answer each row at knot
+	stages []int8 // that answer each row at knot
 	known  map[int]*stats.Ranking
 }
 
-func newRankSweep(c *deferral.Curve) *rankSweep {
-	return &rankSweep{curve: c, votes: sortVotes(c.System), stages: make([]int16, len(c.Labels)), known: map[int]*stats.Ranking{}}
+func newRankSweep(c *deferral.Curve, v votes) *rankSweep {
+	return &rankSweep{curve: c, votes: v, stages: make([]int8, len(c.Labels)), known: map[int]*stats.Ranking{}}
 }
 
 func (s *rankSweep) at(knot int) *stats.Ranking {

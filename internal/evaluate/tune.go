@@ -95,7 +95,7 @@ func (t *task) bestCut(c *deferral.Curve, objective Objective, given Number) (Nu
 	}
 	value := c.Accuracy
 	if objective == AUROC {
-		sweep := newRankSweep(c)
+		sweep := newRankSweep(c, sortVotes(c.System))
 		value = func(knot int) float64 { return sweep.at(knot).AUROC() }
 	}
 	if given.Defined() {

@@ -1,21 +1,19 @@
 package stage
 
 import (
-	"bufio"
 	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
 	"math"
 	"slices"
-	"strings"
-
-	npyio "codeberg.org/sbinet/npyio/npy"
 
 	"handoff/internal/deferral"
 	"handoff/internal/fault"
 	"handoff/internal/job"
+	"handoff/internal/npy"
 )
+
+// valuesPerRead bounds the memory of a scan.
+const valuesPerRead = 1 << 15
 
 // Reader reads the stage in one input of a job.
 type Reader struct {
@@ -40,7 +38,7 @@ func Open(ctx context.Context, in job.Inputs, input string) (*Reader, error) {
 }
 
 // Scan calls visit with the probabilities of each row and task of a split, in order, and checks that
-// the split has that many rows. It holds one row at a time, so p is valid only during the call.
+// the split has that many rows. It holds few rows at a time, and p is valid only during the call.
 func (r *Reader) Scan(ctx context.Context, split Split, rows int, visit func(row, task int, p []float64)) error {
 	if rows == 0 {
 		return nil
@@ -54,68 +52,49 @@ func (r *Reader) Scan(ctx context.Context, split Split, rows int, visit func(row
 		return err
 	}
 	defer file.Close()
-	if err := r.scan(ctx, bufio.NewReaderSize(file, 1<<18), shape, visit); err != nil {
-		return fmt.Errorf("reading %s of input %s: %w", name, r.input, err)
-	}
-	return nil
-}
-
-func (r *Reader) scan(ctx context.Context, file io.Reader, shape []int, visit func(row, task int, p []float64)) error {
-	array, err := npyio.NewReader(file)
+	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	header := array.Header.Descr
-	if !slices.Equal(header.Shape, shape) {
-		return fault.Final(fmt.Errorf("it has shape %v where the data needs %v", header.Shape, shape))
+	array, err := npy.NewReader(name+" of input "+r.input, file, info.Size())
+	if err != nil {
+		return err
 	}
-	size, decode := r.decoder(strings.Trim(header.Type, "'"))
-	if decode == nil {
-		return fault.Final(fmt.Errorf("it has elements of type %s", header.Type))
+	if !slices.Equal(array.Shape, shape) {
+		return fault.Final(fmt.Errorf("%s of input %s has shape %v where the data needs %v", name, r.input, array.Shape, shape))
 	}
-	raw, p := make([]byte, size), make([]float64, r.Classes)
-	for row := range shape[0] {
-		if row%1024 == 0 && ctx.Err() != nil {
-			return ctx.Err()
+	for cell := 0; cell < rows*r.Tasks; {
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-		for task := range r.Tasks {
-			if _, err := io.ReadFull(file, raw); err != nil {
-				return err
-			}
-			decode(p, raw)
+		part, err := array.Next(1 + valuesPerRead/(r.Tasks*r.Classes))
+		if err != nil {
+			return err
+		}
+		for p := range slices.Chunk(r.probabilities(part), r.Classes) {
 			if slices.ContainsFunc(p, func(v float64) bool { return !(v >= 0 && v <= math.MaxFloat64) }) {
-				return fault.Final(fmt.Errorf("row %d has a probability that is negative, infinite or NaN", row))
+				return fault.Final(fmt.Errorf("row %d in %s of input %s has a probability that is negative, infinite or NaN", cell/r.Tasks, name, r.input))
 			}
-			visit(row, task, p)
+			visit(cell/r.Tasks, cell%r.Tasks, p)
+			cell++
 		}
 	}
 	return nil
 }
 
-// decoder returns how many bytes one task of one row takes, and how to turn them into probabilities.
-func (r *Reader) decoder(elementType string) (int, func(p []float64, raw []byte)) {
-	switch elementType {
-	case "<f4":
-		return 4 * r.Classes, func(p []float64, raw []byte) {
-			for i := range p {
-				p[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(raw[4*i:])))
-			}
-		}
-	case "<f8":
-		return 8 * r.Classes, func(p []float64, raw []byte) {
-			for i := range p {
-				p[i] = math.Float64frombits(binary.LittleEndian.Uint64(raw[8*i:]))
-			}
-		}
-	case "<i4":
-		return 4, func(p []float64, raw []byte) {
-			clear(p)
-			if answer := int32(binary.LittleEndian.Uint32(raw)); answer >= 0 && int(answer) < len(p) {
-				p[answer] = 1
-			}
+// probabilities returns the content of some rows, with plain answers made one-hot.
+func (r *Reader) probabilities(part *npy.Array) []float64 {
+	values := part.Float64s()
+	if len(part.Shape) == 3 {
+		return values
+	}
+	p := make([]float64, len(values)*r.Classes)
+	for i, answer := range values {
+		if answer >= 0 && answer < float64(r.Classes) {
+			p[i*r.Classes+int(answer)] = 1
 		}
 	}
-	return 0, nil
+	return p
 }
 
 // Outputs summarises a split. labels and the result are both rows x tasks.
