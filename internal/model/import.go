@@ -19,7 +19,7 @@ type Head uint8
 const (
 	HeadKept     Head = iota
 	HeadExtended      // the classes' rows were kept, and the deferring outputs are new
-	HeadReplaced      // it has another number of outputs, or is absent: the head is new
+	HeadReplaced      // it has another number of outputs, so the head is new
 )
 
 // Import returns the weights in a file with PyTorch's names and layouts. What the file need not
@@ -55,15 +55,16 @@ func (n *Network) Import(file safetensors.File, seed int64) (Weights, Head, erro
 
 func isRejector(key string) bool { return strings.HasPrefix(key, rejectorPrefix) }
 
+// importHead lets the file's head have any number of outputs, which its weights set for its biases.
 func (n *Network) importHead(im *importer, p Param, seed int64) ([]float32, Head) {
-	t, found := im.tensors[p.Name]
-	if !found {
-		return p.initial(seed), HeadReplaced
-	}
 	shape := slices.Clone(p.torchShape)
-	if len(t.Shape) > 0 {
-		shape[0] = t.Shape[0]
+	if len(shape) > 1 {
+		im.headRows = shape[0]
+		if t := im.tensors[p.Name]; len(t.Shape) > 0 {
+			im.headRows = t.Shape[0]
+		}
 	}
+	shape[0] = im.headRows
 	given := p.reorder(im.take(p.Name, shape), false)
 	if shape[0] == p.Shape[0] {
 		return given, HeadKept
@@ -95,6 +96,7 @@ func unwrapped(tensors map[string]safetensors.Tensor) map[string]safetensors.Ten
 type importer struct {
 	tensors  map[string]safetensors.Tensor // those not yet taken
 	problems map[string][]string           // by kind
+	headRows int
 }
 
 func (im *importer) note(kind, detail string) { im.problems[kind] = append(im.problems[kind], detail) }

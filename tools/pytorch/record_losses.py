@@ -124,7 +124,7 @@ def draw_batch(classes: int) -> Batch:
 def record() -> dict[str, Tensor]:
     """For each loss, at ordinary logits and at logits within 1 of 80 or -80: feeds, value and gradient."""
     torch.manual_seed(0)
-    recorded = {}
+    recorded: dict[str, Tensor] = {}
     for name, (loss, classes, outputs) in LOSSES.items():
         shape = (ROWS, TASKS, outputs)
         for regime, logits in {"ordinary": 2 * torch.randn(shape), "extreme": 80 * torch.randn(shape).sign() + torch.rand(shape)}.items():

@@ -95,7 +95,7 @@ def cases() -> dict[str, tuple[Callable[..., Tensor], list[Tensor]]]:
 def record() -> dict[str, Tensor]:
     """For each case: its inputs, its value, and the gradients of sum(value * dy)."""
     torch.manual_seed(0)
-    recorded = {}
+    recorded: dict[str, Tensor] = {}
     for name, (op, inputs) in cases().items():
         leaves = [x.double().requires_grad_() if x.is_floating_point() else x for x in inputs]
         value = op(*leaves)
