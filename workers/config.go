@@ -32,7 +32,7 @@ type Config struct {
 	GPUSlots int   // the most jobs that share one GPU, memory allowing; default 4
 
 	Runner     string // the handoff binary; default: this process's own
-	CUDARunner string // default: $HANDOFF_CUDA_RUNNER, or handoff-cuda beside Runner or on PATH
+	CUDARunner string // default: $HANDOFF_CUDA_RUNNER, or handoff-cuda beside this binary or on PATH
 
 	CheckpointInterval time.Duration // default 1 min
 	HangTimeout        time.Duration // a job that shows no life for this long has hung; default 15 min

@@ -1,13 +1,10 @@
 package workers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,7 +14,6 @@ import (
 )
 
 const (
-	cudaRunnerName = "handoff-cuda"
 	visibleDevices = "CUDA_VISIBLE_DEVICES"
 	// exitNoLibrary is the dynamic loader's exit code for a missing library.
 	exitNoLibrary = 127
@@ -148,19 +144,8 @@ func cudaCommand(config Config, index int) (runner.Command, error) {
 }
 
 func findCUDARunner(config Config) (string, error) {
-	if named := cmp.Or(config.CUDARunner, os.Getenv("HANDOFF_CUDA_RUNNER")); named != "" {
-		path, err := exec.LookPath(named)
-		if err != nil {
-			return "", fmt.Errorf("the CUDA runner cannot be started: %w", err)
-		}
-		return path, nil
+	if config.CUDARunner != "" {
+		return config.CUDARunner, nil
 	}
-	own, _ := config.runnerPath() // without it there is still PATH
-	for _, candidate := range []string{filepath.Join(filepath.Dir(own), cudaRunnerName), cudaRunnerName} {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("GPU jobs need the %s binary, which is neither beside %s nor on PATH; "+
-		"build it as docs/gpu.md says, or name it in HANDOFF_CUDA_RUNNER", cudaRunnerName, own)
+	return runner.FindCUDA()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"handoff/internal/coordinator"
@@ -85,7 +86,7 @@ func (c *Cluster) status(ctx context.Context, sweep ledger.Sweep, control ledger
 	}
 	status, _, err = c.derive(ctx, control)
 	if status.State == coordinator.Waiting || status.State == coordinator.Running {
-		status.Waiting = "needs a coordinator; none is advancing this sweep"
+		status.Waiting = strings.TrimSuffix("needs a coordinator; none is advancing this sweep. Also: "+status.Waiting, ". Also: ")
 	}
 	return status, err
 }

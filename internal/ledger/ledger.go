@@ -35,10 +35,11 @@ type formatRecord struct {
 
 // Ledger reads and writes the records of one store. But for Init, its methods may be called concurrently.
 type Ledger struct {
-	store   *storage.Store
-	id      string
-	monitor *outage.Monitor // nil: errors are returned at once
-	cache   Cache
+	store    *storage.Store
+	id       string
+	monitor  *outage.Monitor // nil: errors are returned at once
+	cache    Cache
+	readOnly bool
 }
 
 // Open opens the ledger at a store's location. It creates nothing: a store that does not exist
@@ -116,6 +117,13 @@ func (l *Ledger) Patient(monitor *outage.Monitor) *Ledger {
 func (l *Ledger) WithCache(cache Cache) *Ledger {
 	view := *l
 	view.cache = cache
+	return &view
+}
+
+// ReadOnly returns a view of the ledger whose reads report damage, but withdraw and delete nothing.
+func (l *Ledger) ReadOnly() *Ledger {
+	view := *l
+	view.readOnly = true
 	return &view
 }
 

@@ -158,6 +158,9 @@ func (l *Ledger) Withdraw(ctx context.Context, m *Manifest) error {
 
 // condemn withdraws a damaged result, and returns the error to report.
 func (l *Ledger) condemn(ctx context.Context, m *Manifest, damage error) error {
+	if l.readOnly {
+		return fmt.Errorf("result %.12s: %w; see 'handoff verify'", m.Key, damage)
+	}
 	if err := l.Withdraw(ctx, m); err != nil {
 		return fmt.Errorf("result %.12s: %w; withdrawing it failed: %w", m.Key, damage, err)
 	}
@@ -191,6 +194,8 @@ func (l *Ledger) useFile(ctx context.Context, m *Manifest, name string, read fun
 		}
 	}
 	// An upload skips the blobs that are there, so a bad one must go. If it stays, the next read finds it again.
-	_ = l.remove(ctx, blob.Name())
+	if !l.readOnly {
+		_ = l.remove(ctx, blob.Name())
+	}
 	return l.condemn(ctx, m, fmt.Errorf("%s: %w", name, err))
 }

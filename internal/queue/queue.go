@@ -27,6 +27,7 @@ const (
 	reachTimeout = 4 * time.Second
 	// failurePause slows asynq, which polls a failing server in a tight loop.
 	failurePause = 100 * time.Millisecond
+	aclRules     = "~handoff:* ~asynq:* &handoff:* &asynq:* +@all -@dangerous"
 )
 
 // Queue is a connection to the queue of one store. Its methods may be called concurrently.
@@ -69,8 +70,7 @@ func (q *Queue) reach(ctx context.Context, address string) error {
 		return nil
 	})
 	if redis.IsPermissionError(err) {
-		return fmt.Errorf("the user of Redis server %s needs the ACL rules '~handoff:* ~asynq:* &handoff:* &asynq:* +@all -@dangerous': %w",
-			address, err)
+		return fmt.Errorf("the user of Redis server %s needs the ACL rules '%s': %w", address, aclRules, err)
 	}
 	return nil
 }

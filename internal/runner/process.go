@@ -92,8 +92,10 @@ func spawn(command Command) (*Process, error) {
 		}
 	}
 	cmd := exec.Command(command.Path, command.Args...)
-	// A runner has no use for the queue, nor for its password.
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HANDOFF_REDIS") })
+	// A runner has no use for these secrets.
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "HANDOFF_REDIS") || strings.HasPrefix(v, "HANDOFF_TOKEN=")
+	})
 	cmd.Env = slices.Concat(inherited, command.Env, []string{childVariable + "=1"})
 	cmd.ExtraFiles = theirs[:2]
 	cmd.Stdout, cmd.Stderr = theirs[2], theirs[2]
