@@ -3,6 +3,7 @@ package dataset
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -144,15 +145,17 @@ func (x ClassIndex) expand(item string) ([]int, error) {
 }
 
 // LabelKey is equal for the spellings of one label: it ignores letter case, stray spaces, and the
-// zero decimals that spreadsheets and pandas add to whole numbers.
+// decimals and exponents that spreadsheets, pandas and NumPy add to whole numbers.
 func LabelKey(label string) string {
-	key := strings.ToLower(strings.Join(strings.Fields(norm.NFC.String(label)), " "))
-	whole := key
-	if point := strings.IndexAny(key, ".,"); point > 0 && strings.Trim(key[point+1:], "0") == "" {
-		whole = key[:point]
-	}
-	if n, err := strconv.Atoi(whole); err == nil {
+	key := strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(label)), " "))
+	if n, err := strconv.Atoi(key); err == nil {
 		return strconv.Itoa(n)
+	}
+	if strings.ContainsAny(key, ".,+") { // and not an ID such as 12e3
+		v, err := strconv.ParseFloat(strings.Replace(key, ",", ".", 1), 64)
+		if err == nil && v == math.Trunc(v) && math.Abs(v) <= math.MaxInt32 {
+			return strconv.Itoa(int(v))
+		}
 	}
 	return key
 }

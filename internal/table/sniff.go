@@ -127,17 +127,34 @@ func findStart(records []record, isData func(string) bool) (first int, hasHeader
 	if isData == nil {
 		return first, true
 	}
-	holdsData := func(r record) bool { return slices.ContainsFunc(r.cells, isData) }
-	if holdsData(records[first]) {
-		return first, isNumberedHeader(records[first].cells)
+	if usual == 1 {
+		return findColumnStart(records, isData)
 	}
-	// Above a single column, a title is as wide as the header. A blank line sets it apart.
-	for i := first + 1; usual == 1 && i < len(records) && !holdsData(records[i]); i++ {
-		if records[i].line > records[i-1].line+1 {
-			first = i
-		}
+	cells := records[first].cells
+	return first, !slices.ContainsFunc(cells, isData) || isNumberedHeader(cells)
+}
+
+// findColumnStart is for a single column, whose title is as wide as its header. There the header
+// is the last record before one that is data, or that recurs as labels do.
+func findColumnStart(records []record, isData func(string) bool) (first int, hasHeader bool) {
+	const mostTitleRecords = 5
+	counts := map[string]int{}
+	for _, r := range records {
+		counts[strings.ToLower(r.cells[0])]++
 	}
-	return first, true
+	data := slices.IndexFunc(records, func(r record) bool {
+		cell := r.cells[0]
+		return extent(r.cells) == 1 && (isData(cell) || IsMissing(cell) || counts[strings.ToLower(cell)] > 1)
+	})
+	if data <= 1 || data > mostTitleRecords {
+		return 0, data != 0
+	}
+	// Without a sign of a title, what follows the first record may be rare or mistyped labels.
+	setApart := records[data-1].line > records[data-2].line+1
+	if setApart || strings.Contains(records[0].cells[0], " ") && isData(records[data].cells[0]) {
+		return data - 1, true
+	}
+	return 0, true
 }
 
 // isNumberedHeader knows the header of a pandas frame whose columns have no names.

@@ -96,9 +96,12 @@ func Decode(file []byte) (Picture, error) {
 	if _, _, err := Inspect(file); err != nil {
 		return Picture{}, err
 	}
-	img, _, err := image.Decode(bytes.NewReader(file))
+	img, format, err := image.Decode(bytes.NewReader(file))
 	if err != nil {
 		return Picture{}, err
+	}
+	if format == "webp" {
+		widenRange(img)
 	}
 	if img.Bounds().Empty() {
 		return Picture{}, errors.New("the image has no pixels")

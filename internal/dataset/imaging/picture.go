@@ -39,20 +39,19 @@ func FromPlanes(size Size, planes []uint8) Picture {
 // fromImage keeps grey images grey, and lays transparent ones on white, as viewers show them.
 func fromImage(img image.Image) Picture {
 	bounds := img.Bounds()
-	if grey, ok := img.(*image.Gray); ok {
+	switch img := img.(type) {
+	case *image.YCbCr:
+		return fromYCbCr(img)
+	case *image.Gray:
 		p := newPicture(Size{bounds.Dy(), bounds.Dx(), 1})
 		for y := range p.Height {
-			copy(p.Pixels[y*p.Width:][:p.Width], grey.Pix[y*grey.Stride:])
+			copy(p.Pixels[y*p.Width:][:p.Width], img.Pix[y*img.Stride:])
 		}
 		return p
 	}
 	p := newPicture(Size{bounds.Dy(), bounds.Dx(), 3})
 	for y := range p.Height {
-		line := p.Pixels[y*p.Width*3:][:p.Width*3]
-		if photo, ok := img.(*image.YCbCr); ok {
-			convertYCbCr(line, photo, bounds.Min.Y+y)
-			continue
-		}
+		line := p.Pixels[y*p.Width*3:]
 		for x := range p.Width {
 			c := colorAt(img, bounds.Min.X+x, bounds.Min.Y+y)
 			white := 0xffff - c.A // the colours are premultiplied
@@ -67,21 +66,6 @@ func colorAt(img image.Image, x, y int) color.RGBA64 {
 		return fast.RGBA64At(x, y)
 	}
 	return color.RGBA64Model.Convert(img.At(x, y)).(color.RGBA64)
-}
-
-func convertYCbCr(line []uint8, photo *image.YCbCr, y int) {
-	var shift int // from a pixel to its chroma sample
-	switch photo.SubsampleRatio {
-	case image.YCbCrSubsampleRatio422, image.YCbCrSubsampleRatio420:
-		shift = 1
-	case image.YCbCrSubsampleRatio411, image.YCbCrSubsampleRatio410:
-		shift = 2
-	}
-	left := photo.Rect.Min.X
-	luma, cb, cr := photo.Y[photo.YOffset(left, y):], photo.Cb[photo.COffset(left, y):], photo.Cr[photo.COffset(left, y):]
-	for x := range len(line) / 3 {
-		line[3*x], line[3*x+1], line[3*x+2] = color.YCbCrToRGB(luma[x], cb[x>>shift], cr[x>>shift])
-	}
 }
 
 // Convertible reports whether Fit can turn one number of channels into another.

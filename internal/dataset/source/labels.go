@@ -167,7 +167,28 @@ func (r reader) labelled(tasks []column, trainRows int) (*contents, error) {
 	if len(tasks) > 1 {
 		info.Tasks = r.Label
 	}
+	if r.Classes == nil {
+		c.warnOfTypos()
+	}
 	return c, nil
+}
+
+// warnOfTypos points out classes that are words and have a single row.
+func (c *contents) warnOfTypos() {
+	classes := c.labels.Info.Classes
+	counts := map[int32]int{}
+	for _, label := range c.labels.Clean {
+		counts[label]++
+	}
+	var lone []string
+	for class, name := range classes {
+		if counts[int32(class)] == 1 && !table.IsNumber(name) {
+			lone = append(lone, strconv.Quote(name))
+		}
+	}
+	if len(lone) > 0 {
+		c.warn("these classes have a single row, and may be misspelt: %s", dataset.Abbreviate(lone, ", "))
+	}
 }
 
 func isNoAnswer(cell string) bool { return table.IsMissing(cell) || dataset.LabelKey(cell) == "-1" }
@@ -196,7 +217,7 @@ func (r reader) inferClasses(tasks []column, trainRows int) ([]string, error) {
 		switch {
 		case err == nil:
 			numbers = append(numbers, n)
-		case table.IsNumber(class), len(numbers) > 0 && table.IsMissing(class):
+		case table.IsNumber(class), len(numbers) > 0: // numbers come first
 			return nil, blame(class, "is not a whole number")
 		}
 	}
