@@ -10,6 +10,7 @@ import (
 	splitting "handoff/internal/dataset/split"
 	evaluation "handoff/internal/evaluate"
 	"handoff/internal/expert"
+	"handoff/internal/imported"
 	"handoff/internal/job"
 	"handoff/internal/layout"
 	"handoff/internal/plan"
@@ -36,6 +37,7 @@ func (r Runner) kinds() []kind {
 		{train.ExtractSpec{}, r.extract},
 		{train.PosthocSpec{}, r.posthoc},
 		{expert.Spec{}, answer},
+		{imported.Spec{}, importStage},
 		{evaluation.Spec{}, evaluate},
 		{layout.ReportSpec{}, report},
 	}

@@ -11,6 +11,7 @@ import (
 	"handoff/internal/dataset/source"
 	"handoff/internal/expert"
 	"handoff/internal/fault"
+	"handoff/internal/imported"
 	"handoff/internal/layout"
 	"handoff/internal/model"
 	"handoff/internal/setting"
@@ -43,6 +44,8 @@ type Model struct {
 	Train   train.Settings `yaml:"train"` // with the top-level section as its defaults
 	Data    ModelData      `yaml:"data"`
 	Cost    float64        `yaml:"cost" min:"0"`
+	// Predictions stands in for all but the cost, for a model that was trained elsewhere.
+	Predictions *imported.Settings `yaml:"predictions"`
 }
 
 // ModelData is the settings that choose one model's training rows.
@@ -52,8 +55,11 @@ type ModelData struct {
 
 // Validate checks the architecture, so that a model which no job uses is checked too.
 func (m *Model) Validate() error {
+	if m.Imported() {
+		return m.validateImported()
+	}
 	if m.Arch == "" {
-		return fault.Setting("", "needs an arch, such as %s", strings.Join(model.Architectures(), ", "))
+		return fault.Setting("", "needs predictions, or an arch such as %s", strings.Join(model.Architectures(), ", "))
 	}
 	if m.Train.Epochs == 0 && m.Weights == "" {
 		return fault.Setting("train.epochs", "0 epochs would leave the model untrained; give it weights, or train it")
@@ -98,7 +104,7 @@ func inheritTraining(root *setting.Node) (*setting.Node, error) {
 	}
 	defaults := root.Get("train").Over(&setting.Node{Position: root.Position, Kind: setting.Map})
 	for _, e := range models.Entries {
-		if e.Node.Kind == setting.Map {
+		if e.Node.Kind == setting.Map && e.Node.Get("predictions").IsNull() {
 			e.Node = e.Node.Put(setting.Entry{Position: e.Position, Key: "train", Node: e.Node.Get("train").Over(defaults)})
 			models = models.Put(e)
 		}
@@ -144,7 +150,10 @@ func (s *Settings) Validate() error {
 	if err := s.checkCascade(); err != nil {
 		return err
 	}
-	return s.checkDefer()
+	if err := s.checkDefer(); err != nil {
+		return err
+	}
+	return s.checkImported()
 }
 
 func (s *Settings) checkModel(key, name string) error {

@@ -61,6 +61,9 @@ func (r *run) plainNet(name string) (net, error) {
 		name: name, model: name, settings: m.Train, trainKey: section + ".train", inputs: map[string]string{},
 		spec: train.Spec{Loss: loss.Spec{Name: loss.CrossEntropy}, Seed: r.seed},
 	}
+	if m.Imported() {
+		return n, nil
+	}
 	var err error
 	if n.spec.Model, err = m.Resolve(); err != nil {
 		return n, fault.Under(section, err)
@@ -87,8 +90,11 @@ func (r *run) network(n net) (*model.Network, error) {
 	return r.networks[key], nil
 }
 
-// addNet adds the jobs that train a network and extract its answers.
+// addNet adds the jobs that train a network and extract its answers, or the one that imports them.
 func (r *run) addNet(n net) (planned, error) {
+	if r.Models[n.model].Imported() {
+		return r.importStage(n.model, n.trainRows), nil
+	}
 	recipe, err := r.recipe(n)
 	if err != nil {
 		return planned{}, err

@@ -31,6 +31,7 @@ type Options struct {
 type Plan struct {
 	Graph      job.Graph
 	Precisions []string // those that the base models use
+	Notes      []string // how files were read
 	Warnings   []string
 	// Provisional says that files are missing, so that the keys are not the real ones.
 	Provisional bool
@@ -43,6 +44,7 @@ type planner struct {
 	sources  *source.Opener
 	networks map[string]*model.Network // by their configuration: building one takes a while
 	weights  map[string]*weightsFile   // by path
+	imports  imports
 }
 
 // New plans a sweep.
@@ -82,9 +84,9 @@ func note(list *[]string, item string) {
 }
 
 func (p *planner) point(ctx context.Context, point *config.Point, seeds []int64) ([]layout.Run, error) {
-	src, err := p.sources.Open(ctx, dataSettings(point))
+	src, err := p.openData(ctx, point)
 	if err != nil {
-		return nil, blameData(point, err)
+		return nil, err
 	}
 	p.Provisional = p.Provisional || src.Info.Placeholder
 	for _, warning := range src.Warnings {
