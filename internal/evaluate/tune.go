@@ -89,7 +89,7 @@ func (t *task) ownThreshold(ctx context.Context, m Method, c Candidate) (Number,
 // bestCut returns the best threshold and its objective, or the objective of a threshold that is
 // given. Of equally good thresholds it takes the one that defers least.
 func (t *task) bestCut(c *deferral.Curve, objective Objective, given Number) (Number, float64) {
-	if objective == AUROC && !(slices.Contains(c.Labels, 0) && slices.Contains(c.Labels, 1)) {
+	if objective == AUROC && slices.Min(c.Labels) == slices.Max(c.Labels) {
 		t.note("the held-out rows hold one class only, so tuning is for system accuracy instead of AU-ROC")
 		objective = SystemAccuracy
 	}

@@ -62,7 +62,9 @@ func record(t *testing.T, label, model string) *stored {
 	split := jobtest.NewEnv(t, nil)
 	check(t, s.world.Data.Write(t.Context(), split))
 	evaluation := s.world.Files(evaluate.Spec{Cascade: &evaluate.Cascade{Stages: []evaluate.Stage{
-		s.world.AddStage("model", 0, func(c evaluatetest.Cell) []float64 { return []float64{0.1, 0.9 - float64(c.Row)/50, float64(c.Row) / 50} }),
+		s.world.AddStage("model", 0, func(c evaluatetest.Cell) []float64 {
+			return []float64{0.1, 0.9 - float64(c.Row)/50, float64(c.Row) / 50}
+		}),
 		s.world.AddExpert("expert", func(c evaluatetest.Cell) int32 { return c.Label }),
 	}}})
 	plan := layout.Layout{Keys: []string{"case"}, Points: []layout.Point{{Label: label, Values: []string{label}}}}

@@ -1,9 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"strconv"
 	"testing"
 
 	"handoff/internal/evaluate"
@@ -65,7 +68,10 @@ func (c contest) verdict(t *testing.T, r *rand.Rand) Verdict {
 }
 
 func TestVerdictRarelyClaimsAFalseWinAndFindsATrueOne(t *testing.T) {
-	const trials = 200
+	trials, err := strconv.Atoi(cmp.Or(os.Getenv("HANDOFF_TRIALS"), "200"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, c := range map[string]contest{
 		"one seed":                {seeds: 1},
 		"two seeds that differ":   {seeds: 2, shared: 0.5, spread: 0.6},
@@ -79,7 +85,7 @@ func TestVerdictRarelyClaimsAFalseWinAndFindsATrueOne(t *testing.T) {
 		for range trials {
 			wins[c.verdict(t, r).Winner]++
 		}
-		claimed, found := float64(trials-wins[""])/trials, float64(wins["method-1"])/trials
+		claimed, found := float64(trials-wins[""])/float64(trials), float64(wins["method-1"])/float64(trials)
 		t.Logf("%s: a win is claimed in %.3f of %d trials", name, claimed, trials)
 		if c.edge == 0 && !(claimed <= 0.05) {
 			t.Errorf("%s: a false win is claimed in %.3f of the trials", name, claimed)
