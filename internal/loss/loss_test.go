@@ -47,10 +47,14 @@ func recordedLoss(t *testing.T, name string) *Loss {
 }
 
 // recordedFeeds holds the logits and only the feeds that the loss says it reads.
-func recordedFeeds(recorded map[string]safetensors.Tensor, l *Loss, regime string) plan.Feeds {
+func recordedFeeds(t *testing.T, recorded map[string]safetensors.Tensor, l *Loss, regime string) plan.Feeds {
+	t.Helper()
 	feeds := plan.Feeds{}
 	for _, name := range append([]string{"logits"}, l.Feeds...) {
-		tensor := recorded[l.Spec.Name+"/"+regime+"/"+name]
+		tensor, ok := recorded[l.Spec.Name+"/"+regime+"/"+name]
+		if !ok {
+			t.Fatalf("%s has no recorded %s: add it to tools/pytorch/record_losses.py, and run record.py", l.Spec.Name, name)
+		}
 		tensor.Data = slices.Clone(tensor.Data)
 		feeds[name] = tensortest.Feed(tensor)
 	}
@@ -76,7 +80,7 @@ func TestLossesMatchPyTorch(t *testing.T) {
 	for _, name := range Names() {
 		for _, regime := range []string{"ordinary", "extreme"} {
 			l := recordedLoss(t, name)
-			for key, got := range evaluate(t, l, recordedFeeds(recorded, l, regime)) {
+			for key, got := range evaluate(t, l, recordedFeeds(t, recorded, l, regime)) {
 				key = name + "/" + regime + "/" + key
 				tensortest.Near(t, key, got, recorded[key].Data, 2e-6)
 			}
@@ -88,7 +92,7 @@ func TestMaskedRowsChangeNothing(t *testing.T) {
 	recorded := tensortest.Read(t, "testdata/losses.safetensors")
 	for _, name := range Names() {
 		l := recordedLoss(t, name)
-		feeds := recordedFeeds(recorded, l, "ordinary")
+		feeds := recordedFeeds(t, recorded, l, "ordinary")
 		feeds[FeedWeight].Floats[3] = 0
 		want := evaluate(t, l, feeds)
 		for _, feed := range []string{FeedLabel, FeedAnswer} {
@@ -108,7 +112,7 @@ func TestSoftCorrectnessAveragesBothOutcomes(t *testing.T) {
 	recorded := tensortest.Read(t, "testdata/losses.safetensors")
 	for _, name := range []string{LCE, LSH, MixtureOfExperts, OneVsAll, Realizable, AsymmetricSoftmax} {
 		l := recordedLoss(t, name)
-		feeds := recordedFeeds(recorded, l, "ordinary")
+		feeds := recordedFeeds(t, recorded, l, "ordinary")
 		value := func(a float32) float32 {
 			feeds[FeedCorrect] = plan.Data{Floats: slices.Repeat([]float32{a}, len(feeds[FeedWeight].Floats))}
 			return evaluate(t, l, feeds)["value"][0]

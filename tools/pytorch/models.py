@@ -57,7 +57,9 @@ class Residual(nn.Sequential):
     def add_stages(self, block: Callable[[int, int, int], nn.Module], cin: int, widths: list[int], depth: int) -> None:
         for stage, width in enumerate(widths):
             first = block(cin, width, 2 if stage else 1)
-            self.add_module(f"layer{stage + 1}", nn.Sequential(first, *(block(width, width, 1) for _ in range(depth - 1))))
+            self.add_module(
+                f"layer{stage + 1}", nn.Sequential(first, *(block(width, width, 1) for _ in range(depth - 1)))
+            )
             cin = width
 
     def add_norm(self, name: str, width: int) -> None:
@@ -96,7 +98,9 @@ def wide_resnet(depth: int, widen: int, channels: int, classes: int) -> nn.Modul
 
 
 class TextCNN(nn.Module):
-    def __init__(self, vocabulary: int, classes: int, embedding: int = 100, filters: int = 300, dropout: float = 0.5) -> None:
+    def __init__(
+        self, vocabulary: int, classes: int, embedding: int = 100, filters: int = 300, dropout: float = 0.5
+    ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, embedding, padding_idx=0)
         self.convs = nn.ModuleList(nn.Conv1d(embedding, filters, size) for size in (3, 4, 5))

@@ -33,7 +33,9 @@ def main() -> None:
     }.items():
         target = INTERNAL / f"{path}.safetensors"
         target.parent.mkdir(exist_ok=True)
-        save_file({key: x.detach().contiguous().clone() for key, x in record().items()}, target, {"torch": torch.__version__})
+        save_file(
+            {key: x.detach().contiguous().clone() for key, x in record().items()}, target, {"torch": torch.__version__}
+        )
         print(f"{target.relative_to(INTERNAL.parent)}: {target.stat().st_size} bytes")
 
 

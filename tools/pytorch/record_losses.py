@@ -76,7 +76,9 @@ def one_vs_all(g: Tensor, b: Batch) -> Tensor:
 
 def realizable(g: Tensor, b: Batch) -> Tensor:
     s = g.softmax(-1)
-    return -ALPHA * (pick(s, b.label) + b.expert_correct * s[..., -1]).log() + (1 - ALPHA) * cross_entropy(g[..., :-1], b)
+    return -ALPHA * (pick(s, b.label) + b.expert_correct * s[..., -1]).log() + (1 - ALPHA) * cross_entropy(
+        g[..., :-1], b
+    )
 
 
 def asymmetric_softmax(g: Tensor, b: Batch) -> Tensor:
@@ -127,7 +129,10 @@ def record() -> dict[str, Tensor]:
     recorded: dict[str, Tensor] = {}
     for name, (loss, classes, outputs) in LOSSES.items():
         shape = (ROWS, TASKS, outputs)
-        for regime, logits in {"ordinary": 2 * torch.randn(shape), "extreme": 80 * torch.randn(shape).sign() + torch.rand(shape)}.items():
+        for regime, logits in {
+            "ordinary": 2 * torch.randn(shape),
+            "extreme": 80 * torch.randn(shape).sign() + torch.rand(shape),
+        }.items():
             batch, g = draw_batch(classes), logits.double().requires_grad_()
             value = (batch.weight * loss(g, batch)).mean()
             (gradient,) = torch.autograd.grad(value, g)

@@ -57,7 +57,10 @@ def cases() -> dict[str, tuple[Callable[..., Tensor], list[Tensor]]]:
             norm_inputs(*norm_inputs()),
         ),
         "embedding": (lambda t, i: functional.embedding(i, t), [r(6, 3), torch.randint(5, (3, 4))]),
-        "images": (warp, [torch.randint(256, (4, 6, 7, 2)), torch.tensor([3, 0, 3]), torch.eye(2, 3).flatten() + r(3, 6) / 2]),
+        "images": (
+            warp,
+            [torch.randint(256, (4, 6, 7, 2)), torch.tensor([3, 0, 3]), torch.eye(2, 3).flatten() + r(3, 6) / 2],
+        ),
         "relu": (torch.relu, [r(3, 7)]),
         "relu6": (functional.relu6, [5 * r(3, 7)]),
         "silu": (functional.silu, [3 * r(3, 7)]),
