@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -126,60 +125,3 @@ func checkAxes(axes []axis) error {
 
 // within reports whether the dotted key is section, or lies under it.
 func within(key, section string) bool { return key == section || strings.HasPrefix(key, section+".") }
-
-// override applies --set arguments. They win over the grid and the cases too.
-func override(root *setting.Node, args []string) (*setting.Node, error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return nil, err
-	}
-	for _, arg := range args {
-		e, err := setting.ParseAssignment("--set", arg, dir)
-		if err != nil {
-			return nil, err
-		}
-		if key, ok := strings.CutPrefix(e.Key, "sweep."); ok {
-			e.Key = key
-			root = setAxis(root, e)
-			continue
-		}
-		if root, err = root.With(e); err != nil {
-			return nil, err
-		}
-		root = pin(root, e)
-	}
-	return root, nil
-}
-
-// setAxis replaces, adds or, given no value, removes one key of the grid.
-func setAxis(root *setting.Node, e setting.Entry) *setting.Node {
-	grid := &setting.Node{Position: e.Position, Kind: setting.Map, Entries: dotted(root.Get("sweep"))}
-	if e.Node.IsNull() {
-		grid = grid.Without(e.Key)
-	} else {
-		grid = grid.Put(e)
-	}
-	return root.Put(setting.Entry{Position: e.Position, Key: "sweep", Node: grid})
-}
-
-// pin keeps the grid and the cases from undoing an override.
-func pin(root *setting.Node, e setting.Entry) *setting.Node {
-	if slices.ContainsFunc(dotted(root.Get("sweep")), func(swept setting.Entry) bool { return swept.Key == e.Key }) {
-		only := &setting.Node{Position: e.Position, Kind: setting.List, Items: []*setting.Node{e.Node}}
-		root = setAxis(root, setting.Entry{Position: e.Position, Key: e.Key, Node: only})
-	}
-	cases := root.Get("cases")
-	if isHeaderKey(e.Key) || cases == nil {
-		return root
-	}
-	pinned := *cases
-	pinned.Items = slices.Clone(cases.Items)
-	for i, item := range cases.Items {
-		changes := dotted(item)
-		if slices.ContainsFunc(changes, func(c setting.Entry) bool { return within(c.Key, e.Key) || within(e.Key, c.Key) }) {
-			kept := slices.DeleteFunc(changes, func(c setting.Entry) bool { return within(c.Key, e.Key) })
-			pinned.Items[i] = &setting.Node{Position: item.Position, Kind: setting.Map, Entries: append(kept, e)}
-		}
-	}
-	return root.Put(setting.Entry{Position: cases.Position, Key: "cases", Node: &pinned})
-}

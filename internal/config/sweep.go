@@ -48,14 +48,15 @@ func (h *header) Validate() error {
 // Load reads a config, and applies overrides of the form dotted.key=value. Relative paths in
 // those are relative to the working directory.
 func Load(src Source, overrides []string) (*Sweep, error) {
-	root, err := setting.Parse(src.Text, setting.Position{Source: src.Name, Line: 1, Dir: src.Dir})
+	file, err := setting.Parse(src.Text, setting.Position{Source: src.Name, Line: 1, Dir: src.Dir})
 	if err != nil {
 		return nil, err
 	}
-	if root.Kind != setting.Map {
-		return nil, root.Errorf("", "a config is a YAML map with data, models, and cascade or defer; 'handoff init' lists examples")
+	if file.Kind != setting.Map {
+		return nil, file.Errorf("", "a config is a YAML map with data, models, and cascade or defer; 'handoff init' lists examples")
 	}
-	if root, err = override(root, overrides); err != nil {
+	root, changes, err := override(file, overrides)
+	if err != nil {
 		return nil, err
 	}
 	if err := root.CheckKeys(new(document)); err != nil {
@@ -68,6 +69,9 @@ func Load(src Source, overrides []string) (*Sweep, error) {
 	s := &Sweep{Name: h.Name, Seeds: h.Seeds, Device: h.Device, root: root}
 	axes, err := readAxes(h)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkChangedModels(file, changes, axes); err != nil {
 		return nil, err
 	}
 	return s, s.expand(axes)

@@ -1,0 +1,102 @@
+package config
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"handoff/internal/setting"
+)
+
+// override applies --set arguments. They win over the grid and the cases too. It also returns
+// the changes that it made.
+func override(root *setting.Node, args []string) (*setting.Node, []setting.Entry, error) {
+	var changes []setting.Entry
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, arg := range args {
+		e, err := setting.ParseAssignment("--set", arg, dir)
+		if err != nil {
+			return nil, nil, err
+		}
+		if key, ok := strings.CutPrefix(e.Key, "sweep."); ok {
+			e.Key = key
+			root = setAxis(root, e)
+			continue
+		}
+		if root, err = root.With(e); err != nil {
+			return nil, nil, err
+		}
+		root, changes = pin(root, e), append(changes, e)
+	}
+	return root, changes, nil
+}
+
+// setAxis replaces, adds or, given no value, removes one key of the grid.
+func setAxis(root *setting.Node, e setting.Entry) *setting.Node {
+	grid := &setting.Node{Position: e.Position, Kind: setting.Map, Entries: dotted(root.Get("sweep"))}
+	if e.Node.IsNull() {
+		grid = grid.Without(e.Key)
+	} else {
+		grid = grid.Put(e)
+	}
+	return root.Put(setting.Entry{Position: e.Position, Key: "sweep", Node: grid})
+}
+
+// pin keeps the grid and the cases from undoing an override.
+func pin(root *setting.Node, e setting.Entry) *setting.Node {
+	if slices.ContainsFunc(dotted(root.Get("sweep")), func(swept setting.Entry) bool { return swept.Key == e.Key }) {
+		only := &setting.Node{Position: e.Position, Kind: setting.List, Items: []*setting.Node{e.Node}}
+		root = setAxis(root, setting.Entry{Position: e.Position, Key: e.Key, Node: only})
+	}
+	cases := root.Get("cases")
+	if isHeaderKey(e.Key) || cases == nil {
+		return root
+	}
+	pinned := *cases
+	pinned.Items = slices.Clone(cases.Items)
+	for i, item := range cases.Items {
+		changes := dotted(item)
+		if slices.ContainsFunc(changes, func(c setting.Entry) bool { return within(c.Key, e.Key) || within(e.Key, c.Key) }) {
+			kept := slices.DeleteFunc(changes, func(c setting.Entry) bool { return within(c.Key, e.Key) })
+			pinned.Items[i] = &setting.Node{Position: item.Position, Kind: setting.Map, Entries: append(kept, e)}
+		}
+	}
+	return root.Put(setting.Entry{Position: cases.Position, Key: "cases", Node: &pinned})
+}
+
+// checkChangedModels refuses an override or a swept key under a model that the file lacks and that
+// nothing mentions: its name is misspelt, and it would make a new model that no job uses.
+func checkChangedModels(root *setting.Node, changes []setting.Entry, axes []axis) error {
+	for _, a := range axes {
+		for _, c := range a.choices {
+			changes = append(changes, c.changes...)
+		}
+	}
+	mentioned := map[string]bool{}
+	for _, e := range slices.Concat(changes, dotted(root.Without(headerKeys...))) {
+		for _, value := range append(slices.Clone(e.Node.Items), e.Node) {
+			mentioned[value.Text] = true
+		}
+	}
+	for _, e := range changes {
+		if err := checkModelKey(root, e, mentioned); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkModelKey(root *setting.Node, e setting.Entry, mentioned map[string]bool) error {
+	path, models := strings.Split(e.Key, "."), root.Get("models")
+	if len(path) < 3 || path[0] != "models" || models == nil || models.Get(path[1]) != nil || mentioned[path[1]] {
+		return nil
+	}
+	var names []string
+	for _, model := range models.Entries {
+		names = append(names, model.Key)
+	}
+	return e.Errorf("models."+path[1], "%s", setting.Unknown("model", path[1], names))
+}
