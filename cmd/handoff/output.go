@@ -1,19 +1,9 @@
 package main
 
-import (
-	"encoding/json"
+import "handoff/internal/command"
 
-	"github.com/spf13/cobra"
+var (
+	addJSONFlag   = command.JSONFlag
+	printJSON     = command.PrintJSON
+	errJobsFailed = command.ErrJobsFailed
 )
-
-// addJSONFlag gives a command that prints results its --json flag.
-func addJSONFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().Bool("json", false, "print the result as JSON")
-}
-
-func printJSON(cmd *cobra.Command, value any) error {
-	enc := json.NewEncoder(cmd.OutOrStdout())
-	enc.SetIndent("", "  ")
-	enc.SetEscapeHTML(false)
-	return enc.Encode(value)
-}

@@ -47,8 +47,10 @@ type Method struct {
 	QueryCost float64         `yaml:"query_cost" min:"0"`
 	Budget    *float64        `yaml:"budget" min:"0" max:"1"`
 	Impute    string          `yaml:"impute" enum:"probability,argmax"`
-	FromPlain bool            `yaml:"from_plain"`
 	Train     *train.Settings `yaml:"train"` // with the model's as its defaults
+	// FromPlain starts from the plain classifier, or from one trained for PlainEpochs if that is set.
+	FromPlain   bool `yaml:"from_plain"`
+	PlainEpochs int  `yaml:"plain_epochs" min:"1" max:"1000000"`
 }
 
 // Threshold is a number, "tuned", or left to the method.
@@ -113,7 +115,7 @@ func (m *Method) Validate() error {
 		set  bool
 	}{
 		{"alpha", m.Alpha != nil}, {"costs", m.Costs != nil}, {"query_cost", m.QueryCost != 0},
-		{"budget", m.Budget != nil}, {"from_plain", m.FromPlain}, {"train", m.Train != nil},
+		{"budget", m.Budget != nil}, {"from_plain", m.FromPlain}, {"plain_epochs", m.PlainEpochs > 0}, {"train", m.Train != nil},
 	} {
 		if key.set && m.Loss() == "" {
 			return fault.Setting(key.name, "does not apply to %s, which uses the plain classifier as it is", m.Method)
@@ -128,9 +130,8 @@ func (m *Method) Validate() error {
 		return fault.Setting("name", "the results use %q for a stage alone; choose another name", m.Name)
 	case m.Method == LCEImpute:
 		m.Impute = cmp.Or(m.Impute, train.ImputeProbability)
-	case m.Method == LCETwoStep:
-		m.FromPlain = true
 	}
+	m.FromPlain = m.FromPlain || m.PlainEpochs > 0 || m.Method == LCETwoStep
 	m.Name = cmp.Or(m.Name, m.Method)
 	return fault.Under("alpha", distinct(m.Alpha))
 }

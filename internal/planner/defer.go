@@ -222,7 +222,9 @@ func (c *comparison) jointNet(key string, m *config.Method) (net, error) {
 		return n, fault.Setting(key, "%s has 0 epochs, so %s needs some of its own, as in train: {epochs: 1}", n.model, m.Method)
 	}
 	if m.FromPlain {
-		n.inputs[train.WeightsInput] = c.plain.train
+		if n.inputs[train.WeightsInput], err = c.plainStart(m.PlainEpochs); err != nil {
+			return n, err
+		}
 	}
 	if m.Impute != "" || m.Method == loss.LSH {
 		if n.inputs[train.ExpertModelInput], err = c.secondNet(key, m, train.ExpertCorrect, true); err != nil {
@@ -230,4 +232,15 @@ func (c *comparison) jointNet(key string, m *config.Method) (net, error) {
 		}
 	}
 	return n, c.needAnswersToTrain(key, m, n)
+}
+
+// plainStart returns the train job of the plain classifier, or of one like it with other epochs.
+func (c *comparison) plainStart(epochs int) (string, error) {
+	n, err := c.plainNet(c.Defer.Model)
+	if err != nil || epochs == 0 || epochs == n.settings.Epochs {
+		return c.plain.train, err
+	}
+	n.name, n.settings.Epochs = fmt.Sprintf("%s-%d-epochs", n.name, epochs), epochs
+	keys, err := c.addNet(n)
+	return keys.train, err
 }

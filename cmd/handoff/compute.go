@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/klauspost/cpuid/v2"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"handoff/internal/cpu"
+	"handoff/internal/device"
+	"handoff/internal/fault"
+	"handoff/internal/job"
+	"handoff/internal/plan"
+	"handoff/internal/runner"
+	"handoff/internal/setting"
+)
+
+// computeCommands injects the CPU backend. For a GPU, the commands pass to the CUDA runner.
+func computeCommands() []*cobra.Command {
+	commands := device.Device{
+		Class:   job.CPU,
+		Name:    func() (string, error) { return processorName(), nil },
+		Backend: func(_ context.Context, o device.Options) (plan.Backend, error) { return cpuBackend(o), nil },
+		Peak:    func(o device.Options) float64 { return cpuBackend(o).Peak() },
+	}.Commands()
+	for _, cmd := range commands {
+		if !cmd.Hidden {
+			offerCUDA(cmd)
+		}
+	}
+	return commands
+}
+
+func cpuBackend(o device.Options) cpu.Backend {
+	backend := cpu.Backend{Threads: o.Threads}
+	if o.Profile != nil {
+		backend.Profile = func(t cpu.Timing) {
+			o.Profile(device.Timing{Op: t.Op, Shape: t.Shape, Elapsed: t.Elapsed, FLOPs: t.FLOPs})
+		}
+	}
+	return backend
+}
+
+func processorName() string {
+	if name := strings.TrimSpace(cpuid.CPU.BrandName); name != "" {
+		return name
+	}
+	return runtime.GOARCH + " CPU"
+}
+
+// offerCUDA gives a command --device. With cuda, the process becomes the CUDA runner's command of
+// the same name.
+func offerCUDA(cmd *cobra.Command) {
+	asked := cmd.Flags().String("device", "cpu", "cpu or cuda")
+	onCPU := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch job.Device(*asked) {
+		case job.CPU:
+			return onCPU(cmd, args)
+		case job.CUDA:
+			path, err := runner.FindCUDA()
+			if err != nil {
+				return err
+			}
+			argv := []string{path, cmd.Name()}
+			cmd.Flags().Visit(func(f *pflag.Flag) {
+				if f.Name != "device" {
+					argv = append(argv, "--"+f.Name+"="+f.Value.String())
+				}
+			})
+			return fmt.Errorf("starting %s: %w", path, syscall.Exec(path, argv, os.Environ()))
+		}
+		return fault.Inputf("%s", setting.Unknown("device", *asked, []string{"cpu", "cuda"}))
+	}
+}

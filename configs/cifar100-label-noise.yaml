@@ -1,0 +1,29 @@
+# Cascades: ResNet-8 to ResNet-14 on CIFAR-100, with the labels of 0, 10 or 25 classes redrawn.
+# The recipe of Jitkrittum et al. 2023. It needs a GPU.
+name: cifar100-label-noise
+seeds: [0, 1, 2]
+
+data:
+  source: cifar100
+  holdout: 5000
+
+train:
+  epochs: 256
+  batch_size: 1024
+  lr: 1.0
+  momentum: 0.9
+  weight_decay: 1e-4
+  schedule: anneal
+  warmup_epochs: 15
+  milestones: [96, 192, 224]
+  augment: [crop, flip]
+
+models:
+  small: {arch: resnet8}
+  large: {arch: resnet14}
+
+cascade:
+  models: [small, large]
+
+sweep:
+  data.label_noise.first: [0, 10, 25]

@@ -1,0 +1,47 @@
+# Experts: five findings on CheXpert, with an expert who is better when there are support devices.
+# The recipe of Mozannar and Sontag 2020. It needs a GPU, CheXpert, and torchvision's ImageNet
+# weights for DenseNet-121 as safetensors (docs/models.md).
+name: expert-chexpert
+seeds: [0]
+
+data:
+  source: chexpert
+  path: ~/data/CheXpert-v1.0-small
+  image_size: 224
+  channels: 3
+  normalize: imagenet
+  holdout: 0.1
+  test_size: 0.1
+
+train:
+  epochs: 4
+  batch_size: 16
+  optimizer: adam
+  lr: 1e-4
+  schedule: constant
+  augment: [resized-crop, flip, rotate]
+
+models:
+  classifier: {arch: densenet121, weights: ~/data/densenet121.safetensors, train: {temperature_scaling: true}}
+
+expert: {kind: groups}
+
+defer:
+  model: classifier
+  methods:
+    # Three plain epochs, then one with the deferral loss for each alpha. Each task keeps its best.
+    - {method: lce, plain_epochs: 3, train: {epochs: 1}, alpha: [0.1, 0.25, 0.5, 0.75, 1], tune_for: auroc}
+    - {method: model-confidence, tune_for: auroc}
+    - compare-confidence
+
+sweep:
+  expert.accuracy:
+    - {no-devices: 0.5, devices: 0.7}
+    - {no-devices: 0.5, devices: 0.9}
+    - {no-devices: 0.5, devices: 1}
+    - {no-devices: 0.7, devices: 0.7}
+    - {no-devices: 0.7, devices: 0.9}
+    - {no-devices: 0.7, devices: 1}
+    - {no-devices: 0.8, devices: 1}
+  # The paper averages ten redraws of the expert's test answers. They train nothing again:
+  # expert.redraw: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]

@@ -1,0 +1,58 @@
+// Package device gives a binary the commands that compute on the backend that it holds: runner,
+// bench and selftest.
+package device
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"handoff/internal/job"
+	"handoff/internal/plan"
+	"handoff/internal/runner"
+	"handoff/jobs"
+)
+
+// Device is the hardware that a binary computes on.
+type Device struct {
+	Class job.Device
+	// Name names the hardware, or says why it cannot be used.
+	Name func() (string, error)
+	// Backend returns a backend. Within a job, ctx is the job's.
+	Backend func(ctx context.Context, o Options) (plan.Backend, error)
+	// Peak, if set, measures the FLOP/s that the hardware can reach.
+	Peak func(o Options) float64
+}
+
+// Options configures a backend.
+type Options struct {
+	Precision string // fp32 or bf16
+	Threads   int    // of a CPU; 0 means all
+	// Profile, if set, hears of every op that runs. A backend may ignore it.
+	Profile func(Timing)
+}
+
+// Commands returns the device's commands.
+func (d Device) Commands() []*cobra.Command {
+	return []*cobra.Command{d.runnerCommand(), d.benchCommand(), d.selftestCommand()}
+}
+
+// runnerCommand is the child process in which a worker runs a job.
+func (d Device) runnerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "runner",
+		Short:  "Run one job for the worker that started this process",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			name, err := d.Name()
+			if err != nil {
+				return err
+			}
+			r := jobs.Runner{Backend: func(ctx context.Context, precision string) (plan.Backend, error) {
+				return d.Backend(ctx, Options{Precision: precision})
+			}}
+			return runner.Serve(cmd.Context(), runner.Config{Handler: r.Run, Kinds: r.Kinds(), Device: d.Class, DeviceName: name})
+		},
+	}
+}

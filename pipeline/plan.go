@@ -1,0 +1,126 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"handoff/internal/fault"
+	"handoff/internal/job"
+	"handoff/internal/planner"
+	"handoff/internal/setting"
+)
+
+// PlanOptions says how a config becomes jobs.
+type PlanOptions struct {
+	// Device is auto, cpu or cuda. If it is empty, the config decides.
+	Device string
+	// HasGPU, if set, reports whether this machine will lend a GPU. The device auto is cuda if it
+	// will, or if a CUDA worker is connected.
+	HasGPU func(context.Context) bool
+	// Log, if set, is told of slow work such as a download.
+	Log *slog.Logger
+}
+
+// Summary describes a planned sweep.
+type Summary struct {
+	Name       string   `json:"name"`
+	Points     int      `json:"points"`
+	Seeds      int      `json:"seeds"`
+	Device     string   `json:"device"`
+	Precisions []string `json:"precisions"` // those of the base models
+	Warnings   []string `json:"warnings,omitempty"`
+}
+
+// Plan is what submitting a config would do.
+type Plan struct {
+	Summary
+	// Provisional says that files are missing, so that the keys will change once they are there.
+	Provisional bool         `json:"provisional,omitzero"`
+	Jobs        Counts       `json:"jobs"`
+	List        []PlannedJob `json:"list"` // each after its inputs
+}
+
+// PlannedJob is one job of a Plan.
+type PlannedJob struct {
+	Key    string `json:"key"`
+	Kind   string `json:"kind"`
+	Label  string `json:"label"`
+	Cached bool   `json:"cached"`
+	// Differs says how a job that is not cached differs from the nearest one that is, if any is.
+	Differs string `json:"differs,omitzero"`
+}
+
+// Submit checks a config against its data, uploads the data and records the sweep, whose ID it
+// returns. A coordinator, or Advance, then has workers run it.
+func (c *Client) Submit(ctx context.Context, config *Config, options PlanOptions) (string, Summary, error) {
+	plan, summary, err := c.plan(ctx, config, options, false)
+	if err != nil {
+		return "", summary, err
+	}
+	id, err := c.submit(ctx, plan.Graph)
+	return id, summary, err
+}
+
+// Plan lists the jobs of a config and changes nothing. It works without the data too.
+func (c *Client) Plan(ctx context.Context, config *Config, options PlanOptions) (*Plan, error) {
+	planned, summary, err := c.plan(ctx, config, options, true)
+	if err != nil {
+		return nil, err
+	}
+	cached, err := c.cached(ctx, planned.Graph)
+	if err != nil {
+		return nil, err
+	}
+	missing := map[string][]job.Node{}
+	for _, n := range planned.Graph.Nodes {
+		if !cached[n.Key] {
+			missing[n.Job.Kind] = append(missing[n.Job.Kind], n)
+		}
+	}
+	differs := map[string]map[string]string{}
+	for kind, nodes := range missing {
+		finished, err := c.cachedJobs(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		differs[kind] = planner.Explain(nodes, finished)
+	}
+	plan := &Plan{Summary: summary, Provisional: planned.Provisional, Jobs: Counts{Total: len(planned.Graph.Nodes)}}
+	for _, n := range planned.Graph.Nodes {
+		plan.List = append(plan.List, PlannedJob{n.Key, n.Job.Kind, n.Label, cached[n.Key], differs[n.Job.Kind][n.Key]})
+		if cached[n.Key] {
+			plan.Jobs.Cached++
+			plan.Jobs.Done++
+		}
+	}
+	return plan, nil
+}
+
+func (c *Client) plan(ctx context.Context, config *Config, options PlanOptions, allowAbsent bool) (*planner.Plan, Summary, error) {
+	sweep := config.sweep
+	device, err := c.device(ctx, cmp.Or(options.Device, sweep.Device), options.HasGPU)
+	if err != nil {
+		return nil, Summary{}, err
+	}
+	plan, err := planner.New(ctx, sweep, planner.Options{Device: device, AllowAbsent: allowAbsent, Log: options.Log})
+	if err != nil {
+		return nil, Summary{}, err
+	}
+	return plan, Summary{sweep.Name, len(sweep.Points), len(sweep.Seeds), string(device), plan.Precisions, plan.Warnings}, nil
+}
+
+func (c *Client) device(ctx context.Context, asked string, hasGPU func(context.Context) bool) (job.Device, error) {
+	switch device := job.Device(asked); {
+	case device == job.CPU || device == job.CUDA:
+		return device, nil
+	case asked != "auto":
+		return "", fault.Inputf("%s", setting.Unknown("device", asked, []string{"auto", "cpu", "cuda"}))
+	case hasGPU != nil && hasGPU(ctx):
+		return job.CUDA, nil
+	}
+	if connected, err := c.HasCUDAWorker(ctx); err != nil || connected {
+		return job.CUDA, err
+	}
+	return job.CPU, nil
+}
