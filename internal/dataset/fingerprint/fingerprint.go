@@ -117,7 +117,7 @@ func (c *Cache[T]) Get(paths []string, read func() (T, error)) (T, Stamp, error)
 func (c *Cache[T]) Save() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.changed || os.MkdirAll(filepath.Dir(c.path), 0o755) != nil {
+	if !c.changed || os.MkdirAll(filepath.Dir(c.path), 0o700) != nil {
 		return
 	}
 	f, err := os.CreateTemp(filepath.Dir(c.path), "partial-")

@@ -62,6 +62,9 @@ func (r reader) namedColumns() []string {
 	if r.AnswersFile == "" {
 		names = append(names, r.Answers...)
 	}
+	if r.NoisyLabels == "" {
+		names = append(names, r.NoisyLabel...)
+	}
 	if r.VotesFile == "" {
 		names = append(names, r.Votes...)
 	}

@@ -41,8 +41,9 @@ type Files struct {
 	Ignore      []string `yaml:"ignore" for:"csv"`
 	Group       string   `yaml:"group" for:"csv labels chexpert"`
 	SplitBy     string   `yaml:"split_by" for:"csv labels"`
-	Answers     []string `yaml:"answers"` // one for each task; also picks columns of AnswersFile
-	Votes       []string `yaml:"votes"`   // one for each class; also picks columns of VotesFile
+	Answers     []string `yaml:"answers"`     // one for each task; also picks columns of AnswersFile
+	Votes       []string `yaml:"votes"`       // one for each class; also picks columns of VotesFile
+	NoisyLabel  []string `yaml:"noisy_label"` // one for each task; also picks columns of NoisyLabels
 	Delimiter   string   `yaml:"delimiter" enum:"comma,semicolon,tab,pipe"`
 	Decimal     string   `yaml:"decimal" enum:"point,comma"`
 
@@ -105,6 +106,7 @@ func (s Settings) Validate() error {
 		{s.Channels == 2, "channels", "must be 1 or 3"},
 		{s.Group != "" && s.GroupFile != "", "group_file", "give group or group_file, not both"},
 		{!hasColumns && len(s.Answers) > 0 && s.AnswersFile == "", "answers", "names a column, and this source has none; give answers_file"},
+		{!hasColumns && len(s.NoisyLabel) > 0 && s.NoisyLabels == "", "noisy_label", "names a column, and this source has none; give noisy_labels"},
 		{!hasColumns && len(s.Votes) > 0 && s.VotesFile == "", "votes", "names columns, and this source has none; give votes_file"},
 	} {
 		if check.wrong {

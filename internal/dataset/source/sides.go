@@ -12,7 +12,8 @@ import (
 	"handoff/internal/table"
 )
 
-// readSideColumns reads the units, groups, answers and votes that are columns of the data's table.
+// readSideColumns reads the units, groups, answers, noisy labels and votes that are columns of the
+// data's table.
 func (r reader) readSideColumns(c *contents, s sheets) error {
 	if r.SplitBy != "" {
 		units, err := s.column("split_by", r.SplitBy)
@@ -30,14 +31,17 @@ func (r reader) readSideColumns(c *contents, s sheets) error {
 		}
 		c.sides.GroupNames, c.sides.Groups = numberValues(groups)
 	}
+	var err error
 	if len(r.Answers) > 0 && r.AnswersFile == "" {
-		answers, err := s.columns("answers", r.Answers)
-		if err != nil {
+		if c.sides.Answers, err = c.answerColumns(s, "answers", r.Answers); err != nil {
 			return err
 		}
-		if c.sides.Answers, err = c.readAnswers(answers); err != nil {
-			return fault.Under("answers", err)
+	}
+	if len(r.NoisyLabel) > 0 && r.NoisyLabels == "" { // a test file need not have the column
+		if c.labels.Noisy, err = c.answerColumns(s[:1], "noisy_label", r.NoisyLabel); err != nil {
+			return err
 		}
+		c.labels.Noisy = append(c.labels.Noisy, slices.Repeat([]int32{dataset.Missing}, len(c.labels.Clean)-len(c.labels.Noisy))...)
 	}
 	if len(r.Votes) > 0 && r.VotesFile == "" {
 		for _, t := range s {
@@ -65,6 +69,15 @@ func (c *contents) setUnits(units column) error {
 		c.warn("%s: %s is in the training file too, so the test rows are not independent of it", units.where(trainRows+at), units.cells[trainRows+at])
 	}
 	return nil
+}
+
+func (c *contents) answerColumns(s sheets, key string, names []string) ([]int32, error) {
+	columns, err := s.columns(key, names)
+	if err != nil {
+		return nil, err
+	}
+	answers, err := c.readAnswers(columns)
+	return answers, fault.Under(key, err)
 }
 
 func (c *contents) readAnswers(columns []column) ([]int32, error) {
@@ -198,7 +211,7 @@ func (r reader) readAnswerFile(c *contents, path string, names []string) ([]int3
 
 func (r reader) readNoisyLabels(c *contents) ([]int32, error) {
 	r.FileRows = "train"
-	noisy, err := r.readAnswerFile(c, r.NoisyLabels, nil)
+	noisy, err := r.readAnswerFile(c, r.NoisyLabels, r.NoisyLabel)
 	info := c.labels.Info
 	if err == nil && info.TrainRows > 0 && slices.Max(noisy[:info.TrainRows*len(info.Tasks)]) == dataset.Missing {
 		err = fmt.Errorf("%s has no label for any of the %d training rows", r.NoisyLabels, info.TrainRows)

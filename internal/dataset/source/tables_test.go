@@ -41,6 +41,14 @@ func TestUntidyTableHasTheKeysOfACleanOne(t *testing.T) {
 	}
 }
 
+func TestNoisyLabelColumn(t *testing.T) {
+	train, test := write(t, "a.csv", trainTable), write(t, "b.csv", "age,city,label,sex\n1,Oslo,sick,f\n")
+	d := load(t, open(t, "source: csv, path: %q, test_path: %q, noisy_label: doctor, holdout: 0", train, test), 0)
+	if got, want := fmt.Sprint(d.Train.Labels, d.Train.Truth), "[1 0 0 0] [1 0 1 0]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestBadTables(t *testing.T) {
 	for _, c := range [][3]string{
 		{strings.Replace(trainTable, "20", "2O", 1), "", `line 3, column "age": "2O" is not a number`},
