@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"math/bits"
 
 	"handoff/internal/cpu/kernel"
 	"handoff/internal/plan"
@@ -20,6 +21,7 @@ type conv struct {
 	weights, gradient *buffer
 	out               *sink // nil if only the gradient is wanted
 
+	traffic traffic
 	method  method
 	banding banding
 	slabs   int
@@ -47,6 +49,8 @@ type job struct {
 
 // method is an algorithm for the correlation.
 type method interface {
+	// announce tells the kernels what to prefetch during run. After a task's last band, next is empty.
+	announce(w *worker, j job, next band)
 	run(w *worker, j job)
 	// encode turns a panel of weights, [taps, depth, 16], into the method's own form, and decode
 	// does the reverse for their gradient. Plain returns where that panel lies.
@@ -71,6 +75,7 @@ func (l *lowering) convolution(shape plan.ConvShape, transposed bool, ids convOp
 		c.weights, c.out = l.stored(ids.weights), &sink{dst: l.buffers[ids.dst], cols: cols}
 		reads = append(reads, c.weights)
 	}
+	l.convs = append(l.convs, c)
 	var memory layout
 	if suitsWinograd(shape) {
 		c.method = newWinograd(c, &memory)
@@ -136,21 +141,27 @@ func describe(s plan.ConvShape) string {
 	return fmt.Sprintf("%dx%dx%dx%d->%d %dx%d/%d", s.N, s.H, s.W, s.C, s.Filters, s.KH, s.KW, s.StrideW)
 }
 
-// divide chooses the slabs and the strips. A slab should hold at least slabPixels if it has
-// weight gradients of its own, to be worth clearing and adding them; a strip costs another reading
-// of the source. Bands returns the bands for a strip width.
+// divide chooses the slabs and the strips. A slab that has weight gradients of its own should hold
+// slabPixels, to be worth clearing and adding them; a strip costs another reading of the source.
+// Bands returns the bands for a strip width.
 func (c *conv) divide(maxWidth, slabPixels int, bands func(width int) banding) {
 	const enoughTasks, minWidth = 8, 64
-	limit := maxTasks
-	if c.partner != nil {
-		limit = max(1, min(maxTasks/2, c.pixel(c.images, 0)/slabPixels))
-	}
-	for c.width = evenSize(c.dst, maxWidth, kernel.Panel); ; c.width = padded(c.width / 2) {
+	tasks := func() int {
 		c.banding = bands(min(c.width, c.dst))
-		c.slabs = ceilDiv(c.banding.count, ceilDiv(c.banding.count, limit))
-		if c.slabs*c.groups*ceilDiv(c.dst, c.width) >= enoughTasks || c.width < 2*minWidth {
-			break
+		limit := maxTasks
+		if c.partner != nil {
+			limit = max(1, min(maxTasks/2, c.pixel(c.images, 0)/slabPixels))
 		}
+		c.slabs = evenSlabs(c.banding.count, limit)
+		return c.slabs * c.groups * ceilDiv(c.dst, c.width)
+	}
+	c.width = evenSize(c.dst, maxWidth, kernel.Panel)
+	for tasks() < enoughTasks && c.width >= 2*minWidth {
+		c.width = padded(c.width / 2)
+	}
+	if tasks() < enoughTasks {
+		slabPixels /= 2
+		tasks()
 	}
 	for group := range c.groups {
 		for from := 0; from < c.dst; from += c.width {
@@ -167,6 +178,14 @@ func (c *conv) divide(maxWidth, slabPixels int, bands func(width int) banding) {
 	c.width = min(c.width, c.dst)
 }
 
+// evenSlabs returns a number of slabs, at most limit, that threads are likely to share evenly.
+func evenSlabs(bands, limit int) int {
+	if bands >= 3*limit {
+		return 1 << (bits.Len(uint(limit)) - 1)
+	}
+	return ceilDiv(bands, ceilDiv(bands, limit))
+}
+
 func (c *conv) run(w *worker, task int) {
 	slab, j := task/len(c.strips), job{strip: c.strips[task%len(c.strips)]}
 	size := ceilDiv(j.width, kernel.Panel) * c.panelSize
@@ -179,11 +198,22 @@ func (c *conv) run(w *worker, task int) {
 	}
 	for i, end := share(c.banding.count, c.slabs, slab); i < end; i++ {
 		j.band = c.band(&c.banding, i)
+		var next band
+		if i+1 < end {
+			next = c.band(&c.banding, i+1)
+		}
+		w.Forget()
+		c.method.announce(w, j, next)
 		c.method.run(w, j)
 		if c.out != nil {
-			c.out.finish(w, slab, block{c.pixel(j.image, j.row), j.images * j.rows * c.x.out, j.dst, j.width})
+			c.out.finish(w, slab, c.block(j.band, j.strip))
 		}
 	}
+}
+
+// block returns a band and a strip as a part of the destination matrix.
+func (c *conv) block(b band, s strip) block {
+	return block{c.pixel(b.image, b.row), b.images * b.rows * c.x.out, s.dst, s.width}
 }
 
 // destination returns the output from a row of an image on, with one row for each pixel.

@@ -12,13 +12,14 @@ type direct struct {
 
 func newDirect(c *conv, memory *layout) *direct {
 	const (
-		bandFloats = 48 << 10 // for a band of every operand, well within the second-level cache
-		bandPixels = 384
-		minPixels  = 48 // over which the weights are reused
+		slabPixels = 256
+		minPixels  = 48 // in a band, over which the weights are reused
 	)
-	maxWidth, slabPixels := 256, 256
+	// A band is small enough to share the second-level cache with the next, which is prefetched.
+	// A depthwise band is as large as that cache allows, because its edges are staged twice.
+	maxWidth, bandFloats := 256, 16<<10
 	if c.depthwise {
-		maxWidth = 96
+		maxWidth, bandFloats = 144, 96<<10
 	} else if c.partner == nil {
 		maxWidth = 1024
 	}
@@ -32,11 +33,7 @@ func newDirect(c *conv, memory *layout) *direct {
 			depth = width
 		}
 		rowFloats := c.x.in*depth*c.y.inStep/c.y.outStep + c.x.out*width
-		rows := bandFloats / rowFloats
-		if !c.depthwise {
-			rows = min(rows, bandPixels/c.x.out)
-		}
-		return c.bands(max(rows, ceilDiv(minPixels, c.x.out)), unit)
+		return c.bands(max(bandFloats/rowFloats, ceilDiv(minPixels, c.x.out)), unit)
 	})
 	c.panelSize = len(c.taps) * c.depth() * kernel.Panel
 
@@ -56,6 +53,16 @@ func newDirect(c *conv, memory *layout) *direct {
 func (*direct) plain(_ *worker, panel []float32) []float32 { return panel }
 func (*direct) encode(*worker, []float32)                  {}
 func (*direct) decode(*worker, []float32)                  {}
+
+// announce looks a band ahead, except that a depthwise band has too little arithmetic to hide that.
+func (d *direct) announce(w *worker, j job, next band) {
+	if d.depthwise {
+		d.expectResults(w, j.band, j.strip)
+		return
+	}
+	d.expectInputs(w, next, j.strip)
+	d.expectResults(w, next, j.strip)
+}
 
 func (d *direct) run(w *worker, j job) {
 	win := window{channel: j.src, channels: j.depth}

@@ -156,6 +156,10 @@ func (b block) pieces(exprs ...*expr) iter.Seq[block] {
 
 // load writes any block of e to dst.
 func (e *expr) load(w *worker, dst mat, b block) {
+	if e.whole() != nil && b.cols == e.cols && dst.Stride == e.cols {
+		copy(dst.Data, e.at(b.row, 0).Data[:b.rows*b.cols]) // one run, however few the columns
+		return
+	}
 	for piece := range b.pieces(e) {
 		e.compute(w, dst.At(piece.row-b.row, piece.col-b.col), piece, 0)
 	}

@@ -16,7 +16,7 @@ func (l *lowering) define(id plan.ID, e *expr) {
 	}
 	last := readers[len(readers)-1]
 	changes := func(b *buffer) bool { // State that is updated while e is still wanted
-		return int(b.id) < len(l.writers) && l.at < l.writers[b.id] && l.writers[b.id] <= last
+		return slices.ContainsFunc(l.updates[b.id], func(at int) bool { return l.at < at && at <= last })
 	}
 	nodes, streams := e.size()
 	output := l.isOutput(id) && (e.whole() == nil || l.values[e.whole().id].Storage != plan.Temp)

@@ -11,11 +11,12 @@ import (
 // lowering turns a plan's instructions into steps, one by one.
 type lowering struct {
 	*program
-	readers [][]int // by ID, with the end of the plan as the reader of an output
-	writers []int
-	at, end int     // the instruction being lowered, and the number of them
-	exprs   []*expr // what each of the plan's values has become
+	readers [][]int           // by ID, with the end of the plan as the reader of an output
+	updates map[plan.ID][]int // the instructions that write each State
+	at, end int               // the instruction being lowered, and the number of them
+	exprs   []*expr           // what each of the plan's values has become
 
+	convs        []*conv
 	statistics   map[*buffer]*buffer // of the buffers that are whole matrices
 	coefficients map[normKey]*buffer
 }
@@ -24,11 +25,18 @@ func lower(source *plan.Plan) (*program, error) {
 	p := rewrite(source)
 	l := &lowering{
 		program: &program{results: map[string]*buffer{}},
-		readers: p.Readers(), writers: p.Writers(), end: len(p.Instrs),
+		readers: p.Readers(), updates: map[plan.ID][]int{}, end: len(p.Instrs),
 		statistics: map[*buffer]*buffer{}, coefficients: map[normKey]*buffer{},
 	}
 	for _, id := range p.Outputs {
 		l.readers[id] = append(l.readers[id], l.end)
+	}
+	for at, instr := range p.Instrs {
+		for _, id := range instr.Out {
+			if id != plan.None && p.Values[id].Storage == plan.State {
+				l.updates[id] = append(l.updates[id], at)
+			}
+		}
 	}
 	l.step("prologue", "")
 	for id, v := range p.Values {
@@ -46,6 +54,9 @@ func lower(source *plan.Plan) (*program, error) {
 	}
 	for name, id := range p.Outputs {
 		l.results[name] = l.exprs[id].whole()
+	}
+	for _, c := range l.convs {
+		c.survey()
 	}
 	l.assign()
 	return l.program, nil

@@ -96,6 +96,9 @@ func (tr *trainer) outcome(t *testing.T) (all []float32) {
 }
 
 func smallProblems() []problem {
+	if testing.Short() {
+		return []problem{{"resnet8", 5, 16}}
+	}
 	return []problem{{"resnet8", 21, 28}, {"wrn10-2", 9, 32}, {"mobilenet_v2", 3, 64}, {"efficientnet_b0", 3, 64}, {"densenet121", 2, 48}}
 }
 

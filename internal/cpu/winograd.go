@@ -42,7 +42,7 @@ func newWinograd(c *conv, memory *layout) *winograd {
 	m := &winograd{conv: c, across: ceilDiv(c.x.out, tileSide)}
 	c.divide(maxWidth, slabTiles*tileSide*tileSide, func(width int) banding {
 		// Few tiles keep small matrices in the cache; many make better use of large weights.
-		tiles := min(max(min(c.src, width), 32), 64)
+		tiles := min(max(min(c.src, width), 48), 64)
 		return c.bands(max(tiles/m.across, 1)*tileSide, tileSide)
 	})
 	// An odd number of cache lines from point to point keeps the 36 streams in different sets.
@@ -94,6 +94,12 @@ func imageTiles(image mat, row, cols int) kernel.Tiles {
 // pointTiles returns the line of tiles that starts at a row of the 36 matrices.
 func (m *winograd) pointTiles(first mat, tile int) kernel.Tiles {
 	return kernel.Tiles{Data: first.At(tile, 0).Data, Row: patchSide * m.slotSize, Col: m.slotSize, Next: first.Stride}
+}
+
+// announce starts with this band's results, which are not touched until its products are done.
+func (m *winograd) announce(w *worker, j job, next band) {
+	m.expectResults(w, j.band, j.strip)
+	m.expectInputs(w, next, j.strip)
 }
 
 func (m *winograd) run(w *worker, j job) {

@@ -5,9 +5,10 @@ package kernel
 const flushBits = 0
 
 var (
-	productRoutines  []func(*productArgs)
-	rowRoutines      []func(*rowArgs)
-	winogradRoutines []func(*winogradArgs)
+	productRoutines   []func(*productArgs)
+	rowRoutines       []func(*rowArgs)
+	transposeRoutines []func(*transposeArgs)
+	winogradRoutines  []func(*winogradArgs)
 )
 
 // Assembly names the instruction set that the kernels use on this processor, or is empty.

@@ -27,10 +27,11 @@ func (m Mat) At(row, col int) Mat { return Mat{m.Data[row*m.Stride+col:], m.Stri
 
 // Unit runs kernels for one thread.
 type Unit struct {
-	assembly bool
-	product  productArgs
-	row      rowArgs
-	winograd winogradArgs
+	assembly  bool
+	product   productArgs
+	row       rowArgs
+	winograd  winogradArgs
+	transpose transposeArgs
 }
 
 // NewUnit returns a unit that uses assembly, unless portable is set or this processor has none.

@@ -35,6 +35,9 @@ type productArgs struct {
 	aSegmentGap, bSegmentGap           int
 	aBlockGap                          int
 	blocks, segments, depth, overwrite int
+
+	granted, wished int // offsets in wishes
+	wishes          [maxWishes]uintptr
 }
 
 // Multiply computes p, none of whose dimensions is zero.

@@ -4,7 +4,7 @@
 #include "textflag.h"
 
 // func dense1x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense1x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -12,8 +12,9 @@ TEXT ·dense1x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -29,6 +30,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -55,9 +64,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -65,9 +74,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -79,23 +88,24 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense2x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense2x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -103,8 +113,9 @@ TEXT ·dense2x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -121,6 +132,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -155,9 +174,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -167,9 +186,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -181,26 +200,27 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense3x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense3x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -208,8 +228,9 @@ TEXT ·dense3x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -227,6 +248,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -269,9 +298,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -283,9 +312,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -297,7 +326,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y3
 	VADDPS  Y3, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y3
@@ -305,21 +334,22 @@ done4:
 	VMOVUPS (SI)(R9*2), Y3
 	VADDPS  Y3, Y2, Y2
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense4x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense4x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -327,8 +357,9 @@ TEXT ·dense4x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -350,6 +381,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -404,9 +443,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -421,9 +460,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -435,7 +474,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y4
@@ -446,23 +485,24 @@ done4:
 	VMOVUPS (R14)(R9*1), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
 	LEAQ    (SI)(R9*2), R14
 	VMOVUPS Y3, (R14)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense5x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense5x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -470,8 +510,9 @@ TEXT ·dense5x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -494,6 +535,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y5
 	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -556,9 +605,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y5
 	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -575,9 +624,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -589,7 +638,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y5
 	VADDPS  Y5, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y5
@@ -602,7 +651,7 @@ done4:
 	VMOVUPS (SI)(R9*4), Y5
 	VADDPS  Y5, Y4, Y4
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
@@ -610,16 +659,17 @@ skip9:
 	VMOVUPS Y3, (R14)(R9*1)
 	VMOVUPS Y4, (SI)(R9*4)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense6x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense6x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -627,8 +677,9 @@ TEXT ·dense6x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -652,6 +703,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y6
 	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -722,9 +781,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y6
 	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -743,9 +802,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -757,7 +816,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y6
@@ -773,7 +832,7 @@ done4:
 	VMOVUPS (R14)(R9*1), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
@@ -783,16 +842,17 @@ skip9:
 	LEAQ    (SI)(R9*4), R14
 	VMOVUPS Y5, (R14)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense1x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense1x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -800,8 +860,9 @@ TEXT ·dense1x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -818,6 +879,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y2
 	VMOVUPS      32(R8), Y3
 	VBROADCASTSS (AX), Y4
@@ -852,9 +921,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y2
 	VMOVUPS      32(R8), Y3
 	VBROADCASTSS (AX), Y4
@@ -864,9 +933,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -878,26 +947,27 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS 32(SI), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense2x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense2x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -905,8 +975,9 @@ TEXT ·dense2x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -925,6 +996,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (AX), Y6
@@ -971,9 +1050,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (AX), Y6
@@ -986,9 +1065,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -1000,7 +1079,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(SI), Y4
@@ -1010,22 +1089,23 @@ done4:
 	VMOVUPS 32(SI)(R9*1), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
 	VMOVUPS Y3, 32(SI)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense3x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense3x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -1033,8 +1113,9 @@ TEXT ·dense3x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -1055,6 +1136,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (AX), Y8
@@ -1113,9 +1202,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (AX), Y8
@@ -1131,9 +1220,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -1145,7 +1234,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS 32(SI), Y6
@@ -1159,7 +1248,7 @@ done4:
 	VMOVUPS 32(SI)(R9*2), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -1167,16 +1256,17 @@ skip9:
 	VMOVUPS Y4, (SI)(R9*2)
 	VMOVUPS Y5, 32(SI)(R9*2)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense4x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense4x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -1184,8 +1274,9 @@ TEXT ·dense4x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -1211,6 +1302,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (AX), Y10
@@ -1285,9 +1384,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (AX), Y10
@@ -1307,9 +1406,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -1321,7 +1420,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y8
 	VADDPS  Y8, Y0, Y0
 	VMOVUPS 32(SI), Y8
@@ -1341,7 +1440,7 @@ done4:
 	VMOVUPS 32(R14)(R9*1), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -1353,16 +1452,17 @@ skip9:
 	LEAQ    (SI)(R9*2), R14
 	VMOVUPS Y7, 32(R14)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense5x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense5x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -1370,8 +1470,9 @@ TEXT ·dense5x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -1399,6 +1500,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSS (AX), Y12
@@ -1485,9 +1594,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSS (AX), Y12
@@ -1510,9 +1619,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -1524,7 +1633,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y10
 	VADDPS  Y10, Y0, Y0
 	VMOVUPS 32(SI), Y10
@@ -1548,7 +1657,7 @@ done4:
 	VMOVUPS 32(SI)(R9*4), Y10
 	VADDPS  Y10, Y9, Y9
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -1562,16 +1671,17 @@ skip9:
 	VMOVUPS Y8, (SI)(R9*4)
 	VMOVUPS Y9, 32(SI)(R9*4)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func dense6x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·dense6x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -1579,8 +1689,9 @@ TEXT ·dense6x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -1610,6 +1721,14 @@ loop3:
 	JLT  done6
 
 loop5:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted7
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted7:
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (AX), Y14
@@ -1708,9 +1827,9 @@ loop5:
 
 done6:
 	CMPQ R9, $+1
-	JLT  done8
+	JLT  done9
 
-loop7:
+loop8:
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (AX), Y14
@@ -1736,9 +1855,9 @@ loop7:
 	LEAQ         (R8)(DX*1), R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop7
+	JGE          loop8
 
-done8:
+done9:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -1750,7 +1869,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip9
+	JGE     skip10
 	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y0, Y0
 	VMOVUPS 32(SI), Y12
@@ -1780,7 +1899,7 @@ done4:
 	VMOVUPS 32(R14)(R9*1), Y12
 	VADDPS  Y12, Y11, Y11
 
-skip9:
+skip10:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -1798,16 +1917,17 @@ skip9:
 	LEAQ    (SI)(R9*4), R14
 	VMOVUPS Y11, 32(R14)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise1x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise1x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -1815,8 +1935,9 @@ TEXT ·lanewise1x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -1827,11 +1948,19 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y1
 	VMOVUPS     (AX), Y2
 	VFMADD231PS Y1, Y2, Y0
@@ -1839,9 +1968,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -1853,23 +1982,24 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise2x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise2x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -1877,8 +2007,9 @@ TEXT ·lanewise2x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -1890,11 +2021,19 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y2
 	VMOVUPS     (AX), Y3
 	VFMADD231PS Y2, Y3, Y0
@@ -1904,9 +2043,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -1918,26 +2057,27 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise3x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise3x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -1945,8 +2085,9 @@ TEXT ·lanewise3x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -1959,11 +2100,19 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y3
 	VMOVUPS     (AX), Y4
 	VFMADD231PS Y3, Y4, Y0
@@ -1975,9 +2124,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -1989,7 +2138,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y3
 	VADDPS  Y3, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y3
@@ -1997,21 +2146,22 @@ done4:
 	VMOVUPS (SI)(R9*2), Y3
 	VADDPS  Y3, Y2, Y2
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise4x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise4x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -2019,8 +2169,9 @@ TEXT ·lanewise4x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -2034,14 +2185,22 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ AX, DI
-	LEAQ (DI)(BX*2), R14
-	LEAQ (R14)(BX*1), DI
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       AX, DI
+	LEAQ       (DI)(BX*2), R14
+	LEAQ       (R14)(BX*1), DI
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y4
 	VMOVUPS     (AX), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -2056,9 +2215,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -2070,7 +2229,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y4
@@ -2081,23 +2240,24 @@ done4:
 	VMOVUPS (R14)(R9*1), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
 	LEAQ    (SI)(R9*2), R14
 	VMOVUPS Y3, (R14)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise5x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise5x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -2105,8 +2265,9 @@ TEXT ·lanewise5x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -2121,14 +2282,22 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ AX, DI
-	LEAQ (DI)(BX*2), R14
-	LEAQ (R14)(BX*1), DI
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       AX, DI
+	LEAQ       (DI)(BX*2), R14
+	LEAQ       (R14)(BX*1), DI
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y5
 	VMOVUPS     (AX), Y6
 	VFMADD231PS Y5, Y6, Y0
@@ -2145,9 +2314,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -2159,7 +2328,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y5
 	VADDPS  Y5, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y5
@@ -2172,7 +2341,7 @@ done4:
 	VMOVUPS (SI)(R9*4), Y5
 	VADDPS  Y5, Y4, Y4
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
@@ -2180,16 +2349,17 @@ skip7:
 	VMOVUPS Y3, (R14)(R9*1)
 	VMOVUPS Y4, (SI)(R9*4)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise6x8(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise6x8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -2197,8 +2367,9 @@ TEXT ·lanewise6x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -2214,14 +2385,22 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ AX, DI
-	LEAQ (DI)(BX*2), R14
-	LEAQ (R14)(BX*1), DI
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       AX, DI
+	LEAQ       (DI)(BX*2), R14
+	LEAQ       (R14)(BX*1), DI
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y6
 	VMOVUPS     (AX), Y7
 	VFMADD231PS Y6, Y7, Y0
@@ -2240,9 +2419,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -2254,7 +2433,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y6
@@ -2270,7 +2449,7 @@ done4:
 	VMOVUPS (R14)(R9*1), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
@@ -2280,16 +2459,17 @@ skip7:
 	LEAQ    (SI)(R9*4), R14
 	VMOVUPS Y5, (R14)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise1x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise1x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -2297,8 +2477,9 @@ TEXT ·lanewise1x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -2310,11 +2491,19 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y2
 	VMOVUPS     32(R8), Y3
 	VMOVUPS     (AX), Y4
@@ -2325,9 +2514,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -2339,26 +2528,27 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS 32(SI), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise2x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise2x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -2366,8 +2556,9 @@ TEXT ·lanewise2x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -2381,11 +2572,19 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y4
 	VMOVUPS     32(R8), Y5
 	VMOVUPS     (AX), Y6
@@ -2400,9 +2599,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -2414,7 +2613,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(SI), Y4
@@ -2424,22 +2623,23 @@ done4:
 	VMOVUPS 32(SI)(R9*1), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
 	VMOVUPS Y3, 32(SI)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise3x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise3x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -2447,8 +2647,9 @@ TEXT ·lanewise3x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -2464,11 +2665,19 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y6
 	VMOVUPS     32(R8), Y7
 	VMOVUPS     (AX), Y8
@@ -2487,9 +2696,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -2501,7 +2710,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS 32(SI), Y6
@@ -2515,7 +2724,7 @@ done4:
 	VMOVUPS 32(SI)(R9*2), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -2523,16 +2732,17 @@ skip7:
 	VMOVUPS Y4, (SI)(R9*2)
 	VMOVUPS Y5, 32(SI)(R9*2)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise4x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise4x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -2540,8 +2750,9 @@ TEXT ·lanewise4x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -2559,14 +2770,22 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ AX, DI
-	LEAQ (DI)(BX*2), R14
-	LEAQ (R14)(BX*1), DI
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       AX, DI
+	LEAQ       (DI)(BX*2), R14
+	LEAQ       (R14)(BX*1), DI
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y8
 	VMOVUPS     32(R8), Y9
 	VMOVUPS     (AX), Y10
@@ -2590,9 +2809,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -2604,7 +2823,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y8
 	VADDPS  Y8, Y0, Y0
 	VMOVUPS 32(SI), Y8
@@ -2624,7 +2843,7 @@ done4:
 	VMOVUPS 32(R14)(R9*1), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -2636,16 +2855,17 @@ skip7:
 	LEAQ    (SI)(R9*2), R14
 	VMOVUPS Y7, 32(R14)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise5x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise5x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -2653,8 +2873,9 @@ TEXT ·lanewise5x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -2674,14 +2895,22 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ AX, DI
-	LEAQ (DI)(BX*2), R14
-	LEAQ (R14)(BX*1), DI
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       AX, DI
+	LEAQ       (DI)(BX*2), R14
+	LEAQ       (R14)(BX*1), DI
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y10
 	VMOVUPS     32(R8), Y11
 	VMOVUPS     (AX), Y12
@@ -2709,9 +2938,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -2723,7 +2952,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y10
 	VADDPS  Y10, Y0, Y0
 	VMOVUPS 32(SI), Y10
@@ -2747,7 +2976,7 @@ done4:
 	VMOVUPS 32(SI)(R9*4), Y10
 	VADDPS  Y10, Y9, Y9
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -2761,16 +2990,17 @@ skip7:
 	VMOVUPS Y8, (SI)(R9*4)
 	VMOVUPS Y9, 32(SI)(R9*4)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
 
 // func lanewise6x16(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·lanewise6x16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
 	MOVQ productArgs_a+0(R15), AX
@@ -2778,8 +3008,9 @@ TEXT ·lanewise6x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_aStep+0(R15), CX
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_blocks+0(R15), R11
-	CMPQ R11, $+1
+	MOVQ productArgs_granted+0(R15), R11
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
 	JLT  done2
 
 loop1:
@@ -2801,14 +3032,22 @@ loop1:
 	JLT    done4
 
 loop3:
-	MOVQ AX, DI
-	LEAQ (DI)(BX*2), R14
-	LEAQ (R14)(BX*1), DI
-	MOVQ productArgs_depth+0(R15), R9
-	CMPQ R9, $+1
-	JLT  done6
+	MOVQ       AX, DI
+	LEAQ       (DI)(BX*2), R14
+	LEAQ       (R14)(BX*1), DI
+	MOVQ       productArgs_depth+0(R15), R9
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted5
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
 
-loop5:
+granted5:
+	CMPQ R9, $+1
+	JLT  done7
+
+loop6:
 	VMOVUPS     (R8), Y12
 	VMOVUPS     32(R8), Y13
 	VMOVUPS     (AX), Y14
@@ -2840,9 +3079,9 @@ loop5:
 	LEAQ        (R8)(DX*1), R8
 	ADDQ        $-1, R9
 	CMPQ        R9, $+1
-	JGE         loop5
+	JGE         loop6
 
-done6:
+done7:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
@@ -2854,7 +3093,7 @@ done4:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip7
+	JGE     skip8
 	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y0, Y0
 	VMOVUPS 32(SI), Y12
@@ -2884,7 +3123,7 @@ done4:
 	VMOVUPS 32(R14)(R9*1), Y12
 	VADDPS  Y12, Y11, Y11
 
-skip7:
+skip8:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -2902,10 +3141,11 @@ skip7:
 	LEAQ    (SI)(R9*4), R14
 	VMOVUPS Y11, 32(R14)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R11
-	CMPQ    R11, $+1
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
 	JGE     loop1
 
 done2:
+	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET

@@ -10,8 +10,9 @@ TEXT ·dense1x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -25,6 +26,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F2, F3)
 	VLD1R (R0), [V4.S4]
 	WORD $0x4e23cc81 // fmla v1, v4, v3
@@ -54,8 +64,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F2, F3)
 	VLD1R (R0), [V4.S4]
 	WORD $0x4e23cc81 // fmla v1, v4, v3
@@ -64,8 +74,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -79,18 +89,19 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F2, F3)
 	WORD $0x4e23d421 // fadd v1, v1, v3
 	WORD $0x4e22d400 // fadd v0, v0, v2
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense2x8(SB), NOSPLIT, $0-8
@@ -100,8 +111,9 @@ TEXT ·dense2x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -117,6 +129,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F4, F5)
 	VLD1R (R0), [V6.S4]
 	WORD $0x4e25ccc1 // fmla v1, v6, v5
@@ -162,8 +183,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F4, F5)
 	VLD1R (R0), [V6.S4]
 	WORD $0x4e25ccc1 // fmla v1, v6, v5
@@ -176,8 +197,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -191,7 +212,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F4, F5)
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
@@ -199,16 +220,17 @@ done4:
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x4e25d463 // fadd v3, v3, v5
 	WORD $0x4e24d442 // fadd v2, v2, v4
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense3x8(SB), NOSPLIT, $0-8
@@ -218,8 +240,9 @@ TEXT ·dense3x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -237,6 +260,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F6, F7)
 	VLD1R (R0), [V8.S4]
 	WORD $0x4e27cd01 // fmla v1, v8, v7
@@ -298,8 +330,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F6, F7)
 	VLD1R (R0), [V8.S4]
 	WORD $0x4e27cd01 // fmla v1, v8, v7
@@ -316,8 +348,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -331,7 +363,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F6, F7)
 	WORD $0x4e27d421 // fadd v1, v1, v7
 	WORD $0x4e26d400 // fadd v0, v0, v6
@@ -343,7 +375,7 @@ done4:
 	FLDPQ 0(R14), (F6, F7)
 	WORD $0x4e27d4a5 // fadd v5, v5, v7
 	WORD $0x4e26d484 // fadd v4, v4, v6
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -351,10 +383,11 @@ skip9:
 	FSTPQ (F4, F5), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense4x8(SB), NOSPLIT, $0-8
@@ -364,8 +397,9 @@ TEXT ·dense4x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -388,6 +422,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F8, F9)
 	VLD1R (R0), [V10.S4]
 	WORD $0x4e29cd41 // fmla v1, v10, v9
@@ -465,8 +508,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F8, F9)
 	VLD1R (R0), [V10.S4]
 	WORD $0x4e29cd41 // fmla v1, v10, v9
@@ -487,8 +530,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -502,7 +545,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F8, F9)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
@@ -519,7 +562,7 @@ done4:
 	FLDPQ 0(R14), (F8, F9)
 	WORD $0x4e29d4e7 // fadd v7, v7, v9
 	WORD $0x4e28d4c6 // fadd v6, v6, v8
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -530,10 +573,11 @@ skip9:
 	FSTPQ (F6, F7), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense5x8(SB), NOSPLIT, $0-8
@@ -543,8 +587,9 @@ TEXT ·dense5x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -569,6 +614,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F10, F11)
 	VLD1R (R0), [V12.S4]
 	WORD $0x4e2bcd81 // fmla v1, v12, v11
@@ -662,8 +716,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F10, F11)
 	VLD1R (R0), [V12.S4]
 	WORD $0x4e2bcd81 // fmla v1, v12, v11
@@ -688,8 +742,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -703,7 +757,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F10, F11)
 	WORD $0x4e2bd421 // fadd v1, v1, v11
 	WORD $0x4e2ad400 // fadd v0, v0, v10
@@ -724,7 +778,7 @@ done4:
 	FLDPQ 0(R14), (F10, F11)
 	WORD $0x4e2bd529 // fadd v9, v9, v11
 	WORD $0x4e2ad508 // fadd v8, v8, v10
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -737,10 +791,11 @@ skip9:
 	FSTPQ (F8, F9), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense6x8(SB), NOSPLIT, $0-8
@@ -750,8 +805,9 @@ TEXT ·dense6x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -778,6 +834,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F12, F13)
 	VLD1R (R0), [V14.S4]
 	WORD $0x4e2dcdc1 // fmla v1, v14, v13
@@ -887,8 +952,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F12, F13)
 	VLD1R (R0), [V14.S4]
 	WORD $0x4e2dcdc1 // fmla v1, v14, v13
@@ -917,8 +982,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -932,7 +997,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F12, F13)
 	WORD $0x4e2dd421 // fadd v1, v1, v13
 	WORD $0x4e2cd400 // fadd v0, v0, v12
@@ -958,7 +1023,7 @@ done4:
 	FLDPQ 0(R14), (F12, F13)
 	WORD $0x4e2dd56b // fadd v11, v11, v13
 	WORD $0x4e2cd54a // fadd v10, v10, v12
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -974,10 +1039,11 @@ skip9:
 	FSTPQ (F10, F11), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense1x16(SB), NOSPLIT, $0-8
@@ -987,8 +1053,9 @@ TEXT ·dense1x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -1004,6 +1071,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F4, F5)
 	FLDPQ 32(R6), (F6, F7)
 	VLD1R (R0), [V8.S4]
@@ -1045,8 +1121,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F4, F5)
 	FLDPQ 32(R6), (F6, F7)
 	VLD1R (R0), [V8.S4]
@@ -1058,8 +1134,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -1073,22 +1149,23 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F4, F5)
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
 	FLDPQ 32(R4), (F4, F5)
 	WORD $0x4e25d463 // fadd v3, v3, v5
 	WORD $0x4e24d442 // fadd v2, v2, v4
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense2x16(SB), NOSPLIT, $0-8
@@ -1098,8 +1175,9 @@ TEXT ·dense2x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -1119,6 +1197,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F8, F9)
 	FLDPQ 32(R6), (F10, F11)
 	VLD1R (R0), [V12.S4]
@@ -1184,8 +1271,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F8, F9)
 	FLDPQ 32(R6), (F10, F11)
 	VLD1R (R0), [V12.S4]
@@ -1203,8 +1290,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -1218,7 +1305,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F8, F9)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
@@ -1233,7 +1320,7 @@ done4:
 	FLDPQ 32(R14), (F8, F9)
 	WORD $0x4e29d4e7 // fadd v7, v7, v9
 	WORD $0x4e28d4c6 // fadd v6, v6, v8
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -1242,10 +1329,11 @@ skip9:
 	FSTPQ (F6, F7), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense3x16(SB), NOSPLIT, $0-8
@@ -1255,8 +1343,9 @@ TEXT ·dense3x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -1280,6 +1369,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F12, F13)
 	FLDPQ 32(R6), (F14, F15)
 	VLD1R (R0), [V16.S4]
@@ -1369,8 +1467,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F12, F13)
 	FLDPQ 32(R6), (F14, F15)
 	VLD1R (R0), [V16.S4]
@@ -1394,8 +1492,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -1409,7 +1507,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F12, F13)
 	WORD $0x4e2dd421 // fadd v1, v1, v13
 	WORD $0x4e2cd400 // fadd v0, v0, v12
@@ -1432,7 +1530,7 @@ done4:
 	FLDPQ 32(R14), (F12, F13)
 	WORD $0x4e2dd56b // fadd v11, v11, v13
 	WORD $0x4e2cd54a // fadd v10, v10, v12
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -1445,10 +1543,11 @@ skip9:
 	FSTPQ (F10, F11), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense4x16(SB), NOSPLIT, $0-8
@@ -1458,8 +1557,9 @@ TEXT ·dense4x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -1490,6 +1590,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F16, F17)
 	FLDPQ 32(R6), (F18, F19)
 	VLD1R (R0), [V20.S4]
@@ -1603,8 +1712,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F16, F17)
 	FLDPQ 32(R6), (F18, F19)
 	VLD1R (R0), [V20.S4]
@@ -1634,8 +1743,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -1649,7 +1758,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F16, F17)
 	WORD $0x4e31d421 // fadd v1, v1, v17
 	WORD $0x4e30d400 // fadd v0, v0, v16
@@ -1682,7 +1791,7 @@ done4:
 	FLDPQ 32(R14), (F16, F17)
 	WORD $0x4e31d5ef // fadd v15, v15, v17
 	WORD $0x4e30d5ce // fadd v14, v14, v16
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -1701,10 +1810,11 @@ skip9:
 	FSTPQ (F14, F15), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense5x16(SB), NOSPLIT, $0-8
@@ -1714,8 +1824,9 @@ TEXT ·dense5x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -1750,6 +1861,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F20, F21)
 	FLDPQ 32(R6), (F22, F23)
 	VLD1R (R0), [V24.S4]
@@ -1887,8 +2007,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F20, F21)
 	FLDPQ 32(R6), (F22, F23)
 	VLD1R (R0), [V24.S4]
@@ -1924,8 +2044,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -1939,7 +2059,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F20, F21)
 	WORD $0x4e35d421 // fadd v1, v1, v21
 	WORD $0x4e34d400 // fadd v0, v0, v20
@@ -1980,7 +2100,7 @@ done4:
 	FLDPQ 32(R14), (F20, F21)
 	WORD $0x4e35d673 // fadd v19, v19, v21
 	WORD $0x4e34d652 // fadd v18, v18, v20
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -2003,10 +2123,11 @@ skip9:
 	FSTPQ (F18, F19), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·dense6x16(SB), NOSPLIT, $0-8
@@ -2016,8 +2137,9 @@ TEXT ·dense6x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -2056,6 +2178,15 @@ loop3:
 	CMP $4, R7
 	BLT done6
 loop5:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted7
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted7:
 	FLDPQ 0(R6), (F24, F25)
 	FLDPQ 32(R6), (F26, F27)
 	VLD1R (R0), [V28.S4]
@@ -2217,8 +2348,8 @@ loop5:
 	BGE loop5
 done6:
 	CMP $1, R7
-	BLT done8
-loop7:
+	BLT done9
+loop8:
 	FLDPQ 0(R6), (F24, F25)
 	FLDPQ 32(R6), (F26, F27)
 	VLD1R (R0), [V28.S4]
@@ -2260,8 +2391,8 @@ loop7:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop7
-done8:
+	BGE loop8
+done9:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -2275,7 +2406,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip9
+	BGE skip10
 	FLDPQ 0(R4), (F24, F25)
 	WORD $0x4e39d421 // fadd v1, v1, v25
 	WORD $0x4e38d400 // fadd v0, v0, v24
@@ -2326,7 +2457,7 @@ done4:
 	FLDPQ 32(R14), (F24, F25)
 	WORD $0x4e39d6f7 // fadd v23, v23, v25
 	WORD $0x4e38d6d6 // fadd v22, v22, v24
-skip9:
+skip10:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -2355,10 +2486,11 @@ skip9:
 	FSTPQ (F22, F23), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise1x8(SB), NOSPLIT, $0-8
@@ -2368,8 +2500,9 @@ TEXT ·lanewise1x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -2380,9 +2513,18 @@ loop1:
 	BLT done4
 loop3:
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F2, F3)
 	FLDPQ 0(R0), (F4, F5)
 	WORD $0x4e23cca1 // fmla v1, v5, v3
@@ -2391,8 +2533,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -2406,18 +2548,19 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F2, F3)
 	WORD $0x4e23d421 // fadd v1, v1, v3
 	WORD $0x4e22d400 // fadd v0, v0, v2
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise2x8(SB), NOSPLIT, $0-8
@@ -2427,8 +2570,9 @@ TEXT ·lanewise2x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -2441,9 +2585,18 @@ loop1:
 	BLT done4
 loop3:
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F4, F5)
 	FLDPQ 0(R0), (F6, F7)
 	WORD $0x4e25cce1 // fmla v1, v7, v5
@@ -2456,8 +2609,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -2471,7 +2624,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F4, F5)
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
@@ -2479,16 +2632,17 @@ done4:
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x4e25d463 // fadd v3, v3, v5
 	WORD $0x4e24d442 // fadd v2, v2, v4
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise3x8(SB), NOSPLIT, $0-8
@@ -2498,8 +2652,9 @@ TEXT ·lanewise3x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -2514,9 +2669,18 @@ loop1:
 	BLT done4
 loop3:
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F6, F7)
 	FLDPQ 0(R0), (F8, F9)
 	WORD $0x4e27cd21 // fmla v1, v9, v7
@@ -2533,8 +2697,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -2548,7 +2712,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F6, F7)
 	WORD $0x4e27d421 // fadd v1, v1, v7
 	WORD $0x4e26d400 // fadd v0, v0, v6
@@ -2560,7 +2724,7 @@ done4:
 	FLDPQ 0(R14), (F6, F7)
 	WORD $0x4e27d4a5 // fadd v5, v5, v7
 	WORD $0x4e26d484 // fadd v4, v4, v6
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -2568,10 +2732,11 @@ skip7:
 	FSTPQ (F4, F5), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise4x8(SB), NOSPLIT, $0-8
@@ -2581,8 +2746,9 @@ TEXT ·lanewise4x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -2602,9 +2768,18 @@ loop3:
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F8, F9)
 	FLDPQ 0(R0), (F10, F11)
 	WORD $0x4e29cd61 // fmla v1, v11, v9
@@ -2625,8 +2800,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -2640,7 +2815,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F8, F9)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
@@ -2657,7 +2832,7 @@ done4:
 	FLDPQ 0(R14), (F8, F9)
 	WORD $0x4e29d4e7 // fadd v7, v7, v9
 	WORD $0x4e28d4c6 // fadd v6, v6, v8
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -2668,10 +2843,11 @@ skip7:
 	FSTPQ (F6, F7), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise5x8(SB), NOSPLIT, $0-8
@@ -2681,8 +2857,9 @@ TEXT ·lanewise5x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -2704,9 +2881,18 @@ loop3:
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F10, F11)
 	FLDPQ 0(R0), (F12, F13)
 	WORD $0x4e2bcda1 // fmla v1, v13, v11
@@ -2731,8 +2917,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -2746,7 +2932,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F10, F11)
 	WORD $0x4e2bd421 // fadd v1, v1, v11
 	WORD $0x4e2ad400 // fadd v0, v0, v10
@@ -2767,7 +2953,7 @@ done4:
 	FLDPQ 0(R14), (F10, F11)
 	WORD $0x4e2bd529 // fadd v9, v9, v11
 	WORD $0x4e2ad508 // fadd v8, v8, v10
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -2780,10 +2966,11 @@ skip7:
 	FSTPQ (F8, F9), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise6x8(SB), NOSPLIT, $0-8
@@ -2793,8 +2980,9 @@ TEXT ·lanewise6x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -2818,9 +3006,18 @@ loop3:
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F12, F13)
 	FLDPQ 0(R0), (F14, F15)
 	WORD $0x4e2dcde1 // fmla v1, v15, v13
@@ -2849,8 +3046,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -2864,7 +3061,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F12, F13)
 	WORD $0x4e2dd421 // fadd v1, v1, v13
 	WORD $0x4e2cd400 // fadd v0, v0, v12
@@ -2890,7 +3087,7 @@ done4:
 	FLDPQ 0(R14), (F12, F13)
 	WORD $0x4e2dd56b // fadd v11, v11, v13
 	WORD $0x4e2cd54a // fadd v10, v10, v12
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -2906,10 +3103,11 @@ skip7:
 	FSTPQ (F10, F11), 0(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise1x16(SB), NOSPLIT, $0-8
@@ -2919,8 +3117,9 @@ TEXT ·lanewise1x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -2933,9 +3132,18 @@ loop1:
 	BLT done4
 loop3:
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F4, F5)
 	FLDPQ 32(R6), (F6, F7)
 	FLDPQ 0(R0), (F8, F9)
@@ -2948,8 +3156,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -2963,22 +3171,23 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F4, F5)
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
 	FLDPQ 32(R4), (F4, F5)
 	WORD $0x4e25d463 // fadd v3, v3, v5
 	WORD $0x4e24d442 // fadd v2, v2, v4
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise2x16(SB), NOSPLIT, $0-8
@@ -2988,8 +3197,9 @@ TEXT ·lanewise2x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -3006,9 +3216,18 @@ loop1:
 	BLT done4
 loop3:
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F8, F9)
 	FLDPQ 32(R6), (F10, F11)
 	FLDPQ 0(R0), (F12, F13)
@@ -3029,8 +3248,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -3044,7 +3263,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F8, F9)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
@@ -3059,7 +3278,7 @@ done4:
 	FLDPQ 32(R14), (F8, F9)
 	WORD $0x4e29d4e7 // fadd v7, v7, v9
 	WORD $0x4e28d4c6 // fadd v6, v6, v8
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3068,10 +3287,11 @@ skip7:
 	FSTPQ (F6, F7), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise3x16(SB), NOSPLIT, $0-8
@@ -3081,8 +3301,9 @@ TEXT ·lanewise3x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -3103,9 +3324,18 @@ loop1:
 	BLT done4
 loop3:
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F12, F13)
 	FLDPQ 32(R6), (F14, F15)
 	FLDPQ 0(R0), (F16, F17)
@@ -3134,8 +3364,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -3149,7 +3379,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F12, F13)
 	WORD $0x4e2dd421 // fadd v1, v1, v13
 	WORD $0x4e2cd400 // fadd v0, v0, v12
@@ -3172,7 +3402,7 @@ done4:
 	FLDPQ 32(R14), (F12, F13)
 	WORD $0x4e2dd56b // fadd v11, v11, v13
 	WORD $0x4e2cd54a // fadd v10, v10, v12
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3185,10 +3415,11 @@ skip7:
 	FSTPQ (F10, F11), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise4x16(SB), NOSPLIT, $0-8
@@ -3198,8 +3429,9 @@ TEXT ·lanewise4x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -3227,9 +3459,18 @@ loop3:
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F16, F17)
 	FLDPQ 32(R6), (F18, F19)
 	FLDPQ 0(R0), (F20, F21)
@@ -3265,8 +3506,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -3280,7 +3521,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F16, F17)
 	WORD $0x4e31d421 // fadd v1, v1, v17
 	WORD $0x4e30d400 // fadd v0, v0, v16
@@ -3313,7 +3554,7 @@ done4:
 	FLDPQ 32(R14), (F16, F17)
 	WORD $0x4e31d5ef // fadd v15, v15, v17
 	WORD $0x4e30d5ce // fadd v14, v14, v16
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3332,10 +3573,11 @@ skip7:
 	FSTPQ (F14, F15), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise5x16(SB), NOSPLIT, $0-8
@@ -3345,8 +3587,9 @@ TEXT ·lanewise5x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -3378,9 +3621,18 @@ loop3:
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F20, F21)
 	FLDPQ 32(R6), (F22, F23)
 	FLDPQ 0(R0), (F24, F25)
@@ -3424,8 +3676,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -3439,7 +3691,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F20, F21)
 	WORD $0x4e35d421 // fadd v1, v1, v21
 	WORD $0x4e34d400 // fadd v0, v0, v20
@@ -3480,7 +3732,7 @@ done4:
 	FLDPQ 32(R14), (F20, F21)
 	WORD $0x4e35d673 // fadd v19, v19, v21
 	WORD $0x4e34d652 // fadd v18, v18, v20
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3503,10 +3755,11 @@ skip7:
 	FSTPQ (F18, F19), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET
 
 TEXT ·lanewise6x16(SB), NOSPLIT, $0-8
@@ -3516,8 +3769,9 @@ TEXT ·lanewise6x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_aStep+0)(R15), R2
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_blocks+0)(R15), R9
-	CMP $1, R9
+	MOVD (productArgs_granted+0)(R15), R9
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
 	BLT done2
 loop1:
 	VEOR V0.B16, V0.B16, V0.B16
@@ -3553,9 +3807,18 @@ loop3:
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted5
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted5:
 	CMP $1, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	FLDPQ 0(R6), (F24, F25)
 	FLDPQ 32(R6), (F26, F27)
 	FLDPQ 0(R0), (F28, F29)
@@ -3607,8 +3870,8 @@ loop5:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
@@ -3622,7 +3885,7 @@ done4:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip7
+	BGE skip8
 	FLDPQ 0(R4), (F24, F25)
 	WORD $0x4e39d421 // fadd v1, v1, v25
 	WORD $0x4e38d400 // fadd v0, v0, v24
@@ -3673,7 +3936,7 @@ done4:
 	FLDPQ 32(R14), (F24, F25)
 	WORD $0x4e39d6f7 // fadd v23, v23, v25
 	WORD $0x4e38d6d6 // fadd v22, v22, v24
-skip7:
+skip8:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3702,8 +3965,9 @@ skip7:
 	FSTPQ (F22, F23), 32(R14)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
-	ADD $-1, R9
-	CMP $1, R9
+	ADD $-1, R10
+	CMP $1, R10
 	BGE loop1
 done2:
+	MOVD R9, productArgs_granted(R15)
 	RET

@@ -111,3 +111,9 @@ func winogradFilter(args *winogradArgs)
 func winogradOutput(args *winogradArgs)
 func winogradOutputGrad(args *winogradArgs)
 func winogradFilterGrad(args *winogradArgs)
+
+var transposeRoutines = [...]func(*transposeArgs){
+	0: transpose8x4,
+}
+
+func transpose8x4(args *transposeArgs)

@@ -55,10 +55,14 @@ var heights = [rowOps][len(Operands{})]int{
 	Momentum: {all, all, all}, Adam: {all, all, all, all},
 }
 
+// prefetchFloats is how far ahead a pass reads. Hardware does not foresee a walk along two rows.
+const prefetchFloats = 512
+
 // rowArgs has its strides and width in bytes.
 type rowArgs struct {
 	data        [len(Operands{})]*float32
 	strides     [len(Operands{})]int
+	ahead       [len(Operands{})]int // from what is read to what is prefetched
 	rows, width int
 	scalars     Scalars
 }
@@ -69,6 +73,7 @@ func (u *Unit) Rows(op RowOp, rows, cols int, m *Operands, s *Scalars) {
 	if u.assembly && rows > 0 && cols >= Lanes {
 		done = cols &^ (Lanes - 1)
 		args := &u.row
+		ahead := max(4, prefetchFloats/done) // rows
 		for i, height := range &heights[op] {
 			if height == all {
 				height = rows
@@ -76,6 +81,7 @@ func (u *Unit) Rows(op RowOp, rows, cols int, m *Operands, s *Scalars) {
 			if height > 0 {
 				args.data[i] = span(m[i].Data, (height-1)*m[i].Stride+done-1)
 				args.strides[i] = m[i].Stride * floatBytes
+				args.ahead[i] = ahead * args.strides[i]
 			}
 		}
 		args.rows, args.width = rows, done*floatBytes

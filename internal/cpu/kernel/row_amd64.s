@@ -4,695 +4,1110 @@
 #include "textflag.h"
 
 // func rowCopy(args *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·rowCopy(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_rows+0(R15), SI
-	MOVQ rowArgs_width+0(R15), DI
-	CMPQ SI, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_rows+0(R15), DI
+	MOVQ rowArgs_width+0(R15), R8
+	CMPQ DI, $+2
 	JLT  done2
 
 loop1:
-	MOVQ DI, R8
-	CMPQ R8, $+32
+	MOVQ R8, R9
+	CMPQ R9, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS (CX), Y0
-	VMOVUPS (CX)(DX*1), Y1
-	VMOVUPS (CX)(DX*2), Y2
-	LEAQ    (CX)(DX*2), R14
-	VMOVUPS (R14)(DX*1), Y3
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(BX*1)
-	VMOVUPS Y2, (AX)(BX*2)
-	LEAQ    (AX)(BX*2), R14
-	VMOVUPS Y3, (R14)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $-32, R8
-	CMPQ    R8, $+32
-	JGE     loop3
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(CX*1)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(SI*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DX)(SI*1), Y2
+	VMOVUPS    32(DX)(SI*1), Y3
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	VMOVUPS    Y2, (BX)(CX*1)
+	VMOVUPS    Y3, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $-64, R9
+	CMPQ       R9, $+64
+	JGE        loop3
 
 done4:
-	SUBQ DI, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ DI, CX
-	LEAQ (CX)(DX*4), CX
-	ADDQ $-4, SI
-	CMPQ SI, $+4
-	JGE  loop1
-
-done2:
-	CMPQ SI, $+1
+	CMPQ R9, $+32
 	JLT  done6
 
 loop5:
-	MOVQ DI, R8
-	CMPQ R8, $+32
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $-32, R9
+	CMPQ    R9, $+32
+	JGE     loop5
+
+done6:
+	SUBQ R8, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R8, DX
+	LEAQ (DX)(SI*2), DX
+	ADDQ $-2, DI
+	CMPQ DI, $+2
+	JGE  loop1
+
+done2:
+	CMPQ DI, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS (CX), Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $-32, R8
-	CMPQ    R8, $+32
-	JGE     loop7
+	MOVQ R8, R9
+	CMPQ R9, $+64
+	JLT  done10
+
+loop9:
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $-64, R9
+	CMPQ       R9, $+64
+	JGE        loop9
+
+done10:
+	CMPQ R9, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS (DX), Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $-32, R9
+	CMPQ    R9, $+32
+	JGE     loop11
+
+done12:
+	SUBQ R8, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R8, DX
+	LEAQ (DX)(SI*1), DX
+	ADDQ $-1, DI
+	CMPQ DI, $+1
+	JGE  loop7
 
 done8:
-	SUBQ DI, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ DI, CX
-	LEAQ (CX)(DX*1), CX
-	ADDQ $-1, SI
-	CMPQ SI, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowAdd(args *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·rowAdd(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_rows+0(R15), R8
-	MOVQ rowArgs_width+0(R15), R9
-	CMPQ R8, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_rows+0(R15), R9
+	MOVQ rowArgs_width+0(R15), R10
+	CMPQ R9, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	MOVQ R10, R11
+	CMPQ R11, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS (CX), Y0
-	VMOVUPS (CX)(DX*1), Y1
-	VMOVUPS (CX)(DX*2), Y2
-	LEAQ    (CX)(DX*2), R14
-	VMOVUPS (R14)(DX*1), Y3
-	VMOVUPS (SI), Y4
-	VMOVUPS (SI)(DI*1), Y5
-	VMOVUPS (SI)(DI*2), Y6
-	LEAQ    (SI)(DI*2), R14
-	VMOVUPS (R14)(DI*1), Y7
-	VADDPS  Y4, Y0, Y0
-	VADDPS  Y5, Y1, Y1
-	VADDPS  Y6, Y2, Y2
-	VADDPS  Y7, Y3, Y3
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(BX*1)
-	VMOVUPS Y2, (AX)(BX*2)
-	LEAQ    (AX)(BX*2), R14
-	VMOVUPS Y3, (R14)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop3
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(CX*1)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(SI*1)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(R8*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DX)(SI*1), Y2
+	VMOVUPS    32(DX)(SI*1), Y3
+	VMOVUPS    (DI), Y4
+	VMOVUPS    32(DI), Y5
+	VMOVUPS    (DI)(R8*1), Y6
+	VMOVUPS    32(DI)(R8*1), Y7
+	VADDPS     Y4, Y0, Y0
+	VADDPS     Y5, Y1, Y1
+	VADDPS     Y6, Y2, Y2
+	VADDPS     Y7, Y3, Y3
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	VMOVUPS    Y2, (BX)(CX*1)
+	VMOVUPS    Y3, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop3
 
 done4:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*4), SI
-	ADDQ $-4, R8
-	CMPQ R8, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R8, $+1
+	CMPQ R11, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (DI)(R8*1), Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop5
+
+done6:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*2), DI
+	ADDQ $-2, R9
+	CMPQ R9, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R9, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS (CX), Y0
-	VMOVUPS (SI), Y1
+	MOVQ R10, R11
+	CMPQ R11, $+64
+	JLT  done10
+
+loop9:
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DI), Y2
+	VMOVUPS    32(DI), Y3
+	VADDPS     Y2, Y0, Y0
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop9
+
+done10:
+	CMPQ R11, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS (DX), Y0
+	VMOVUPS (DI), Y1
 	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop7
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop11
+
+done12:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*1), DI
+	ADDQ $-1, R9
+	CMPQ R9, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*1), SI
-	ADDQ $-1, R8
-	CMPQ R8, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowSub(args *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·rowSub(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_rows+0(R15), R8
-	MOVQ rowArgs_width+0(R15), R9
-	CMPQ R8, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_rows+0(R15), R9
+	MOVQ rowArgs_width+0(R15), R10
+	CMPQ R9, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	MOVQ R10, R11
+	CMPQ R11, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS (CX), Y0
-	VMOVUPS (CX)(DX*1), Y1
-	VMOVUPS (CX)(DX*2), Y2
-	LEAQ    (CX)(DX*2), R14
-	VMOVUPS (R14)(DX*1), Y3
-	VMOVUPS (SI), Y4
-	VMOVUPS (SI)(DI*1), Y5
-	VMOVUPS (SI)(DI*2), Y6
-	LEAQ    (SI)(DI*2), R14
-	VMOVUPS (R14)(DI*1), Y7
-	VSUBPS  Y4, Y0, Y0
-	VSUBPS  Y5, Y1, Y1
-	VSUBPS  Y6, Y2, Y2
-	VSUBPS  Y7, Y3, Y3
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(BX*1)
-	VMOVUPS Y2, (AX)(BX*2)
-	LEAQ    (AX)(BX*2), R14
-	VMOVUPS Y3, (R14)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop3
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(CX*1)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(SI*1)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(R8*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DX)(SI*1), Y2
+	VMOVUPS    32(DX)(SI*1), Y3
+	VMOVUPS    (DI), Y4
+	VMOVUPS    32(DI), Y5
+	VMOVUPS    (DI)(R8*1), Y6
+	VMOVUPS    32(DI)(R8*1), Y7
+	VSUBPS     Y4, Y0, Y0
+	VSUBPS     Y5, Y1, Y1
+	VSUBPS     Y6, Y2, Y2
+	VSUBPS     Y7, Y3, Y3
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	VMOVUPS    Y2, (BX)(CX*1)
+	VMOVUPS    Y3, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop3
 
 done4:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*4), SI
-	ADDQ $-4, R8
-	CMPQ R8, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R8, $+1
+	CMPQ R11, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (DI)(R8*1), Y3
+	VSUBPS  Y2, Y0, Y0
+	VSUBPS  Y3, Y1, Y1
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop5
+
+done6:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*2), DI
+	ADDQ $-2, R9
+	CMPQ R9, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R9, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS (CX), Y0
-	VMOVUPS (SI), Y1
+	MOVQ R10, R11
+	CMPQ R11, $+64
+	JLT  done10
+
+loop9:
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DI), Y2
+	VMOVUPS    32(DI), Y3
+	VSUBPS     Y2, Y0, Y0
+	VSUBPS     Y3, Y1, Y1
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop9
+
+done10:
+	CMPQ R11, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS (DX), Y0
+	VMOVUPS (DI), Y1
 	VSUBPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop7
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop11
+
+done12:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*1), DI
+	ADDQ $-1, R9
+	CMPQ R9, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*1), SI
-	ADDQ $-1, R8
-	CMPQ R8, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowMul(args *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·rowMul(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_rows+0(R15), R8
-	MOVQ rowArgs_width+0(R15), R9
-	CMPQ R8, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_rows+0(R15), R9
+	MOVQ rowArgs_width+0(R15), R10
+	CMPQ R9, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	MOVQ R10, R11
+	CMPQ R11, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS (CX), Y0
-	VMOVUPS (CX)(DX*1), Y1
-	VMOVUPS (CX)(DX*2), Y2
-	LEAQ    (CX)(DX*2), R14
-	VMOVUPS (R14)(DX*1), Y3
-	VMOVUPS (SI), Y4
-	VMOVUPS (SI)(DI*1), Y5
-	VMOVUPS (SI)(DI*2), Y6
-	LEAQ    (SI)(DI*2), R14
-	VMOVUPS (R14)(DI*1), Y7
-	VMULPS  Y4, Y0, Y0
-	VMULPS  Y5, Y1, Y1
-	VMULPS  Y6, Y2, Y2
-	VMULPS  Y7, Y3, Y3
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(BX*1)
-	VMOVUPS Y2, (AX)(BX*2)
-	LEAQ    (AX)(BX*2), R14
-	VMOVUPS Y3, (R14)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop3
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(CX*1)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(SI*1)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(R8*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DX)(SI*1), Y2
+	VMOVUPS    32(DX)(SI*1), Y3
+	VMOVUPS    (DI), Y4
+	VMOVUPS    32(DI), Y5
+	VMOVUPS    (DI)(R8*1), Y6
+	VMOVUPS    32(DI)(R8*1), Y7
+	VMULPS     Y4, Y0, Y0
+	VMULPS     Y5, Y1, Y1
+	VMULPS     Y6, Y2, Y2
+	VMULPS     Y7, Y3, Y3
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	VMOVUPS    Y2, (BX)(CX*1)
+	VMOVUPS    Y3, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop3
 
 done4:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*4), SI
-	ADDQ $-4, R8
-	CMPQ R8, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R8, $+1
+	CMPQ R11, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (DI)(R8*1), Y3
+	VMULPS  Y2, Y0, Y0
+	VMULPS  Y3, Y1, Y1
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop5
+
+done6:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*2), DI
+	ADDQ $-2, R9
+	CMPQ R9, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R9, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS (CX), Y0
-	VMOVUPS (SI), Y1
+	MOVQ R10, R11
+	CMPQ R11, $+64
+	JLT  done10
+
+loop9:
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DI), Y2
+	VMOVUPS    32(DI), Y3
+	VMULPS     Y2, Y0, Y0
+	VMULPS     Y3, Y1, Y1
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop9
+
+done10:
+	CMPQ R11, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS (DX), Y0
+	VMOVUPS (DI), Y1
 	VMULPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop7
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop11
+
+done12:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*1), DI
+	ADDQ $-1, R9
+	CMPQ R9, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*1), SI
-	ADDQ $-1, R8
-	CMPQ R8, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowMax(args *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·rowMax(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_rows+0(R15), R8
-	MOVQ rowArgs_width+0(R15), R9
-	CMPQ R8, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_rows+0(R15), R9
+	MOVQ rowArgs_width+0(R15), R10
+	CMPQ R9, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	MOVQ R10, R11
+	CMPQ R11, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS (CX), Y0
-	VMOVUPS (CX)(DX*1), Y1
-	VMOVUPS (CX)(DX*2), Y2
-	LEAQ    (CX)(DX*2), R14
-	VMOVUPS (R14)(DX*1), Y3
-	VMOVUPS (SI), Y4
-	VMOVUPS (SI)(DI*1), Y5
-	VMOVUPS (SI)(DI*2), Y6
-	LEAQ    (SI)(DI*2), R14
-	VMOVUPS (R14)(DI*1), Y7
-	VMAXPS  Y0, Y4, Y8
-	VMAXPS  Y1, Y5, Y9
-	VMAXPS  Y2, Y6, Y10
-	VMAXPS  Y3, Y7, Y11
-	VMAXPS  Y4, Y0, Y4
-	VMAXPS  Y5, Y1, Y5
-	VMAXPS  Y6, Y2, Y6
-	VMAXPS  Y7, Y3, Y7
-	VORPS   Y8, Y4, Y4
-	VORPS   Y9, Y5, Y5
-	VORPS   Y10, Y6, Y6
-	VORPS   Y11, Y7, Y7
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, (AX)(BX*1)
-	VMOVUPS Y6, (AX)(BX*2)
-	LEAQ    (AX)(BX*2), R14
-	VMOVUPS Y7, (R14)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop3
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(CX*1)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(SI*1)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(R8*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DX)(SI*1), Y2
+	VMOVUPS    32(DX)(SI*1), Y3
+	VMOVUPS    (DI), Y4
+	VMOVUPS    32(DI), Y5
+	VMOVUPS    (DI)(R8*1), Y6
+	VMOVUPS    32(DI)(R8*1), Y7
+	VMAXPS     Y0, Y4, Y8
+	VMAXPS     Y1, Y5, Y9
+	VMAXPS     Y2, Y6, Y10
+	VMAXPS     Y3, Y7, Y11
+	VMAXPS     Y4, Y0, Y4
+	VMAXPS     Y5, Y1, Y5
+	VMAXPS     Y6, Y2, Y6
+	VMAXPS     Y7, Y3, Y7
+	VORPS      Y8, Y4, Y4
+	VORPS      Y9, Y5, Y5
+	VORPS      Y10, Y6, Y6
+	VORPS      Y11, Y7, Y7
+	VMOVUPS    Y4, (BX)
+	VMOVUPS    Y5, 32(BX)
+	VMOVUPS    Y6, (BX)(CX*1)
+	VMOVUPS    Y7, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop3
 
 done4:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*4), SI
-	ADDQ $-4, R8
-	CMPQ R8, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R8, $+1
+	CMPQ R11, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (DI)(R8*1), Y3
+	VMAXPS  Y0, Y2, Y4
+	VMAXPS  Y1, Y3, Y5
+	VMAXPS  Y2, Y0, Y2
+	VMAXPS  Y3, Y1, Y3
+	VORPS   Y4, Y2, Y2
+	VORPS   Y5, Y3, Y3
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop5
+
+done6:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*2), DI
+	ADDQ $-2, R9
+	CMPQ R9, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R9, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS (CX), Y0
-	VMOVUPS (SI), Y1
+	MOVQ R10, R11
+	CMPQ R11, $+64
+	JLT  done10
+
+loop9:
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DI), Y2
+	VMOVUPS    32(DI), Y3
+	VMAXPS     Y0, Y2, Y4
+	VMAXPS     Y1, Y3, Y5
+	VMAXPS     Y2, Y0, Y2
+	VMAXPS     Y3, Y1, Y3
+	VORPS      Y4, Y2, Y2
+	VORPS      Y5, Y3, Y3
+	VMOVUPS    Y2, (BX)
+	VMOVUPS    Y3, 32(BX)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop9
+
+done10:
+	CMPQ R11, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS (DX), Y0
+	VMOVUPS (DI), Y1
 	VMAXPS  Y0, Y1, Y2
 	VMAXPS  Y1, Y0, Y1
 	VORPS   Y2, Y1, Y1
-	VMOVUPS Y1, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop7
+	VMOVUPS Y1, (BX)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop11
+
+done12:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*1), DI
+	ADDQ $-1, R9
+	CMPQ R9, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*1), SI
-	ADDQ $-1, R8
-	CMPQ R8, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowMatch(args *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·rowMatch(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_data+24(R15), R8
-	MOVQ rowArgs_strides+24(R15), R9
-	MOVQ rowArgs_rows+0(R15), R10
-	MOVQ rowArgs_width+0(R15), R11
-	CMPQ R10, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_data+24(R15), R9
+	MOVQ rowArgs_strides+24(R15), R10
+	MOVQ rowArgs_rows+0(R15), R11
+	MOVQ rowArgs_width+0(R15), R12
+	CMPQ R11, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	MOVQ R12, R13
+	CMPQ R13, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS (CX), Y0
-	VMOVUPS (CX)(DX*1), Y1
-	VMOVUPS (CX)(DX*2), Y2
-	LEAQ    (CX)(DX*2), R14
-	VMOVUPS (R14)(DX*1), Y3
-	VMOVUPS (SI), Y4
-	VMOVUPS (SI)(DI*1), Y5
-	VMOVUPS (SI)(DI*2), Y6
-	LEAQ    (SI)(DI*2), R14
-	VMOVUPS (R14)(DI*1), Y7
-	VCMPPS  $0x00, Y4, Y0, Y0
-	VCMPPS  $0x00, Y5, Y1, Y1
-	VCMPPS  $0x00, Y6, Y2, Y2
-	VCMPPS  $0x00, Y7, Y3, Y3
-	VMOVUPS (R8), Y4
-	VMOVUPS (R8)(R9*1), Y5
-	VMOVUPS (R8)(R9*2), Y6
-	LEAQ    (R8)(R9*2), R14
-	VMOVUPS (R14)(R9*1), Y7
-	VANDPS  Y4, Y0, Y0
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y6, Y2, Y2
-	VANDPS  Y7, Y3, Y3
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(BX*1)
-	VMOVUPS Y2, (AX)(BX*2)
-	LEAQ    (AX)(BX*2), R14
-	VMOVUPS Y3, (R14)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $+32, R8
-	ADDQ    $-32, R12
-	CMPQ    R12, $+32
-	JGE     loop3
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(CX*1)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(SI*1)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(R8*1)
+	MOVQ       rowArgs_ahead+24(R15), AX
+	LEAQ       (AX)(R9*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(R10*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DX)(SI*1), Y2
+	VMOVUPS    32(DX)(SI*1), Y3
+	VMOVUPS    (DI), Y4
+	VMOVUPS    32(DI), Y5
+	VMOVUPS    (DI)(R8*1), Y6
+	VMOVUPS    32(DI)(R8*1), Y7
+	VCMPPS     $0x00, Y4, Y0, Y0
+	VCMPPS     $0x00, Y5, Y1, Y1
+	VCMPPS     $0x00, Y6, Y2, Y2
+	VCMPPS     $0x00, Y7, Y3, Y3
+	VMOVUPS    (R9), Y4
+	VMOVUPS    32(R9), Y5
+	VMOVUPS    (R9)(R10*1), Y6
+	VMOVUPS    32(R9)(R10*1), Y7
+	VANDPS     Y4, Y0, Y0
+	VANDPS     Y5, Y1, Y1
+	VANDPS     Y6, Y2, Y2
+	VANDPS     Y7, Y3, Y3
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	VMOVUPS    Y2, (BX)(CX*1)
+	VMOVUPS    Y3, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $-64, R13
+	CMPQ       R13, $+64
+	JGE        loop3
 
 done4:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*4), SI
-	SUBQ R11, R8
-	LEAQ (R8)(R9*4), R8
-	ADDQ $-4, R10
-	CMPQ R10, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R10, $+1
+	CMPQ R13, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (DI)(R8*1), Y3
+	VCMPPS  $0x00, Y2, Y0, Y0
+	VCMPPS  $0x00, Y3, Y1, Y1
+	VMOVUPS (R9), Y2
+	VMOVUPS (R9)(R10*1), Y3
+	VANDPS  Y2, Y0, Y0
+	VANDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $+32, R9
+	ADDQ    $-32, R13
+	CMPQ    R13, $+32
+	JGE     loop5
+
+done6:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*2), DI
+	SUBQ R12, R9
+	LEAQ (R9)(R10*2), R9
+	ADDQ $-2, R11
+	CMPQ R11, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R11, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS (CX), Y0
-	VMOVUPS (SI), Y1
+	MOVQ R12, R13
+	CMPQ R13, $+64
+	JLT  done10
+
+loop9:
+	MOVQ       rowArgs_ahead+0(R15), AX
+	LEAQ       (AX)(BX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+24(R15), AX
+	LEAQ       (AX)(R9*1), AX
+	PREFETCHT0 (AX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DI), Y2
+	VMOVUPS    32(DI), Y3
+	VCMPPS     $0x00, Y2, Y0, Y0
+	VCMPPS     $0x00, Y3, Y1, Y1
+	VMOVUPS    (R9), Y2
+	VMOVUPS    32(R9), Y3
+	VANDPS     Y2, Y0, Y0
+	VANDPS     Y3, Y1, Y1
+	VMOVUPS    Y0, (BX)
+	VMOVUPS    Y1, 32(BX)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $-64, R13
+	CMPQ       R13, $+64
+	JGE        loop9
+
+done10:
+	CMPQ R13, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS (DX), Y0
+	VMOVUPS (DI), Y1
 	VCMPPS  $0x00, Y1, Y0, Y0
-	VMOVUPS (R8), Y1
+	VMOVUPS (R9), Y1
 	VANDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $+32, R8
-	ADDQ    $-32, R12
-	CMPQ    R12, $+32
-	JGE     loop7
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $+32, R9
+	ADDQ    $-32, R13
+	CMPQ    R13, $+32
+	JGE     loop11
+
+done12:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*1), DI
+	SUBQ R12, R9
+	LEAQ (R9)(R10*1), R9
+	ADDQ $-1, R11
+	CMPQ R11, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*1), SI
-	SUBQ R11, R8
-	LEAQ (R8)(R9*1), R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowScale(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowScale(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_rows+0(R15), SI
-	MOVQ rowArgs_width+0(R15), DI
-	CMPQ SI, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_rows+0(R15), DI
+	MOVQ rowArgs_width+0(R15), R8
+	CMPQ DI, $+2
 	JLT  done2
 
 loop1:
-	MOVQ DI, R8
-	CMPQ R8, $+32
+	MOVQ R8, R9
+	CMPQ R9, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DX)(SI*1), Y2
+	VMOVUPS      32(DX)(SI*1), Y3
 	VBROADCASTSS rowArgs_scalars+0(R15), Y4
 	VBROADCASTSS rowArgs_scalars+4(R15), Y5
 	VFMADD213PS  Y5, Y4, Y0
 	VFMADD213PS  Y5, Y4, Y1
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, (AX)(BX*1)
-	VMOVUPS      Y2, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y3, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $-32, R8
-	CMPQ         R8, $+32
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, (BX)(CX*1)
+	VMOVUPS      Y3, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $-64, R9
+	CMPQ         R9, $+64
 	JGE          loop3
 
 done4:
-	SUBQ DI, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ DI, CX
-	LEAQ (CX)(DX*4), CX
-	ADDQ $-4, SI
-	CMPQ SI, $+4
-	JGE  loop1
-
-done2:
-	CMPQ SI, $+1
+	CMPQ R9, $+32
 	JLT  done6
 
 loop5:
-	MOVQ DI, R8
-	CMPQ R8, $+32
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y1
+	VBROADCASTSS rowArgs_scalars+0(R15), Y2
+	VBROADCASTSS rowArgs_scalars+4(R15), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $-32, R9
+	CMPQ         R9, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R8, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R8, DX
+	LEAQ (DX)(SI*2), DX
+	ADDQ $-2, DI
+	CMPQ DI, $+2
+	JGE  loop1
+
+done2:
+	CMPQ DI, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (CX), Y0
+	MOVQ R8, R9
+	CMPQ R9, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VBROADCASTSS rowArgs_scalars+0(R15), Y2
+	VBROADCASTSS rowArgs_scalars+4(R15), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $-64, R9
+	CMPQ         R9, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R9, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DX), Y0
 	VBROADCASTSS rowArgs_scalars+0(R15), Y1
 	VBROADCASTSS rowArgs_scalars+4(R15), Y2
 	VFMADD213PS  Y2, Y1, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $-32, R8
-	CMPQ         R8, $+32
-	JGE          loop7
+	VMOVUPS      Y0, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $-32, R9
+	CMPQ         R9, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R8, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R8, DX
+	LEAQ (DX)(SI*1), DX
+	ADDQ $-1, DI
+	CMPQ DI, $+1
+	JGE  loop7
 
 done8:
-	SUBQ DI, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ DI, CX
-	LEAQ (CX)(DX*1), CX
-	ADDQ $-1, SI
-	CMPQ SI, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowNormClamp(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowNormClamp(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_rows+0(R15), R8
-	MOVQ rowArgs_width+0(R15), R9
-	CMPQ R8, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_rows+0(R15), R9
+	MOVQ rowArgs_width+0(R15), R10
+	CMPQ R9, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	MOVQ R10, R11
+	CMPQ R11, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
-	VMOVUPS      (SI), Y4
-	VMOVUPS      (SI)(DI*1), Y5
-	VFMADD213PS  Y5, Y4, Y0
-	VFMADD213PS  Y5, Y4, Y1
-	VFMADD213PS  Y5, Y4, Y2
-	VFMADD213PS  Y5, Y4, Y3
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DX)(SI*1), Y2
+	VMOVUPS      32(DX)(SI*1), Y3
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      (DI)(R8*1), Y6
+	VMOVUPS      32(DI)(R8*1), Y7
+	VFMADD213PS  Y6, Y4, Y0
+	VFMADD213PS  Y7, Y5, Y1
+	VFMADD213PS  Y6, Y4, Y2
+	VFMADD213PS  Y7, Y5, Y3
 	VBROADCASTSS rowArgs_scalars+0(R15), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -703,107 +1118,178 @@ loop3:
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, (AX)(BX*1)
-	VMOVUPS      Y2, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y3, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $-32, R10
-	CMPQ         R10, $+32
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, (BX)(CX*1)
+	VMOVUPS      Y3, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-64, R11
+	CMPQ         R11, $+64
 	JGE          loop3
 
 done4:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R9, SI
-	ADDQ $-4, R8
-	CMPQ R8, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R8, $+1
+	CMPQ R11, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      (DI)(R8*1), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS rowArgs_scalars+0(R15), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowArgs_scalars+4(R15), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-32, R11
+	CMPQ         R11, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R10, DI
+	ADDQ $-2, R9
+	CMPQ R9, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R9, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (SI), Y1
-	VMOVUPS      (SI)(DI*1), Y2
+	MOVQ R10, R11
+	CMPQ R11, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (DI)(R8*1), Y4
+	VMOVUPS      32(DI)(R8*1), Y5
+	VFMADD213PS  Y4, Y2, Y0
+	VFMADD213PS  Y5, Y3, Y1
+	VBROADCASTSS rowArgs_scalars+0(R15), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowArgs_scalars+4(R15), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-64, R11
+	CMPQ         R11, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R11, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DI), Y1
+	VMOVUPS      (DI)(R8*1), Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VBROADCASTSS rowArgs_scalars+0(R15), Y1
 	VMAXPS       Y0, Y1, Y0
 	VBROADCASTSS rowArgs_scalars+4(R15), Y1
 	VMINPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $-32, R10
-	CMPQ         R10, $+32
-	JGE          loop7
+	VMOVUPS      Y0, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-32, R11
+	CMPQ         R11, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R10, DI
+	ADDQ $-1, R9
+	CMPQ R9, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R9, SI
-	ADDQ $-1, R8
-	CMPQ R8, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowNormAddClamp(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowNormAddClamp(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_data+24(R15), R8
-	MOVQ rowArgs_strides+24(R15), R9
-	MOVQ rowArgs_rows+0(R15), R10
-	MOVQ rowArgs_width+0(R15), R11
-	CMPQ R10, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_data+24(R15), R9
+	MOVQ rowArgs_strides+24(R15), R10
+	MOVQ rowArgs_rows+0(R15), R11
+	MOVQ rowArgs_width+0(R15), R12
+	CMPQ R11, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	MOVQ R12, R13
+	CMPQ R13, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
-	VMOVUPS      (R8), Y4
-	VMOVUPS      (R8)(R9*1), Y5
-	VFMADD213PS  Y5, Y4, Y0
-	VFMADD213PS  Y5, Y4, Y1
-	VFMADD213PS  Y5, Y4, Y2
-	VFMADD213PS  Y5, Y4, Y3
-	VMOVUPS      (SI), Y4
-	VMOVUPS      (SI)(DI*1), Y5
-	VMOVUPS      (SI)(DI*2), Y6
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      (R14)(DI*1), Y7
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(R8*1)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DX)(SI*1), Y2
+	VMOVUPS      32(DX)(SI*1), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      (R9)(R10*1), Y6
+	VMOVUPS      32(R9)(R10*1), Y7
+	VFMADD213PS  Y6, Y4, Y0
+	VFMADD213PS  Y7, Y5, Y1
+	VFMADD213PS  Y6, Y4, Y2
+	VFMADD213PS  Y7, Y5, Y3
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      (DI)(R8*1), Y6
+	VMOVUPS      32(DI)(R8*1), Y7
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y5, Y1, Y1
 	VADDPS       Y6, Y2, Y2
@@ -818,108 +1304,189 @@ loop3:
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, (AX)(BX*1)
-	VMOVUPS      Y2, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y3, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, (BX)(CX*1)
+	VMOVUPS      Y3, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
 	JGE          loop3
 
 done4:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*4), SI
-	SUBQ R11, R8
-	ADDQ $-4, R10
-	CMPQ R10, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R10, $+1
+	CMPQ R13, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y1
+	VMOVUPS      (R9), Y2
+	VMOVUPS      (R9)(R10*1), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      (DI)(R8*1), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS rowArgs_scalars+0(R15), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowArgs_scalars+4(R15), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*2), DI
+	SUBQ R12, R9
+	ADDQ $-2, R11
+	CMPQ R11, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R11, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (R8), Y1
-	VMOVUPS      (R8)(R9*1), Y2
+	MOVQ R12, R13
+	CMPQ R13, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VMOVUPS      (R9)(R10*1), Y4
+	VMOVUPS      32(R9)(R10*1), Y5
+	VFMADD213PS  Y4, Y2, Y0
+	VFMADD213PS  Y5, Y3, Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS rowArgs_scalars+0(R15), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowArgs_scalars+4(R15), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R13, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R10*1), Y2
 	VFMADD213PS  Y2, Y1, Y0
-	VMOVUPS      (SI), Y1
+	VMOVUPS      (DI), Y1
 	VADDPS       Y1, Y0, Y0
 	VBROADCASTSS rowArgs_scalars+0(R15), Y1
 	VMAXPS       Y0, Y1, Y0
 	VBROADCASTSS rowArgs_scalars+4(R15), Y1
 	VMINPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
-	JGE          loop7
+	VMOVUPS      Y0, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*1), DI
+	SUBQ R12, R9
+	ADDQ $-1, R11
+	CMPQ R11, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*1), SI
-	SUBQ R11, R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowNormSigmoid(args *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowNormSigmoid(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_rows+0(R15), R8
-	MOVQ rowArgs_width+0(R15), R9
-	CMPQ R8, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_rows+0(R15), R9
+	MOVQ rowArgs_width+0(R15), R10
+	CMPQ R9, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	MOVQ R10, R11
+	CMPQ R11, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
-	VMOVUPS      (SI), Y4
-	VMOVUPS      (SI)(DI*1), Y5
-	VFMADD213PS  Y5, Y4, Y0
-	VFMADD213PS  Y5, Y4, Y1
-	VFMADD213PS  Y5, Y4, Y2
-	VFMADD213PS  Y5, Y4, Y3
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DX)(SI*1), Y2
+	VMOVUPS      32(DX)(SI*1), Y3
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      (DI)(R8*1), Y6
+	VMOVUPS      32(DI)(R8*1), Y7
+	VFMADD213PS  Y6, Y4, Y0
+	VFMADD213PS  Y7, Y5, Y1
+	VFMADD213PS  Y6, Y4, Y2
+	VFMADD213PS  Y7, Y5, Y3
 	VBROADCASTSS rowConstants<>+0(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -930,201 +1497,325 @@ loop3:
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS rowConstants<>+8(SB), Y4
+	VBROADCASTSS rowConstants<>+12(SB), Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y5, Y4, Y6
+	VFMADD213PS  Y5, Y4, Y7
+	VFMADD213PS  Y5, Y4, Y8
+	VFMADD213PS  Y5, Y4, Y9
+	VSUBPS       Y6, Y5, Y10
+	VSUBPS       Y7, Y5, Y11
+	VSUBPS       Y8, Y5, Y12
+	VSUBPS       Y9, Y5, Y13
+	VFMADD231PS  Y4, Y0, Y10
+	VFMADD231PS  Y4, Y1, Y11
+	VFMADD231PS  Y4, Y2, Y12
+	VFMADD231PS  Y4, Y3, Y13
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
 	VMOVAPS      Y0, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y3, Y7
-	VBROADCASTSS rowConstants<>+8(SB), Y8
-	VBROADCASTSS rowConstants<>+12(SB), Y9
-	VFMADD213PS  Y9, Y8, Y4
-	VFMADD213PS  Y9, Y8, Y5
-	VFMADD213PS  Y9, Y8, Y6
-	VFMADD213PS  Y9, Y8, Y7
-	VBROADCASTSS rowConstants<>+12(SB), Y8
-	VSUBPS       Y8, Y4, Y9
-	VSUBPS       Y8, Y5, Y10
-	VSUBPS       Y8, Y6, Y11
-	VSUBPS       Y8, Y7, Y12
-	VBROADCASTSS rowConstants<>+16(SB), Y8
-	VFMADD231PS  Y8, Y9, Y0
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y8, Y11, Y2
-	VFMADD231PS  Y8, Y12, Y3
-	VBROADCASTSS rowConstants<>+20(SB), Y8
-	VFMADD231PS  Y8, Y9, Y0
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y8, Y11, Y2
-	VFMADD231PS  Y8, Y12, Y3
-	VBROADCASTSS rowConstants<>+24(SB), Y8
-	VMOVAPS      Y8, Y9
-	VMOVAPS      Y8, Y10
-	VMOVAPS      Y8, Y11
-	VMOVAPS      Y8, Y12
-	VBROADCASTSS rowConstants<>+28(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+32(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+36(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+40(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+44(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y8
-	VPSLLD       $0x17, Y4, Y4
-	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
 	VPSLLD       $0x17, Y6, Y6
 	VPSLLD       $0x17, Y7, Y7
-	VFMADD213PS  Y8, Y4, Y9
-	VFMADD213PS  Y8, Y5, Y10
-	VFMADD213PS  Y8, Y6, Y11
-	VFMADD213PS  Y8, Y7, Y12
-	VDIVPS       Y9, Y8, Y9
-	VDIVPS       Y10, Y8, Y10
-	VDIVPS       Y11, Y8, Y11
-	VDIVPS       Y12, Y8, Y12
-	VMOVUPS      Y9, (AX)
-	VMOVUPS      Y10, (AX)(BX*1)
-	VMOVUPS      Y11, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y12, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $-32, R10
-	CMPQ         R10, $+32
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VFMADD213PS  Y0, Y8, Y3
+	VFMADD213PS  Y0, Y9, Y4
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y2
+	VDIVPS       Y3, Y0, Y3
+	VDIVPS       Y4, Y0, Y4
+	VMOVUPS      Y1, (BX)
+	VMOVUPS      Y2, 32(BX)
+	VMOVUPS      Y3, (BX)(CX*1)
+	VMOVUPS      Y4, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-64, R11
+	CMPQ         R11, $+64
 	JGE          loop3
 
 done4:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R9, SI
-	ADDQ $-4, R8
-	CMPQ R8, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R8, $+1
+	CMPQ R11, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      (DI)(R8*1), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS rowConstants<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+4(SB), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y2
+	VBROADCASTSS rowConstants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y1, Y5
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y3, Y6
+	VSUBPS       Y5, Y3, Y7
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y2, Y1, Y7
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VFMADD213PS  Y0, Y5, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y2
+	VMOVUPS      Y1, (BX)
+	VMOVUPS      Y2, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-32, R11
+	CMPQ         R11, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R10, DI
+	ADDQ $-2, R9
+	CMPQ R9, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R9, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (SI), Y1
-	VMOVUPS      (SI)(DI*1), Y2
+	MOVQ R10, R11
+	CMPQ R11, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (DI)(R8*1), Y4
+	VMOVUPS      32(DI)(R8*1), Y5
+	VFMADD213PS  Y4, Y2, Y0
+	VFMADD213PS  Y5, Y3, Y1
+	VBROADCASTSS rowConstants<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+4(SB), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y2
+	VBROADCASTSS rowConstants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y1, Y5
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y3, Y6
+	VSUBPS       Y5, Y3, Y7
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y2, Y1, Y7
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VFMADD213PS  Y0, Y5, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y2
+	VMOVUPS      Y1, (BX)
+	VMOVUPS      Y2, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-64, R11
+	CMPQ         R11, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R11, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DI), Y1
+	VMOVUPS      (DI)(R8*1), Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VBROADCASTSS rowConstants<>+0(SB), Y1
 	VMAXPS       Y0, Y1, Y0
 	VBROADCASTSS rowConstants<>+4(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VMOVAPS      Y0, Y1
-	VBROADCASTSS rowConstants<>+8(SB), Y2
-	VBROADCASTSS rowConstants<>+12(SB), Y3
-	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y1
 	VBROADCASTSS rowConstants<>+12(SB), Y2
-	VSUBPS       Y2, Y1, Y3
-	VBROADCASTSS rowConstants<>+16(SB), Y2
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS rowConstants<>+20(SB), Y2
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS rowConstants<>+24(SB), Y2
-	VMOVAPS      Y2, Y3
-	VBROADCASTSS rowConstants<>+28(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+32(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+36(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+40(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+44(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y2
-	VPSLLD       $0x17, Y1, Y1
+	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VDIVPS       Y3, Y2, Y3
-	VMOVUPS      Y3, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $-32, R10
-	CMPQ         R10, $+32
-	JGE          loop7
+	VSUBPS       Y3, Y2, Y4
+	VFMADD231PS  Y1, Y0, Y4
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VPSLLD       $0x17, Y3, Y3
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y3, Y1
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VMOVUPS      Y1, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-32, R11
+	CMPQ         R11, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R10, DI
+	ADDQ $-1, R9
+	CMPQ R9, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R9, SI
-	ADDQ $-1, R8
-	CMPQ R8, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowNormSiLU(args *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowNormSiLU(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_rows+0(R15), R8
-	MOVQ rowArgs_width+0(R15), R9
-	CMPQ R8, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_rows+0(R15), R9
+	MOVQ rowArgs_width+0(R15), R10
+	CMPQ R9, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	MOVQ R10, R11
+	CMPQ R11, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
-	VMOVUPS      (SI), Y4
-	VMOVUPS      (SI)(DI*1), Y5
-	VFMADD213PS  Y5, Y4, Y0
-	VFMADD213PS  Y5, Y4, Y1
-	VFMADD213PS  Y5, Y4, Y2
-	VFMADD213PS  Y5, Y4, Y3
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DX)(SI*1), Y2
+	VMOVUPS      32(DX)(SI*1), Y3
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      (DI)(R8*1), Y6
+	VMOVUPS      32(DI)(R8*1), Y7
+	VFMADD213PS  Y6, Y4, Y0
+	VFMADD213PS  Y7, Y5, Y1
+	VFMADD213PS  Y6, Y4, Y2
+	VFMADD213PS  Y7, Y5, Y3
 	VBROADCASTSS rowConstants<>+0(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -1135,223 +1826,357 @@ loop3:
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS rowConstants<>+8(SB), Y4
+	VBROADCASTSS rowConstants<>+12(SB), Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y5, Y4, Y6
+	VFMADD213PS  Y5, Y4, Y7
+	VFMADD213PS  Y5, Y4, Y8
+	VFMADD213PS  Y5, Y4, Y9
+	VSUBPS       Y6, Y5, Y10
+	VSUBPS       Y7, Y5, Y11
+	VSUBPS       Y8, Y5, Y12
+	VSUBPS       Y9, Y5, Y13
+	VFMADD231PS  Y4, Y0, Y10
+	VFMADD231PS  Y4, Y1, Y11
+	VFMADD231PS  Y4, Y2, Y12
+	VFMADD231PS  Y4, Y3, Y13
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
 	VMOVAPS      Y0, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y3, Y7
-	VBROADCASTSS rowConstants<>+8(SB), Y8
-	VBROADCASTSS rowConstants<>+12(SB), Y9
-	VFMADD213PS  Y9, Y8, Y4
-	VFMADD213PS  Y9, Y8, Y5
-	VFMADD213PS  Y9, Y8, Y6
-	VFMADD213PS  Y9, Y8, Y7
-	VBROADCASTSS rowConstants<>+12(SB), Y8
-	VSUBPS       Y8, Y4, Y9
-	VSUBPS       Y8, Y5, Y10
-	VSUBPS       Y8, Y6, Y11
-	VSUBPS       Y8, Y7, Y12
-	VBROADCASTSS rowConstants<>+16(SB), Y8
-	VFMADD231PS  Y8, Y9, Y0
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y8, Y11, Y2
-	VFMADD231PS  Y8, Y12, Y3
-	VBROADCASTSS rowConstants<>+20(SB), Y8
-	VFMADD231PS  Y8, Y9, Y0
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y8, Y11, Y2
-	VFMADD231PS  Y8, Y12, Y3
-	VBROADCASTSS rowConstants<>+24(SB), Y8
-	VMOVAPS      Y8, Y9
-	VMOVAPS      Y8, Y10
-	VMOVAPS      Y8, Y11
-	VMOVAPS      Y8, Y12
-	VBROADCASTSS rowConstants<>+28(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+32(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+36(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+40(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+44(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y8
-	VPSLLD       $0x17, Y4, Y4
-	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
 	VPSLLD       $0x17, Y6, Y6
 	VPSLLD       $0x17, Y7, Y7
-	VFMADD213PS  Y8, Y4, Y9
-	VFMADD213PS  Y8, Y5, Y10
-	VFMADD213PS  Y8, Y6, Y11
-	VFMADD213PS  Y8, Y7, Y12
-	VDIVPS       Y9, Y8, Y9
-	VDIVPS       Y10, Y8, Y10
-	VDIVPS       Y11, Y8, Y11
-	VDIVPS       Y12, Y8, Y12
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
-	VMOVUPS      (SI), Y4
-	VMOVUPS      (SI)(DI*1), Y5
-	VFMADD213PS  Y5, Y4, Y0
-	VFMADD213PS  Y5, Y4, Y1
-	VFMADD213PS  Y5, Y4, Y2
-	VFMADD213PS  Y5, Y4, Y3
-	VMULPS       Y0, Y9, Y9
-	VMULPS       Y1, Y10, Y10
-	VMULPS       Y2, Y11, Y11
-	VMULPS       Y3, Y12, Y12
-	VMOVUPS      Y9, (AX)
-	VMOVUPS      Y10, (AX)(BX*1)
-	VMOVUPS      Y11, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y12, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $-32, R10
-	CMPQ         R10, $+32
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VFMADD213PS  Y0, Y8, Y3
+	VFMADD213PS  Y0, Y9, Y4
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y5
+	VMOVUPS      (DX)(SI*1), Y6
+	VMOVUPS      32(DX)(SI*1), Y7
+	VMOVUPS      (DI), Y8
+	VMOVUPS      32(DI), Y9
+	VMOVUPS      (DI)(R8*1), Y10
+	VMOVUPS      32(DI)(R8*1), Y11
+	VFMADD213PS  Y10, Y8, Y0
+	VFMADD213PS  Y11, Y9, Y5
+	VFMADD213PS  Y10, Y8, Y6
+	VFMADD213PS  Y11, Y9, Y7
+	VDIVPS       Y1, Y0, Y0
+	VDIVPS       Y2, Y5, Y5
+	VDIVPS       Y3, Y6, Y6
+	VDIVPS       Y4, Y7, Y7
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y5, 32(BX)
+	VMOVUPS      Y6, (BX)(CX*1)
+	VMOVUPS      Y7, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-64, R11
+	CMPQ         R11, $+64
 	JGE          loop3
 
 done4:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R9, SI
-	ADDQ $-4, R8
-	CMPQ R8, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R8, $+1
+	CMPQ R11, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      (DI)(R8*1), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS rowConstants<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+4(SB), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y2
+	VBROADCASTSS rowConstants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y1, Y5
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y3, Y6
+	VSUBPS       Y5, Y3, Y7
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y2, Y1, Y7
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VFMADD213PS  Y0, Y5, Y2
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y3
+	VMOVUPS      (DI), Y4
+	VMOVUPS      (DI)(R8*1), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VFMADD213PS  Y5, Y4, Y3
+	VDIVPS       Y1, Y0, Y0
+	VDIVPS       Y2, Y3, Y3
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y3, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-32, R11
+	CMPQ         R11, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R10, DI
+	ADDQ $-2, R9
+	CMPQ R9, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R9, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (SI), Y1
-	VMOVUPS      (SI)(DI*1), Y2
+	MOVQ R10, R11
+	CMPQ R11, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (DI)(R8*1), Y4
+	VMOVUPS      32(DI)(R8*1), Y5
+	VFMADD213PS  Y4, Y2, Y0
+	VFMADD213PS  Y5, Y3, Y1
+	VBROADCASTSS rowConstants<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+4(SB), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y2
+	VBROADCASTSS rowConstants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y1, Y5
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y3, Y6
+	VSUBPS       Y5, Y3, Y7
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y2, Y1, Y7
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VFMADD213PS  Y0, Y5, Y2
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      (DI)(R8*1), Y6
+	VMOVUPS      32(DI)(R8*1), Y7
+	VFMADD213PS  Y6, Y4, Y0
+	VFMADD213PS  Y7, Y5, Y3
+	VDIVPS       Y1, Y0, Y0
+	VDIVPS       Y2, Y3, Y3
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y3, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-64, R11
+	CMPQ         R11, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R11, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DI), Y1
+	VMOVUPS      (DI)(R8*1), Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VBROADCASTSS rowConstants<>+0(SB), Y1
 	VMAXPS       Y0, Y1, Y0
 	VBROADCASTSS rowConstants<>+4(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VMOVAPS      Y0, Y1
-	VBROADCASTSS rowConstants<>+8(SB), Y2
-	VBROADCASTSS rowConstants<>+12(SB), Y3
-	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y1
 	VBROADCASTSS rowConstants<>+12(SB), Y2
-	VSUBPS       Y2, Y1, Y3
-	VBROADCASTSS rowConstants<>+16(SB), Y2
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS rowConstants<>+20(SB), Y2
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS rowConstants<>+24(SB), Y2
-	VMOVAPS      Y2, Y3
-	VBROADCASTSS rowConstants<>+28(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+32(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+36(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+40(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+44(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y2
-	VPSLLD       $0x17, Y1, Y1
+	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VDIVPS       Y3, Y2, Y3
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (SI), Y1
-	VMOVUPS      (SI)(DI*1), Y2
-	VFMADD213PS  Y2, Y1, Y0
-	VMULPS       Y0, Y3, Y3
-	VMOVUPS      Y3, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $-32, R10
-	CMPQ         R10, $+32
-	JGE          loop7
+	VSUBPS       Y3, Y2, Y4
+	VFMADD231PS  Y1, Y0, Y4
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VPSLLD       $0x17, Y3, Y3
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y3, Y1
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DI), Y2
+	VMOVUPS      (DI)(R8*1), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-32, R11
+	CMPQ         R11, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R10, DI
+	ADDQ $-1, R9
+	CMPQ R9, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R9, SI
-	ADDQ $-1, R8
-	CMPQ R8, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowGradClamp(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowGradClamp(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_data+24(R15), R8
-	MOVQ rowArgs_strides+24(R15), R9
-	MOVQ rowArgs_rows+0(R15), R10
-	MOVQ rowArgs_width+0(R15), R11
-	CMPQ R10, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_data+24(R15), R9
+	MOVQ rowArgs_strides+24(R15), R10
+	MOVQ rowArgs_rows+0(R15), R11
+	MOVQ rowArgs_width+0(R15), R12
+	CMPQ R11, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	MOVQ R12, R13
+	CMPQ R13, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (SI)(DI*1), Y1
-	VMOVUPS      (SI)(DI*2), Y2
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      (R14)(DI*1), Y3
-	VMOVUPS      (R8), Y4
-	VMOVUPS      (R8)(R9*1), Y5
-	VFMADD213PS  Y5, Y4, Y0
-	VFMADD213PS  Y5, Y4, Y1
-	VFMADD213PS  Y5, Y4, Y2
-	VFMADD213PS  Y5, Y4, Y3
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(R8*1)
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VMOVUPS      (DI)(R8*1), Y2
+	VMOVUPS      32(DI)(R8*1), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      (R9)(R10*1), Y6
+	VMOVUPS      32(R9)(R10*1), Y7
+	VFMADD213PS  Y6, Y4, Y0
+	VFMADD213PS  Y7, Y5, Y1
+	VFMADD213PS  Y6, Y4, Y2
+	VFMADD213PS  Y7, Y5, Y3
 	VBROADCASTSS rowArgs_scalars+0(R15), Y4
 	VBROADCASTSS rowArgs_scalars+4(R15), Y5
 	VCMPPS       $0x1e, Y0, Y5, Y6
@@ -1366,132 +2191,221 @@ loop3:
 	VANDPS       Y7, Y1, Y1
 	VANDPS       Y8, Y2, Y2
 	VANDPS       Y9, Y3, Y3
-	VMOVUPS      (CX), Y4
-	VMOVUPS      (CX)(DX*1), Y5
-	VMOVUPS      (CX)(DX*2), Y6
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y7
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VMOVUPS      (DX)(SI*1), Y6
+	VMOVUPS      32(DX)(SI*1), Y7
 	VANDPS       Y4, Y0, Y0
 	VANDPS       Y5, Y1, Y1
 	VANDPS       Y6, Y2, Y2
 	VANDPS       Y7, Y3, Y3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, (AX)(BX*1)
-	VMOVUPS      Y2, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y3, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, (BX)(CX*1)
+	VMOVUPS      Y3, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
 	JGE          loop3
 
 done4:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*4), SI
-	SUBQ R11, R8
-	ADDQ $-4, R10
-	CMPQ R10, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R10, $+1
+	CMPQ R13, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (DI)(R8*1), Y1
+	VMOVUPS      (R9), Y2
+	VMOVUPS      (R9)(R10*1), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS rowArgs_scalars+0(R15), Y2
+	VBROADCASTSS rowArgs_scalars+4(R15), Y3
+	VCMPPS       $0x1e, Y0, Y3, Y4
+	VCMPPS       $0x1e, Y1, Y3, Y5
+	VCMPPS       $0x1e, Y2, Y0, Y0
+	VCMPPS       $0x1e, Y2, Y1, Y1
+	VANDPS       Y4, Y0, Y0
+	VANDPS       Y5, Y1, Y1
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (DX)(SI*1), Y3
+	VANDPS       Y2, Y0, Y0
+	VANDPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*2), DI
+	SUBQ R12, R9
+	ADDQ $-2, R11
+	CMPQ R11, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R11, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (R8), Y1
-	VMOVUPS      (R8)(R9*1), Y2
+	MOVQ R12, R13
+	CMPQ R13, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VMOVUPS      (R9)(R10*1), Y4
+	VMOVUPS      32(R9)(R10*1), Y5
+	VFMADD213PS  Y4, Y2, Y0
+	VFMADD213PS  Y5, Y3, Y1
+	VBROADCASTSS rowArgs_scalars+0(R15), Y2
+	VBROADCASTSS rowArgs_scalars+4(R15), Y3
+	VCMPPS       $0x1e, Y0, Y3, Y4
+	VCMPPS       $0x1e, Y1, Y3, Y5
+	VCMPPS       $0x1e, Y2, Y0, Y0
+	VCMPPS       $0x1e, Y2, Y1, Y1
+	VANDPS       Y4, Y0, Y0
+	VANDPS       Y5, Y1, Y1
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VANDPS       Y2, Y0, Y0
+	VANDPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R13, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R10*1), Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VBROADCASTSS rowArgs_scalars+0(R15), Y1
 	VBROADCASTSS rowArgs_scalars+4(R15), Y2
 	VCMPPS       $0x1e, Y0, Y2, Y3
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VANDPS       Y3, Y0, Y0
-	VMOVUPS      (CX), Y1
+	VMOVUPS      (DX), Y1
 	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
-	JGE          loop7
+	VMOVUPS      Y0, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*1), DI
+	SUBQ R12, R9
+	ADDQ $-1, R11
+	CMPQ R11, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*1), SI
-	SUBQ R11, R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowGradSigmoid(args *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowGradSigmoid(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_data+24(R15), R8
-	MOVQ rowArgs_strides+24(R15), R9
-	MOVQ rowArgs_rows+0(R15), R10
-	MOVQ rowArgs_width+0(R15), R11
-	CMPQ R10, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_data+24(R15), R9
+	MOVQ rowArgs_strides+24(R15), R10
+	MOVQ rowArgs_rows+0(R15), R11
+	MOVQ rowArgs_width+0(R15), R12
+	CMPQ R11, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	MOVQ R12, R13
+	CMPQ R13, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (SI)(DI*1), Y1
-	VMOVUPS      (SI)(DI*2), Y2
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      (R14)(DI*1), Y3
-	VMOVUPS      (R8), Y4
-	VMOVUPS      (R8)(R9*1), Y5
-	VFMADD213PS  Y5, Y4, Y0
-	VFMADD213PS  Y5, Y4, Y1
-	VFMADD213PS  Y5, Y4, Y2
-	VFMADD213PS  Y5, Y4, Y3
-	VMOVUPS      (SI), Y4
-	VMOVUPS      (SI)(DI*1), Y5
-	VMOVUPS      (SI)(DI*2), Y6
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      (R14)(DI*1), Y7
-	VMOVUPS      (R8), Y8
-	VMOVUPS      (R8)(R9*1), Y9
-	VFMADD213PS  Y9, Y8, Y4
-	VFMADD213PS  Y9, Y8, Y5
-	VFMADD213PS  Y9, Y8, Y6
-	VFMADD213PS  Y9, Y8, Y7
-	VBROADCASTSS rowConstants<>+44(SB), Y8
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(R8*1)
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VMOVUPS      (DI)(R8*1), Y2
+	VMOVUPS      32(DI)(R8*1), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      (R9)(R10*1), Y6
+	VMOVUPS      32(R9)(R10*1), Y7
+	VFMADD213PS  Y6, Y4, Y0
+	VFMADD213PS  Y7, Y5, Y1
+	VFMADD213PS  Y6, Y4, Y2
+	VFMADD213PS  Y7, Y5, Y3
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      (DI)(R8*1), Y6
+	VMOVUPS      32(DI)(R8*1), Y7
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(R10*1), Y10
+	VMOVUPS      32(R9)(R10*1), Y11
+	VFMADD213PS  Y10, Y8, Y4
+	VFMADD213PS  Y11, Y9, Y5
+	VFMADD213PS  Y10, Y8, Y6
+	VFMADD213PS  Y11, Y9, Y7
+	VBROADCASTSS rowConstants<>+40(SB), Y8
 	VMULPS       Y8, Y4, Y4
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y8, Y6, Y6
@@ -1510,239 +2424,413 @@ loop3:
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS rowConstants<>+8(SB), Y4
+	VBROADCASTSS rowConstants<>+12(SB), Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y5, Y4, Y6
+	VFMADD213PS  Y5, Y4, Y7
+	VFMADD213PS  Y5, Y4, Y8
+	VFMADD213PS  Y5, Y4, Y9
+	VSUBPS       Y6, Y5, Y10
+	VSUBPS       Y7, Y5, Y11
+	VSUBPS       Y8, Y5, Y12
+	VSUBPS       Y9, Y5, Y13
+	VFMADD231PS  Y4, Y0, Y10
+	VFMADD231PS  Y4, Y1, Y11
+	VFMADD231PS  Y4, Y2, Y12
+	VFMADD231PS  Y4, Y3, Y13
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
 	VMOVAPS      Y0, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y3, Y7
-	VBROADCASTSS rowConstants<>+8(SB), Y8
-	VBROADCASTSS rowConstants<>+12(SB), Y9
-	VFMADD213PS  Y9, Y8, Y4
-	VFMADD213PS  Y9, Y8, Y5
-	VFMADD213PS  Y9, Y8, Y6
-	VFMADD213PS  Y9, Y8, Y7
-	VBROADCASTSS rowConstants<>+12(SB), Y8
-	VSUBPS       Y8, Y4, Y9
-	VSUBPS       Y8, Y5, Y10
-	VSUBPS       Y8, Y6, Y11
-	VSUBPS       Y8, Y7, Y12
-	VBROADCASTSS rowConstants<>+16(SB), Y8
-	VFMADD231PS  Y8, Y9, Y0
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y8, Y11, Y2
-	VFMADD231PS  Y8, Y12, Y3
-	VBROADCASTSS rowConstants<>+20(SB), Y8
-	VFMADD231PS  Y8, Y9, Y0
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y8, Y11, Y2
-	VFMADD231PS  Y8, Y12, Y3
-	VBROADCASTSS rowConstants<>+24(SB), Y8
-	VMOVAPS      Y8, Y9
-	VMOVAPS      Y8, Y10
-	VMOVAPS      Y8, Y11
-	VMOVAPS      Y8, Y12
-	VBROADCASTSS rowConstants<>+28(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+32(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+36(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+40(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+44(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y8
-	VPSLLD       $0x17, Y4, Y4
-	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
 	VPSLLD       $0x17, Y6, Y6
 	VPSLLD       $0x17, Y7, Y7
-	VFMADD213PS  Y8, Y4, Y9
-	VFMADD213PS  Y8, Y5, Y10
-	VFMADD213PS  Y8, Y6, Y11
-	VFMADD213PS  Y8, Y7, Y12
-	VDIVPS       Y9, Y8, Y9
-	VDIVPS       Y10, Y8, Y10
-	VDIVPS       Y11, Y8, Y11
-	VDIVPS       Y12, Y8, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y0
-	VSUBPS       Y9, Y0, Y1
-	VSUBPS       Y10, Y0, Y2
-	VSUBPS       Y11, Y0, Y3
-	VSUBPS       Y12, Y0, Y4
-	VMULPS       Y1, Y9, Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y11, Y11
-	VMULPS       Y4, Y12, Y12
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
-	VMULPS       Y0, Y9, Y9
-	VMULPS       Y1, Y10, Y10
-	VMULPS       Y2, Y11, Y11
-	VMULPS       Y3, Y12, Y12
-	VMOVUPS      Y9, (AX)
-	VMOVUPS      Y10, (AX)(BX*1)
-	VMOVUPS      Y11, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y12, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VFMADD213PS  Y0, Y8, Y3
+	VFMADD213PS  Y0, Y9, Y4
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y2
+	VDIVPS       Y3, Y0, Y3
+	VDIVPS       Y4, Y0, Y4
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VSUBPS       Y1, Y0, Y5
+	VSUBPS       Y2, Y0, Y6
+	VSUBPS       Y3, Y0, Y7
+	VSUBPS       Y4, Y0, Y8
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y5
+	VMOVUPS      (DX)(SI*1), Y6
+	VMOVUPS      32(DX)(SI*1), Y7
+	VMULPS       Y0, Y1, Y1
+	VMULPS       Y5, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VMULPS       Y7, Y4, Y4
+	VMOVUPS      Y1, (BX)
+	VMOVUPS      Y2, 32(BX)
+	VMOVUPS      Y3, (BX)(CX*1)
+	VMOVUPS      Y4, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
 	JGE          loop3
 
 done4:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*4), SI
-	SUBQ R11, R8
-	ADDQ $-4, R10
-	CMPQ R10, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R10, $+1
+	CMPQ R13, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (DI)(R8*1), Y1
+	VMOVUPS      (R9), Y2
+	VMOVUPS      (R9)(R10*1), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      (DI)(R8*1), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (R9)(R10*1), Y5
+	VFMADD213PS  Y5, Y4, Y2
+	VFMADD213PS  Y5, Y4, Y3
+	VBROADCASTSS rowConstants<>+40(SB), Y4
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y3, Y1
+	VBROADCASTSS rowConstants<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+4(SB), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y2
+	VBROADCASTSS rowConstants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y1, Y5
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y3, Y6
+	VSUBPS       Y5, Y3, Y7
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y2, Y1, Y7
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VFMADD213PS  Y0, Y5, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VSUBPS       Y1, Y0, Y3
+	VSUBPS       Y2, Y0, Y4
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y3
+	VMULPS       Y0, Y1, Y1
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      Y1, (BX)
+	VMOVUPS      Y2, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*2), DI
+	SUBQ R12, R9
+	ADDQ $-2, R11
+	CMPQ R11, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R11, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (R8), Y1
-	VMOVUPS      (R8)(R9*1), Y2
+	MOVQ R12, R13
+	CMPQ R13, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VMOVUPS      (R9)(R10*1), Y4
+	VMOVUPS      32(R9)(R10*1), Y5
+	VFMADD213PS  Y4, Y2, Y0
+	VFMADD213PS  Y5, Y3, Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      (R9)(R10*1), Y6
+	VMOVUPS      32(R9)(R10*1), Y7
+	VFMADD213PS  Y6, Y4, Y2
+	VFMADD213PS  Y7, Y5, Y3
+	VBROADCASTSS rowConstants<>+40(SB), Y4
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y3, Y1
+	VBROADCASTSS rowConstants<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+4(SB), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y2
+	VBROADCASTSS rowConstants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y1, Y5
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y3, Y6
+	VSUBPS       Y5, Y3, Y7
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y2, Y1, Y7
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VFMADD213PS  Y0, Y5, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VSUBPS       Y1, Y0, Y3
+	VSUBPS       Y2, Y0, Y4
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y3
+	VMULPS       Y0, Y1, Y1
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      Y1, (BX)
+	VMOVUPS      Y2, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R13, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R10*1), Y2
 	VFMADD213PS  Y2, Y1, Y0
-	VMOVUPS      (SI), Y1
-	VMOVUPS      (R8), Y2
-	VMOVUPS      (R8)(R9*1), Y3
+	VMOVUPS      (DI), Y1
+	VMOVUPS      (R9), Y2
+	VMOVUPS      (R9)(R10*1), Y3
 	VFMADD213PS  Y3, Y2, Y1
-	VBROADCASTSS rowConstants<>+44(SB), Y2
+	VBROADCASTSS rowConstants<>+40(SB), Y2
 	VMULPS       Y2, Y1, Y1
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS rowConstants<>+0(SB), Y1
 	VMAXPS       Y0, Y1, Y0
 	VBROADCASTSS rowConstants<>+4(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VMOVAPS      Y0, Y1
-	VBROADCASTSS rowConstants<>+8(SB), Y2
-	VBROADCASTSS rowConstants<>+12(SB), Y3
-	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y1
 	VBROADCASTSS rowConstants<>+12(SB), Y2
-	VSUBPS       Y2, Y1, Y3
-	VBROADCASTSS rowConstants<>+16(SB), Y2
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS rowConstants<>+20(SB), Y2
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS rowConstants<>+24(SB), Y2
-	VMOVAPS      Y2, Y3
-	VBROADCASTSS rowConstants<>+28(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+32(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+36(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+40(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+44(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y2
-	VPSLLD       $0x17, Y1, Y1
+	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VDIVPS       Y3, Y2, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y0
-	VSUBPS       Y3, Y0, Y1
-	VMULPS       Y1, Y3, Y3
-	VMOVUPS      (CX), Y0
-	VMULPS       Y0, Y3, Y3
-	VMOVUPS      Y3, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
-	JGE          loop7
+	VSUBPS       Y3, Y2, Y4
+	VFMADD231PS  Y1, Y0, Y4
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VPSLLD       $0x17, Y3, Y3
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y3, Y1
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VSUBPS       Y1, Y0, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (DX), Y0
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      Y1, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*1), DI
+	SUBQ R12, R9
+	ADDQ $-1, R11
+	CMPQ R11, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*1), SI
-	SUBQ R11, R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowGradSiLU(args *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowGradSiLU(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_data+24(R15), R8
-	MOVQ rowArgs_strides+24(R15), R9
-	MOVQ rowArgs_rows+0(R15), R10
-	MOVQ rowArgs_width+0(R15), R11
-	CMPQ R10, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_data+24(R15), R9
+	MOVQ rowArgs_strides+24(R15), R10
+	MOVQ rowArgs_rows+0(R15), R11
+	MOVQ rowArgs_width+0(R15), R12
+	CMPQ R11, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	MOVQ R12, R13
+	CMPQ R13, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (SI)(DI*1), Y1
-	VMOVUPS      (SI)(DI*2), Y2
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      (R14)(DI*1), Y3
-	VMOVUPS      (R8), Y4
-	VMOVUPS      (R8)(R9*1), Y5
-	VFMADD213PS  Y5, Y4, Y0
-	VFMADD213PS  Y5, Y4, Y1
-	VFMADD213PS  Y5, Y4, Y2
-	VFMADD213PS  Y5, Y4, Y3
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(R8*1)
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VMOVUPS      (DI)(R8*1), Y2
+	VMOVUPS      32(DI)(R8*1), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      (R9)(R10*1), Y6
+	VMOVUPS      32(R9)(R10*1), Y7
+	VFMADD213PS  Y6, Y4, Y0
+	VFMADD213PS  Y7, Y5, Y1
+	VFMADD213PS  Y6, Y4, Y2
+	VFMADD213PS  Y7, Y5, Y3
 	VBROADCASTSS rowConstants<>+0(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -1753,728 +2841,1227 @@ loop3:
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS rowConstants<>+8(SB), Y4
+	VBROADCASTSS rowConstants<>+12(SB), Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y5, Y4, Y6
+	VFMADD213PS  Y5, Y4, Y7
+	VFMADD213PS  Y5, Y4, Y8
+	VFMADD213PS  Y5, Y4, Y9
+	VSUBPS       Y6, Y5, Y10
+	VSUBPS       Y7, Y5, Y11
+	VSUBPS       Y8, Y5, Y12
+	VSUBPS       Y9, Y5, Y13
+	VFMADD231PS  Y4, Y0, Y10
+	VFMADD231PS  Y4, Y1, Y11
+	VFMADD231PS  Y4, Y2, Y12
+	VFMADD231PS  Y4, Y3, Y13
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
 	VMOVAPS      Y0, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y3, Y7
-	VBROADCASTSS rowConstants<>+8(SB), Y8
-	VBROADCASTSS rowConstants<>+12(SB), Y9
-	VFMADD213PS  Y9, Y8, Y4
-	VFMADD213PS  Y9, Y8, Y5
-	VFMADD213PS  Y9, Y8, Y6
-	VFMADD213PS  Y9, Y8, Y7
-	VBROADCASTSS rowConstants<>+12(SB), Y8
-	VSUBPS       Y8, Y4, Y9
-	VSUBPS       Y8, Y5, Y10
-	VSUBPS       Y8, Y6, Y11
-	VSUBPS       Y8, Y7, Y12
-	VBROADCASTSS rowConstants<>+16(SB), Y8
-	VFMADD231PS  Y8, Y9, Y0
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y8, Y11, Y2
-	VFMADD231PS  Y8, Y12, Y3
-	VBROADCASTSS rowConstants<>+20(SB), Y8
-	VFMADD231PS  Y8, Y9, Y0
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y8, Y11, Y2
-	VFMADD231PS  Y8, Y12, Y3
-	VBROADCASTSS rowConstants<>+24(SB), Y8
-	VMOVAPS      Y8, Y9
-	VMOVAPS      Y8, Y10
-	VMOVAPS      Y8, Y11
-	VMOVAPS      Y8, Y12
-	VBROADCASTSS rowConstants<>+28(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+32(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+36(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+40(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+44(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y8
-	VFMADD213PS  Y8, Y0, Y9
-	VFMADD213PS  Y8, Y1, Y10
-	VFMADD213PS  Y8, Y2, Y11
-	VFMADD213PS  Y8, Y3, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y8
-	VPSLLD       $0x17, Y4, Y4
-	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y10, Y1
+	VFMADD213PS  Y0, Y11, Y2
+	VFMADD213PS  Y0, Y12, Y3
+	VFMADD213PS  Y0, Y13, Y4
 	VPSLLD       $0x17, Y6, Y6
 	VPSLLD       $0x17, Y7, Y7
-	VFMADD213PS  Y8, Y4, Y9
-	VFMADD213PS  Y8, Y5, Y10
-	VFMADD213PS  Y8, Y6, Y11
-	VFMADD213PS  Y8, Y7, Y12
-	VDIVPS       Y9, Y8, Y9
-	VDIVPS       Y10, Y8, Y10
-	VDIVPS       Y11, Y8, Y11
-	VDIVPS       Y12, Y8, Y12
-	VBROADCASTSS rowConstants<>+48(SB), Y0
-	VSUBPS       Y9, Y0, Y1
-	VSUBPS       Y10, Y0, Y2
-	VSUBPS       Y11, Y0, Y3
-	VSUBPS       Y12, Y0, Y4
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (SI)(DI*1), Y5
-	VMOVUPS      (SI)(DI*2), Y6
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      (R14)(DI*1), Y7
-	VMOVUPS      (R8), Y8
-	VMOVUPS      (R8)(R9*1), Y13
-	VFMADD213PS  Y13, Y8, Y0
-	VFMADD213PS  Y13, Y8, Y5
-	VFMADD213PS  Y13, Y8, Y6
-	VFMADD213PS  Y13, Y8, Y7
-	VBROADCASTSS rowConstants<>+48(SB), Y8
-	VFMADD213PS  Y8, Y0, Y1
-	VFMADD213PS  Y8, Y5, Y2
-	VFMADD213PS  Y8, Y6, Y3
-	VFMADD213PS  Y8, Y7, Y4
-	VMULPS       Y1, Y9, Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y11, Y11
-	VMULPS       Y4, Y12, Y12
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
-	VMULPS       Y0, Y9, Y9
-	VMULPS       Y1, Y10, Y10
-	VMULPS       Y2, Y11, Y11
-	VMULPS       Y3, Y12, Y12
-	VMOVUPS      Y9, (AX)
-	VMOVUPS      Y10, (AX)(BX*1)
-	VMOVUPS      Y11, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y12, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VFMADD213PS  Y0, Y8, Y3
+	VFMADD213PS  Y0, Y9, Y4
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y2
+	VDIVPS       Y3, Y0, Y3
+	VDIVPS       Y4, Y0, Y4
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VSUBPS       Y1, Y0, Y5
+	VSUBPS       Y2, Y0, Y6
+	VSUBPS       Y3, Y0, Y7
+	VSUBPS       Y4, Y0, Y8
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y9
+	VMOVUPS      (DI)(R8*1), Y10
+	VMOVUPS      32(DI)(R8*1), Y11
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(R10*1), Y14
+	VMOVUPS      32(R9)(R10*1), Y15
+	VFMADD213PS  Y14, Y12, Y0
+	VFMADD213PS  Y15, Y13, Y9
+	VFMADD213PS  Y14, Y12, Y10
+	VFMADD213PS  Y15, Y13, Y11
+	VBROADCASTSS rowConstants<>+36(SB), Y12
+	VFMADD213PS  Y12, Y0, Y5
+	VFMADD213PS  Y12, Y9, Y6
+	VFMADD213PS  Y12, Y10, Y7
+	VFMADD213PS  Y12, Y11, Y8
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y5
+	VMOVUPS      (DX)(SI*1), Y6
+	VMOVUPS      32(DX)(SI*1), Y7
+	VMULPS       Y0, Y1, Y1
+	VMULPS       Y5, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VMULPS       Y7, Y4, Y4
+	VMOVUPS      Y1, (BX)
+	VMOVUPS      Y2, 32(BX)
+	VMOVUPS      Y3, (BX)(CX*1)
+	VMOVUPS      Y4, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
 	JGE          loop3
 
 done4:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*4), SI
-	SUBQ R11, R8
-	ADDQ $-4, R10
-	CMPQ R10, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R10, $+1
+	CMPQ R13, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (DI)(R8*1), Y1
+	VMOVUPS      (R9), Y2
+	VMOVUPS      (R9)(R10*1), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS rowConstants<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+4(SB), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y2
+	VBROADCASTSS rowConstants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y1, Y5
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y3, Y6
+	VSUBPS       Y5, Y3, Y7
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y2, Y1, Y7
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VFMADD213PS  Y0, Y5, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VSUBPS       Y1, Y0, Y3
+	VSUBPS       Y2, Y0, Y4
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (DI)(R8*1), Y5
+	VMOVUPS      (R9), Y6
+	VMOVUPS      (R9)(R10*1), Y7
+	VFMADD213PS  Y7, Y6, Y0
+	VFMADD213PS  Y7, Y6, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y6
+	VFMADD213PS  Y6, Y0, Y3
+	VFMADD213PS  Y6, Y5, Y4
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y3
+	VMULPS       Y0, Y1, Y1
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      Y1, (BX)
+	VMOVUPS      Y2, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*2), DI
+	SUBQ R12, R9
+	ADDQ $-2, R11
+	CMPQ R11, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R11, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (R8), Y1
-	VMOVUPS      (R8)(R9*1), Y2
+	MOVQ R12, R13
+	CMPQ R13, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VMOVUPS      (R9)(R10*1), Y4
+	VMOVUPS      32(R9)(R10*1), Y5
+	VFMADD213PS  Y4, Y2, Y0
+	VFMADD213PS  Y5, Y3, Y1
+	VBROADCASTSS rowConstants<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+4(SB), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y2
+	VBROADCASTSS rowConstants<>+12(SB), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y1, Y5
+	VFMADD213PS  Y3, Y2, Y4
+	VFMADD213PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y3, Y6
+	VSUBPS       Y5, Y3, Y7
+	VFMADD231PS  Y2, Y0, Y6
+	VFMADD231PS  Y2, Y1, Y7
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y6, Y1
+	VFMADD213PS  Y0, Y7, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VFMADD213PS  Y0, Y5, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y2
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VSUBPS       Y1, Y0, Y3
+	VSUBPS       Y2, Y0, Y4
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      (R9), Y6
+	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(R10*1), Y8
+	VMOVUPS      32(R9)(R10*1), Y9
+	VFMADD213PS  Y8, Y6, Y0
+	VFMADD213PS  Y9, Y7, Y5
+	VBROADCASTSS rowConstants<>+36(SB), Y6
+	VFMADD213PS  Y6, Y0, Y3
+	VFMADD213PS  Y6, Y5, Y4
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y3
+	VMULPS       Y0, Y1, Y1
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      Y1, (BX)
+	VMOVUPS      Y2, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R13, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R10*1), Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VBROADCASTSS rowConstants<>+0(SB), Y1
 	VMAXPS       Y0, Y1, Y0
 	VBROADCASTSS rowConstants<>+4(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VMOVAPS      Y0, Y1
-	VBROADCASTSS rowConstants<>+8(SB), Y2
-	VBROADCASTSS rowConstants<>+12(SB), Y3
-	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS rowConstants<>+8(SB), Y1
 	VBROADCASTSS rowConstants<>+12(SB), Y2
-	VSUBPS       Y2, Y1, Y3
-	VBROADCASTSS rowConstants<>+16(SB), Y2
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS rowConstants<>+20(SB), Y2
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS rowConstants<>+24(SB), Y2
-	VMOVAPS      Y2, Y3
-	VBROADCASTSS rowConstants<>+28(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+32(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+36(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+40(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+44(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y2
-	VFMADD213PS  Y2, Y0, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y2
-	VPSLLD       $0x17, Y1, Y1
+	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VDIVPS       Y3, Y2, Y3
-	VBROADCASTSS rowConstants<>+48(SB), Y0
-	VSUBPS       Y3, Y0, Y1
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (R8), Y2
-	VMOVUPS      (R8)(R9*1), Y4
-	VFMADD213PS  Y4, Y2, Y0
-	VBROADCASTSS rowConstants<>+48(SB), Y2
-	VFMADD213PS  Y2, Y0, Y1
-	VMULPS       Y1, Y3, Y3
-	VMOVUPS      (CX), Y0
-	VMULPS       Y0, Y3, Y3
-	VMOVUPS      Y3, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
-	JGE          loop7
+	VSUBPS       Y3, Y2, Y4
+	VFMADD231PS  Y1, Y0, Y4
+	VBROADCASTSS rowConstants<>+16(SB), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS rowConstants<>+20(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+24(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+28(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+32(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y4, Y1
+	VPSLLD       $0x17, Y3, Y3
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VFMADD213PS  Y0, Y3, Y1
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VDIVPS       Y1, Y0, Y1
+	VBROADCASTSS rowConstants<>+36(SB), Y0
+	VSUBPS       Y1, Y0, Y2
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (R9), Y3
+	VMOVUPS      (R9)(R10*1), Y4
+	VFMADD213PS  Y4, Y3, Y0
+	VBROADCASTSS rowConstants<>+36(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (DX), Y0
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      Y1, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*1), DI
+	SUBQ R12, R9
+	ADDQ $-1, R11
+	CMPQ R11, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*1), SI
-	SUBQ R11, R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowGradNorm(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowGradNorm(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_data+24(R15), R8
-	MOVQ rowArgs_strides+24(R15), R9
-	MOVQ rowArgs_rows+0(R15), R10
-	MOVQ rowArgs_width+0(R15), R11
-	CMPQ R10, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_data+24(R15), R9
+	MOVQ rowArgs_strides+24(R15), R10
+	MOVQ rowArgs_rows+0(R15), R11
+	MOVQ rowArgs_width+0(R15), R12
+	CMPQ R11, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	MOVQ R12, R13
+	CMPQ R13, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS     (SI), Y0
-	VMOVUPS     (SI)(DI*1), Y1
-	VMOVUPS     (SI)(DI*2), Y2
-	LEAQ        (SI)(DI*2), R14
-	VMOVUPS     (R14)(DI*1), Y3
-	VMOVUPS     (R8), Y4
+	MOVQ        rowArgs_ahead+0(R15), AX
+	LEAQ        (AX)(BX*1), AX
+	PREFETCHT0  (AX)
+	PREFETCHT0  (AX)(CX*1)
+	MOVQ        rowArgs_ahead+8(R15), AX
+	LEAQ        (AX)(DX*1), AX
+	PREFETCHT0  (AX)
+	PREFETCHT0  (AX)(SI*1)
+	MOVQ        rowArgs_ahead+16(R15), AX
+	LEAQ        (AX)(DI*1), AX
+	PREFETCHT0  (AX)
+	PREFETCHT0  (AX)(R8*1)
+	VMOVUPS     (DI), Y0
+	VMOVUPS     32(DI), Y1
+	VMOVUPS     (DI)(R8*1), Y2
+	VMOVUPS     32(DI)(R8*1), Y3
+	VMOVUPS     (R9), Y4
+	VMOVUPS     32(R9), Y5
 	VSUBPS      Y4, Y0, Y0
-	VSUBPS      Y4, Y1, Y1
+	VSUBPS      Y5, Y1, Y1
 	VSUBPS      Y4, Y2, Y2
-	VSUBPS      Y4, Y3, Y3
-	VMOVUPS     (R8)(R9*1), Y4
-	VMOVUPS     (R8)(R9*2), Y5
-	VFMADD213PS Y5, Y4, Y0
-	VFMADD213PS Y5, Y4, Y1
-	VFMADD213PS Y5, Y4, Y2
-	VFMADD213PS Y5, Y4, Y3
-	VMOVUPS     (CX), Y4
-	VMOVUPS     (CX)(DX*1), Y5
-	VMOVUPS     (CX)(DX*2), Y6
-	LEAQ        (CX)(DX*2), R14
-	VMOVUPS     (R14)(DX*1), Y7
-	LEAQ        (R8)(R9*2), R14
-	VMOVUPS     (R14)(R9*1), Y8
+	VSUBPS      Y5, Y3, Y3
+	VMOVUPS     (R9)(R10*1), Y4
+	VMOVUPS     32(R9)(R10*1), Y5
+	VMOVUPS     (R9)(R10*2), Y6
+	VMOVUPS     32(R9)(R10*2), Y7
+	VFMADD213PS Y6, Y4, Y0
+	VFMADD213PS Y7, Y5, Y1
+	VFMADD213PS Y6, Y4, Y2
+	VFMADD213PS Y7, Y5, Y3
+	VMOVUPS     (DX), Y4
+	VMOVUPS     32(DX), Y5
+	VMOVUPS     (DX)(SI*1), Y6
+	VMOVUPS     32(DX)(SI*1), Y7
+	LEAQ        (R9)(R10*2), R14
+	VMOVUPS     (R14)(R10*1), Y8
+	LEAQ        (R9)(R10*2), R14
+	VMOVUPS     32(R14)(R10*1), Y9
 	VFMADD231PS Y8, Y4, Y0
-	VFMADD231PS Y8, Y5, Y1
+	VFMADD231PS Y9, Y5, Y1
 	VFMADD231PS Y8, Y6, Y2
-	VFMADD231PS Y8, Y7, Y3
-	VMOVUPS     Y0, (AX)
-	VMOVUPS     Y1, (AX)(BX*1)
-	VMOVUPS     Y2, (AX)(BX*2)
-	LEAQ        (AX)(BX*2), R14
-	VMOVUPS     Y3, (R14)(BX*1)
-	ADDQ        $+32, AX
-	ADDQ        $+32, CX
-	ADDQ        $+32, SI
-	ADDQ        $+32, R8
-	ADDQ        $-32, R12
-	CMPQ        R12, $+32
+	VFMADD231PS Y9, Y7, Y3
+	VMOVUPS     Y0, (BX)
+	VMOVUPS     Y1, 32(BX)
+	VMOVUPS     Y2, (BX)(CX*1)
+	VMOVUPS     Y3, 32(BX)(CX*1)
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	ADDQ        $+64, R9
+	ADDQ        $-64, R13
+	CMPQ        R13, $+64
 	JGE         loop3
 
 done4:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*4), SI
-	SUBQ R11, R8
-	ADDQ $-4, R10
-	CMPQ R10, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R10, $+1
+	CMPQ R13, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	VMOVUPS     (DI), Y0
+	VMOVUPS     (DI)(R8*1), Y1
+	VMOVUPS     (R9), Y2
+	VSUBPS      Y2, Y0, Y0
+	VSUBPS      Y2, Y1, Y1
+	VMOVUPS     (R9)(R10*1), Y2
+	VMOVUPS     (R9)(R10*2), Y3
+	VFMADD213PS Y3, Y2, Y0
+	VFMADD213PS Y3, Y2, Y1
+	VMOVUPS     (DX), Y2
+	VMOVUPS     (DX)(SI*1), Y3
+	LEAQ        (R9)(R10*2), R14
+	VMOVUPS     (R14)(R10*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VMOVUPS     Y0, (BX)
+	VMOVUPS     Y1, (BX)(CX*1)
+	ADDQ        $+32, BX
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $-32, R13
+	CMPQ        R13, $+32
+	JGE         loop5
+
+done6:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*2), DI
+	SUBQ R12, R9
+	ADDQ $-2, R11
+	CMPQ R11, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R11, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS     (SI), Y0
-	VMOVUPS     (R8), Y1
+	MOVQ R12, R13
+	CMPQ R13, $+64
+	JLT  done10
+
+loop9:
+	MOVQ        rowArgs_ahead+0(R15), AX
+	LEAQ        (AX)(BX*1), AX
+	PREFETCHT0  (AX)
+	MOVQ        rowArgs_ahead+8(R15), AX
+	LEAQ        (AX)(DX*1), AX
+	PREFETCHT0  (AX)
+	MOVQ        rowArgs_ahead+16(R15), AX
+	LEAQ        (AX)(DI*1), AX
+	PREFETCHT0  (AX)
+	VMOVUPS     (DI), Y0
+	VMOVUPS     32(DI), Y1
+	VMOVUPS     (R9), Y2
+	VMOVUPS     32(R9), Y3
+	VSUBPS      Y2, Y0, Y0
+	VSUBPS      Y3, Y1, Y1
+	VMOVUPS     (R9)(R10*1), Y2
+	VMOVUPS     32(R9)(R10*1), Y3
+	VMOVUPS     (R9)(R10*2), Y4
+	VMOVUPS     32(R9)(R10*2), Y5
+	VFMADD213PS Y4, Y2, Y0
+	VFMADD213PS Y5, Y3, Y1
+	VMOVUPS     (DX), Y2
+	VMOVUPS     32(DX), Y3
+	LEAQ        (R9)(R10*2), R14
+	VMOVUPS     (R14)(R10*1), Y4
+	LEAQ        (R9)(R10*2), R14
+	VMOVUPS     32(R14)(R10*1), Y5
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y5, Y3, Y1
+	VMOVUPS     Y0, (BX)
+	VMOVUPS     Y1, 32(BX)
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	ADDQ        $+64, R9
+	ADDQ        $-64, R13
+	CMPQ        R13, $+64
+	JGE         loop9
+
+done10:
+	CMPQ R13, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS     (DI), Y0
+	VMOVUPS     (R9), Y1
 	VSUBPS      Y1, Y0, Y0
-	VMOVUPS     (R8)(R9*1), Y1
-	VMOVUPS     (R8)(R9*2), Y2
+	VMOVUPS     (R9)(R10*1), Y1
+	VMOVUPS     (R9)(R10*2), Y2
 	VFMADD213PS Y2, Y1, Y0
-	VMOVUPS     (CX), Y1
-	LEAQ        (R8)(R9*2), R14
-	VMOVUPS     (R14)(R9*1), Y2
+	VMOVUPS     (DX), Y1
+	LEAQ        (R9)(R10*2), R14
+	VMOVUPS     (R14)(R10*1), Y2
 	VFMADD231PS Y2, Y1, Y0
-	VMOVUPS     Y0, (AX)
-	ADDQ        $+32, AX
-	ADDQ        $+32, CX
-	ADDQ        $+32, SI
-	ADDQ        $+32, R8
-	ADDQ        $-32, R12
-	CMPQ        R12, $+32
-	JGE         loop7
+	VMOVUPS     Y0, (BX)
+	ADDQ        $+32, BX
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	ADDQ        $+32, R9
+	ADDQ        $-32, R13
+	CMPQ        R13, $+32
+	JGE         loop11
+
+done12:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*1), DI
+	SUBQ R12, R9
+	ADDQ $-1, R11
+	CMPQ R11, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*1), SI
-	SUBQ R11, R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowMoments(args *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·rowMoments(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_rows+0(R15), R8
-	MOVQ rowArgs_width+0(R15), R9
-	CMPQ R8, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_rows+0(R15), R9
+	MOVQ rowArgs_width+0(R15), R10
+	CMPQ R9, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	MOVQ R10, R11
+	CMPQ R11, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS (CX), Y0
-	VMOVUPS (CX)(DX*1), Y1
-	VMOVUPS (CX)(DX*2), Y2
-	LEAQ    (CX)(DX*2), R14
-	VMOVUPS (R14)(DX*1), Y3
-	VMOVUPS (SI), Y4
-	VSUBPS  Y4, Y0, Y0
-	VSUBPS  Y4, Y1, Y1
-	VSUBPS  Y4, Y2, Y2
-	VSUBPS  Y4, Y3, Y3
-	VMULPS  Y0, Y0, Y4
-	VMULPS  Y1, Y1, Y5
-	VMULPS  Y2, Y2, Y6
-	VMULPS  Y3, Y3, Y7
-	VADDPS  Y2, Y0, Y0
-	VADDPS  Y3, Y1, Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS (AX), Y8
-	VADDPS  Y0, Y8, Y8
-	VMOVUPS Y8, (AX)
-	VADDPS  Y6, Y4, Y4
-	VADDPS  Y7, Y5, Y5
-	VADDPS  Y5, Y4, Y4
-	VMOVUPS (AX)(BX*1), Y0
-	VADDPS  Y4, Y0, Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop3
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(SI*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DX)(SI*1), Y2
+	VMOVUPS    32(DX)(SI*1), Y3
+	VMOVUPS    (DI), Y4
+	VMOVUPS    32(DI), Y5
+	VSUBPS     Y4, Y0, Y0
+	VSUBPS     Y5, Y1, Y1
+	VSUBPS     Y4, Y2, Y2
+	VSUBPS     Y5, Y3, Y3
+	VMULPS     Y0, Y0, Y4
+	VMULPS     Y1, Y1, Y5
+	VMULPS     Y2, Y2, Y6
+	VMULPS     Y3, Y3, Y7
+	VADDPS     Y2, Y0, Y0
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    (BX), Y8
+	VMOVUPS    32(BX), Y9
+	VADDPS     Y0, Y8, Y8
+	VADDPS     Y1, Y9, Y9
+	VMOVUPS    Y8, (BX)
+	VMOVUPS    Y9, 32(BX)
+	VADDPS     Y6, Y4, Y4
+	VADDPS     Y7, Y5, Y5
+	VMOVUPS    (BX)(CX*1), Y0
+	VMOVUPS    32(BX)(CX*1), Y1
+	VADDPS     Y4, Y0, Y0
+	VADDPS     Y5, Y1, Y1
+	VMOVUPS    Y0, (BX)(CX*1)
+	VMOVUPS    Y1, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop3
 
 done4:
-	SUBQ R9, AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R9, SI
-	ADDQ $-4, R8
-	CMPQ R8, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R8, $+1
+	CMPQ R11, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS (DI), Y2
+	VSUBPS  Y2, Y0, Y0
+	VSUBPS  Y2, Y1, Y1
+	VMULPS  Y0, Y0, Y2
+	VMULPS  Y1, Y1, Y3
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS (BX), Y4
+	VADDPS  Y0, Y4, Y4
+	VMOVUPS Y4, (BX)
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS (BX)(CX*1), Y0
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS Y0, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop5
+
+done6:
+	SUBQ R10, BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R10, DI
+	ADDQ $-2, R9
+	CMPQ R9, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R9, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS (CX), Y0
-	VMOVUPS (SI), Y1
+	MOVQ R10, R11
+	CMPQ R11, $+64
+	JLT  done10
+
+loop9:
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DI), Y2
+	VMOVUPS    32(DI), Y3
+	VSUBPS     Y2, Y0, Y0
+	VSUBPS     Y3, Y1, Y1
+	VMULPS     Y0, Y0, Y2
+	VMULPS     Y1, Y1, Y3
+	VMOVUPS    (BX), Y4
+	VMOVUPS    32(BX), Y5
+	VADDPS     Y0, Y4, Y4
+	VADDPS     Y1, Y5, Y5
+	VMOVUPS    Y4, (BX)
+	VMOVUPS    Y5, 32(BX)
+	VMOVUPS    (BX)(CX*1), Y0
+	VMOVUPS    32(BX)(CX*1), Y1
+	VADDPS     Y2, Y0, Y0
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    Y0, (BX)(CX*1)
+	VMOVUPS    Y1, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        loop9
+
+done10:
+	CMPQ R11, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS (DX), Y0
+	VMOVUPS (DI), Y1
 	VSUBPS  Y1, Y0, Y0
 	VMULPS  Y0, Y0, Y1
-	VMOVUPS (AX), Y2
+	VMOVUPS (BX), Y2
 	VADDPS  Y0, Y2, Y2
-	VMOVUPS Y2, (AX)
-	VMOVUPS (AX)(BX*1), Y0
+	VMOVUPS Y2, (BX)
+	VMOVUPS (BX)(CX*1), Y0
 	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $-32, R10
-	CMPQ    R10, $+32
-	JGE     loop7
+	VMOVUPS Y0, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $-32, R11
+	CMPQ    R11, $+32
+	JGE     loop11
+
+done12:
+	SUBQ R10, BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R10, DI
+	ADDQ $-1, R9
+	CMPQ R9, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R9, AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R9, SI
-	ADDQ $-1, R8
-	CMPQ R8, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowDot(args *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·rowDot(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_data+24(R15), R8
-	MOVQ rowArgs_strides+24(R15), R9
-	MOVQ rowArgs_rows+0(R15), R10
-	MOVQ rowArgs_width+0(R15), R11
-	CMPQ R10, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_data+24(R15), R9
+	MOVQ rowArgs_strides+24(R15), R10
+	MOVQ rowArgs_rows+0(R15), R11
+	MOVQ rowArgs_width+0(R15), R12
+	CMPQ R11, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	MOVQ R12, R13
+	CMPQ R13, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS (CX), Y0
-	VMOVUPS (CX)(DX*1), Y1
-	VMOVUPS (CX)(DX*2), Y2
-	LEAQ    (CX)(DX*2), R14
-	VMOVUPS (R14)(DX*1), Y3
-	VMOVUPS (SI), Y4
-	VMOVUPS (SI)(DI*1), Y5
-	VMOVUPS (SI)(DI*2), Y6
-	LEAQ    (SI)(DI*2), R14
-	VMOVUPS (R14)(DI*1), Y7
-	VMOVUPS (R8), Y8
-	VSUBPS  Y8, Y4, Y4
-	VSUBPS  Y8, Y5, Y5
-	VSUBPS  Y8, Y6, Y6
-	VSUBPS  Y8, Y7, Y7
-	VMULPS  Y0, Y4, Y4
-	VMULPS  Y1, Y5, Y5
-	VMULPS  Y2, Y6, Y6
-	VMULPS  Y3, Y7, Y7
-	VADDPS  Y2, Y0, Y0
-	VADDPS  Y3, Y1, Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS (AX), Y8
-	VADDPS  Y0, Y8, Y8
-	VMOVUPS Y8, (AX)
-	VADDPS  Y6, Y4, Y4
-	VADDPS  Y7, Y5, Y5
-	VADDPS  Y5, Y4, Y4
-	VMOVUPS (AX)(BX*1), Y0
-	VADDPS  Y4, Y0, Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $+32, R8
-	ADDQ    $-32, R12
-	CMPQ    R12, $+32
-	JGE     loop3
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(SI*1)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(R8*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DX)(SI*1), Y2
+	VMOVUPS    32(DX)(SI*1), Y3
+	VMOVUPS    (DI), Y4
+	VMOVUPS    32(DI), Y5
+	VMOVUPS    (DI)(R8*1), Y6
+	VMOVUPS    32(DI)(R8*1), Y7
+	VMOVUPS    (R9), Y8
+	VMOVUPS    32(R9), Y9
+	VSUBPS     Y8, Y4, Y4
+	VSUBPS     Y9, Y5, Y5
+	VSUBPS     Y8, Y6, Y6
+	VSUBPS     Y9, Y7, Y7
+	VMULPS     Y0, Y4, Y4
+	VMULPS     Y1, Y5, Y5
+	VMULPS     Y2, Y6, Y6
+	VMULPS     Y3, Y7, Y7
+	VADDPS     Y2, Y0, Y0
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    (BX), Y8
+	VMOVUPS    32(BX), Y9
+	VADDPS     Y0, Y8, Y8
+	VADDPS     Y1, Y9, Y9
+	VMOVUPS    Y8, (BX)
+	VMOVUPS    Y9, 32(BX)
+	VADDPS     Y6, Y4, Y4
+	VADDPS     Y7, Y5, Y5
+	VMOVUPS    (BX)(CX*1), Y0
+	VMOVUPS    32(BX)(CX*1), Y1
+	VADDPS     Y4, Y0, Y0
+	VADDPS     Y5, Y1, Y1
+	VMOVUPS    Y0, (BX)(CX*1)
+	VMOVUPS    Y1, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $-64, R13
+	CMPQ       R13, $+64
+	JGE        loop3
 
 done4:
-	SUBQ R11, AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*4), SI
-	SUBQ R11, R8
-	ADDQ $-4, R10
-	CMPQ R10, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R10, $+1
+	CMPQ R13, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	VMOVUPS (DX), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS (DI), Y2
+	VMOVUPS (DI)(R8*1), Y3
+	VMOVUPS (R9), Y4
+	VSUBPS  Y4, Y2, Y2
+	VSUBPS  Y4, Y3, Y3
+	VMULPS  Y0, Y2, Y2
+	VMULPS  Y1, Y3, Y3
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS (BX), Y4
+	VADDPS  Y0, Y4, Y4
+	VMOVUPS Y4, (BX)
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS (BX)(CX*1), Y0
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS Y0, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $+32, R9
+	ADDQ    $-32, R13
+	CMPQ    R13, $+32
+	JGE     loop5
+
+done6:
+	SUBQ R12, BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*2), DI
+	SUBQ R12, R9
+	ADDQ $-2, R11
+	CMPQ R11, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R11, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS (CX), Y0
-	VMOVUPS (SI), Y1
-	VMOVUPS (R8), Y2
+	MOVQ R12, R13
+	CMPQ R13, $+64
+	JLT  done10
+
+loop9:
+	MOVQ       rowArgs_ahead+8(R15), AX
+	LEAQ       (AX)(DX*1), AX
+	PREFETCHT0 (AX)
+	MOVQ       rowArgs_ahead+16(R15), AX
+	LEAQ       (AX)(DI*1), AX
+	PREFETCHT0 (AX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    (DI), Y2
+	VMOVUPS    32(DI), Y3
+	VMOVUPS    (R9), Y4
+	VMOVUPS    32(R9), Y5
+	VSUBPS     Y4, Y2, Y2
+	VSUBPS     Y5, Y3, Y3
+	VMULPS     Y0, Y2, Y2
+	VMULPS     Y1, Y3, Y3
+	VMOVUPS    (BX), Y4
+	VMOVUPS    32(BX), Y5
+	VADDPS     Y0, Y4, Y4
+	VADDPS     Y1, Y5, Y5
+	VMOVUPS    Y4, (BX)
+	VMOVUPS    Y5, 32(BX)
+	VMOVUPS    (BX)(CX*1), Y0
+	VMOVUPS    32(BX)(CX*1), Y1
+	VADDPS     Y2, Y0, Y0
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    Y0, (BX)(CX*1)
+	VMOVUPS    Y1, 32(BX)(CX*1)
+	ADDQ       $+64, BX
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $-64, R13
+	CMPQ       R13, $+64
+	JGE        loop9
+
+done10:
+	CMPQ R13, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS (DX), Y0
+	VMOVUPS (DI), Y1
+	VMOVUPS (R9), Y2
 	VSUBPS  Y2, Y1, Y1
 	VMULPS  Y0, Y1, Y1
-	VMOVUPS (AX), Y2
+	VMOVUPS (BX), Y2
 	VADDPS  Y0, Y2, Y2
-	VMOVUPS Y2, (AX)
-	VMOVUPS (AX)(BX*1), Y0
+	VMOVUPS Y2, (BX)
+	VMOVUPS (BX)(CX*1), Y0
 	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $+32, SI
-	ADDQ    $+32, R8
-	ADDQ    $-32, R12
-	CMPQ    R12, $+32
-	JGE     loop7
+	VMOVUPS Y0, (BX)(CX*1)
+	ADDQ    $+32, BX
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $+32, R9
+	ADDQ    $-32, R13
+	CMPQ    R13, $+32
+	JGE     loop11
+
+done12:
+	SUBQ R12, BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*1), DI
+	SUBQ R12, R9
+	ADDQ $-1, R11
+	CMPQ R11, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R11, AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*1), SI
-	SUBQ R11, R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowMomentum(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowMomentum(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_rows+0(R15), R8
-	MOVQ rowArgs_width+0(R15), R9
-	CMPQ R8, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_rows+0(R15), R9
+	MOVQ rowArgs_width+0(R15), R10
+	CMPQ R9, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	MOVQ R10, R11
+	CMPQ R11, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
-	VMOVUPS      (AX), Y4
-	VMOVUPS      (AX)(BX*1), Y5
-	VMOVUPS      (AX)(BX*2), Y6
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      (R14)(BX*1), Y7
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(R8*1)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DX)(SI*1), Y2
+	VMOVUPS      32(DX)(SI*1), Y3
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VMOVUPS      (BX)(CX*1), Y6
+	VMOVUPS      32(BX)(CX*1), Y7
 	VBROADCASTSS rowArgs_scalars+0(R15), Y8
 	VFMADD231PS  Y8, Y4, Y0
 	VFMADD231PS  Y8, Y5, Y1
 	VFMADD231PS  Y8, Y6, Y2
 	VFMADD231PS  Y8, Y7, Y3
-	VMOVUPS      (SI), Y4
-	VMOVUPS      (SI)(DI*1), Y5
-	VMOVUPS      (SI)(DI*2), Y6
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      (R14)(DI*1), Y7
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      (DI)(R8*1), Y6
+	VMOVUPS      32(DI)(R8*1), Y7
 	VBROADCASTSS rowArgs_scalars+4(R15), Y8
 	VFMADD213PS  Y0, Y8, Y4
 	VFMADD213PS  Y1, Y8, Y5
 	VFMADD213PS  Y2, Y8, Y6
 	VFMADD213PS  Y3, Y8, Y7
-	VMOVUPS      (AX), Y8
-	VMOVUPS      (AX)(BX*1), Y9
-	VMOVUPS      (AX)(BX*2), Y10
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      (R14)(BX*1), Y11
+	VMOVUPS      (BX), Y8
+	VMOVUPS      32(BX), Y9
+	VMOVUPS      (BX)(CX*1), Y10
+	VMOVUPS      32(BX)(CX*1), Y11
 	VBROADCASTSS rowArgs_scalars+8(R15), Y12
 	VFMADD231PS  Y12, Y0, Y8
 	VFMADD231PS  Y12, Y1, Y9
 	VFMADD231PS  Y12, Y2, Y10
 	VFMADD231PS  Y12, Y3, Y11
-	VMOVUPS      Y4, (SI)
-	VMOVUPS      Y5, (SI)(DI*1)
-	VMOVUPS      Y6, (SI)(DI*2)
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      Y7, (R14)(DI*1)
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, (DI)(R8*1)
+	VMOVUPS      Y7, 32(DI)(R8*1)
 	VBROADCASTSS rowArgs_scalars+12(R15), Y0
 	VFMADD231PS  Y0, Y4, Y8
 	VFMADD231PS  Y0, Y5, Y9
 	VFMADD231PS  Y0, Y6, Y10
 	VFMADD231PS  Y0, Y7, Y11
-	VMOVUPS      Y8, (AX)
-	VMOVUPS      Y9, (AX)(BX*1)
-	VMOVUPS      Y10, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y11, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $-32, R10
-	CMPQ         R10, $+32
+	VMOVUPS      Y8, (BX)
+	VMOVUPS      Y9, 32(BX)
+	VMOVUPS      Y10, (BX)(CX*1)
+	VMOVUPS      Y11, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-64, R11
+	CMPQ         R11, $+64
 	JGE          loop3
 
 done4:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*4), SI
-	ADDQ $-4, R8
-	CMPQ R8, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R8, $+1
+	CMPQ R11, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R9, R10
-	CMPQ R10, $+32
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y1
+	VMOVUPS      (BX), Y2
+	VMOVUPS      (BX)(CX*1), Y3
+	VBROADCASTSS rowArgs_scalars+0(R15), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      (DI)(R8*1), Y3
+	VBROADCASTSS rowArgs_scalars+4(R15), Y4
+	VFMADD213PS  Y0, Y4, Y2
+	VFMADD213PS  Y1, Y4, Y3
+	VMOVUPS      (BX), Y4
+	VMOVUPS      (BX)(CX*1), Y5
+	VBROADCASTSS rowArgs_scalars+8(R15), Y6
+	VFMADD231PS  Y6, Y0, Y4
+	VFMADD231PS  Y6, Y1, Y5
+	VMOVUPS      Y2, (DI)
+	VMOVUPS      Y3, (DI)(R8*1)
+	VBROADCASTSS rowArgs_scalars+12(R15), Y0
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y0, Y3, Y5
+	VMOVUPS      Y4, (BX)
+	VMOVUPS      Y5, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-32, R11
+	CMPQ         R11, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*2), DI
+	ADDQ $-2, R9
+	CMPQ R9, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R9, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (AX), Y1
+	MOVQ R10, R11
+	CMPQ R11, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (BX), Y2
+	VMOVUPS      32(BX), Y3
+	VBROADCASTSS rowArgs_scalars+0(R15), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSS rowArgs_scalars+4(R15), Y4
+	VFMADD213PS  Y0, Y4, Y2
+	VFMADD213PS  Y1, Y4, Y3
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VBROADCASTSS rowArgs_scalars+8(R15), Y6
+	VFMADD231PS  Y6, Y0, Y4
+	VFMADD231PS  Y6, Y1, Y5
+	VMOVUPS      Y2, (DI)
+	VMOVUPS      Y3, 32(DI)
+	VBROADCASTSS rowArgs_scalars+12(R15), Y0
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y0, Y3, Y5
+	VMOVUPS      Y4, (BX)
+	VMOVUPS      Y5, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $-64, R11
+	CMPQ         R11, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R11, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (BX), Y1
 	VBROADCASTSS rowArgs_scalars+0(R15), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VMOVUPS      (SI), Y1
+	VMOVUPS      (DI), Y1
 	VBROADCASTSS rowArgs_scalars+4(R15), Y2
 	VFMADD213PS  Y0, Y2, Y1
-	VMOVUPS      (AX), Y2
+	VMOVUPS      (BX), Y2
 	VBROADCASTSS rowArgs_scalars+8(R15), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VMOVUPS      Y1, (SI)
+	VMOVUPS      Y1, (DI)
 	VBROADCASTSS rowArgs_scalars+12(R15), Y0
 	VFMADD231PS  Y0, Y1, Y2
-	VMOVUPS      Y2, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $-32, R10
-	CMPQ         R10, $+32
-	JGE          loop7
+	VMOVUPS      Y2, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $-32, R11
+	CMPQ         R11, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R10, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R10, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R10, DI
+	LEAQ (DI)(R8*1), DI
+	ADDQ $-1, R9
+	CMPQ R9, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R9, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R9, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R9, SI
-	LEAQ (SI)(DI*1), SI
-	ADDQ $-1, R8
-	CMPQ R8, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
 // func rowAdam(args *struct{})
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·rowAdam(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), R15
-	MOVQ rowArgs_data+0(R15), AX
-	MOVQ rowArgs_strides+0(R15), BX
-	MOVQ rowArgs_data+8(R15), CX
-	MOVQ rowArgs_strides+8(R15), DX
-	MOVQ rowArgs_data+16(R15), SI
-	MOVQ rowArgs_strides+16(R15), DI
-	MOVQ rowArgs_data+24(R15), R8
-	MOVQ rowArgs_strides+24(R15), R9
-	MOVQ rowArgs_rows+0(R15), R10
-	MOVQ rowArgs_width+0(R15), R11
-	CMPQ R10, $+4
+	MOVQ rowArgs_data+0(R15), BX
+	MOVQ rowArgs_strides+0(R15), CX
+	MOVQ rowArgs_data+8(R15), DX
+	MOVQ rowArgs_strides+8(R15), SI
+	MOVQ rowArgs_data+16(R15), DI
+	MOVQ rowArgs_strides+16(R15), R8
+	MOVQ rowArgs_data+24(R15), R9
+	MOVQ rowArgs_strides+24(R15), R10
+	MOVQ rowArgs_rows+0(R15), R11
+	MOVQ rowArgs_width+0(R15), R12
+	CMPQ R11, $+2
 	JLT  done2
 
 loop1:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	MOVQ R12, R13
+	CMPQ R13, $+64
 	JLT  done4
 
 loop3:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (CX)(DX*1), Y1
-	VMOVUPS      (CX)(DX*2), Y2
-	LEAQ         (CX)(DX*2), R14
-	VMOVUPS      (R14)(DX*1), Y3
-	VMOVUPS      (AX), Y4
-	VMOVUPS      (AX)(BX*1), Y5
-	VMOVUPS      (AX)(BX*2), Y6
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      (R14)(BX*1), Y7
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(CX*1)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(SI*1)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(R8*1)
+	MOVQ         rowArgs_ahead+24(R15), AX
+	LEAQ         (AX)(R9*1), AX
+	PREFETCHT0   (AX)
+	PREFETCHT0   (AX)(R10*1)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DX)(SI*1), Y2
+	VMOVUPS      32(DX)(SI*1), Y3
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	VMOVUPS      (BX)(CX*1), Y6
+	VMOVUPS      32(BX)(CX*1), Y7
 	VBROADCASTSS rowArgs_scalars+0(R15), Y8
 	VFMADD231PS  Y8, Y4, Y0
 	VFMADD231PS  Y8, Y5, Y1
@@ -2484,11 +4071,10 @@ loop3:
 	VMULPS       Y1, Y1, Y5
 	VMULPS       Y2, Y2, Y6
 	VMULPS       Y3, Y3, Y7
-	VMOVUPS      (SI), Y8
-	VMOVUPS      (SI)(DI*1), Y9
-	VMOVUPS      (SI)(DI*2), Y10
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      (R14)(DI*1), Y11
+	VMOVUPS      (DI), Y8
+	VMOVUPS      32(DI), Y9
+	VMOVUPS      (DI)(R8*1), Y10
+	VMOVUPS      32(DI)(R8*1), Y11
 	VBROADCASTSS rowArgs_scalars+4(R15), Y12
 	VMULPS       Y12, Y8, Y8
 	VMULPS       Y12, Y9, Y9
@@ -2499,11 +4085,10 @@ loop3:
 	VFMADD231PS  Y12, Y1, Y9
 	VFMADD231PS  Y12, Y2, Y10
 	VFMADD231PS  Y12, Y3, Y11
-	VMOVUPS      (R8), Y0
-	VMOVUPS      (R8)(R9*1), Y1
-	VMOVUPS      (R8)(R9*2), Y2
-	LEAQ         (R8)(R9*2), R14
-	VMOVUPS      (R14)(R9*1), Y3
+	VMOVUPS      (R9), Y0
+	VMOVUPS      32(R9), Y1
+	VMOVUPS      (R9)(R10*1), Y2
+	VMOVUPS      32(R9)(R10*1), Y3
 	VBROADCASTSS rowArgs_scalars+12(R15), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
@@ -2514,16 +4099,14 @@ loop3:
 	VFMADD231PS  Y12, Y5, Y1
 	VFMADD231PS  Y12, Y6, Y2
 	VFMADD231PS  Y12, Y7, Y3
-	VMOVUPS      Y8, (SI)
-	VMOVUPS      Y9, (SI)(DI*1)
-	VMOVUPS      Y10, (SI)(DI*2)
-	LEAQ         (SI)(DI*2), R14
-	VMOVUPS      Y11, (R14)(DI*1)
-	VMOVUPS      Y0, (R8)
-	VMOVUPS      Y1, (R8)(R9*1)
-	VMOVUPS      Y2, (R8)(R9*2)
-	LEAQ         (R8)(R9*2), R14
-	VMOVUPS      Y3, (R14)(R9*1)
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      Y9, 32(DI)
+	VMOVUPS      Y10, (DI)(R8*1)
+	VMOVUPS      Y11, 32(DI)(R8*1)
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	VMOVUPS      Y2, (R9)(R10*1)
+	VMOVUPS      Y3, 32(R9)(R10*1)
 	VSQRTPS      Y0, Y0
 	VSQRTPS      Y1, Y1
 	VSQRTPS      Y2, Y2
@@ -2537,11 +4120,10 @@ loop3:
 	VDIVPS       Y1, Y9, Y9
 	VDIVPS       Y2, Y10, Y10
 	VDIVPS       Y3, Y11, Y11
-	VMOVUPS      (AX), Y0
-	VMOVUPS      (AX)(BX*1), Y1
-	VMOVUPS      (AX)(BX*2), Y2
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      (R14)(BX*1), Y3
+	VMOVUPS      (BX), Y0
+	VMOVUPS      32(BX), Y1
+	VMOVUPS      (BX)(CX*1), Y2
+	VMOVUPS      32(BX)(CX*1), Y3
 	VBROADCASTSS rowArgs_scalars+24(R15), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
@@ -2552,91 +4134,220 @@ loop3:
 	VFMADD231PS  Y4, Y9, Y1
 	VFMADD231PS  Y4, Y10, Y2
 	VFMADD231PS  Y4, Y11, Y3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, (AX)(BX*1)
-	VMOVUPS      Y2, (AX)(BX*2)
-	LEAQ         (AX)(BX*2), R14
-	VMOVUPS      Y3, (R14)(BX*1)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, (BX)(CX*1)
+	VMOVUPS      Y3, 32(BX)(CX*1)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
 	JGE          loop3
 
 done4:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*4), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*4), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*4), SI
-	SUBQ R11, R8
-	LEAQ (R8)(R9*4), R8
-	ADDQ $-4, R10
-	CMPQ R10, $+4
-	JGE  loop1
-
-done2:
-	CMPQ R10, $+1
+	CMPQ R13, $+32
 	JLT  done6
 
 loop5:
-	MOVQ R11, R12
-	CMPQ R12, $+32
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (DX)(SI*1), Y1
+	VMOVUPS      (BX), Y2
+	VMOVUPS      (BX)(CX*1), Y3
+	VBROADCASTSS rowArgs_scalars+0(R15), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMULPS       Y0, Y0, Y2
+	VMULPS       Y1, Y1, Y3
+	VMOVUPS      (DI), Y4
+	VMOVUPS      (DI)(R8*1), Y5
+	VBROADCASTSS rowArgs_scalars+4(R15), Y6
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS rowArgs_scalars+8(R15), Y6
+	VFMADD231PS  Y6, Y0, Y4
+	VFMADD231PS  Y6, Y1, Y5
+	VMOVUPS      (R9), Y0
+	VMOVUPS      (R9)(R10*1), Y1
+	VBROADCASTSS rowArgs_scalars+12(R15), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS rowArgs_scalars+16(R15), Y6
+	VFMADD231PS  Y6, Y2, Y0
+	VFMADD231PS  Y6, Y3, Y1
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, (DI)(R8*1)
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, (R9)(R10*1)
+	VSQRTPS      Y0, Y0
+	VSQRTPS      Y1, Y1
+	VBROADCASTSS rowArgs_scalars+20(R15), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y1, Y1
+	VDIVPS       Y0, Y4, Y4
+	VDIVPS       Y1, Y5, Y5
+	VMOVUPS      (BX), Y0
+	VMOVUPS      (BX)(CX*1), Y1
+	VBROADCASTSS rowArgs_scalars+24(R15), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS rowArgs_scalars+28(R15), Y2
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y2, Y5, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, (BX)(CX*1)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop5
+
+done6:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*2), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*2), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*2), DI
+	SUBQ R12, R9
+	LEAQ (R9)(R10*2), R9
+	ADDQ $-2, R11
+	CMPQ R11, $+2
+	JGE  loop1
+
+done2:
+	CMPQ R11, $+1
 	JLT  done8
 
 loop7:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      (AX), Y1
+	MOVQ R12, R13
+	CMPQ R13, $+64
+	JLT  done10
+
+loop9:
+	MOVQ         rowArgs_ahead+0(R15), AX
+	LEAQ         (AX)(BX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+8(R15), AX
+	LEAQ         (AX)(DX*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+16(R15), AX
+	LEAQ         (AX)(DI*1), AX
+	PREFETCHT0   (AX)
+	MOVQ         rowArgs_ahead+24(R15), AX
+	LEAQ         (AX)(R9*1), AX
+	PREFETCHT0   (AX)
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (BX), Y2
+	VMOVUPS      32(BX), Y3
+	VBROADCASTSS rowArgs_scalars+0(R15), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMULPS       Y0, Y0, Y2
+	VMULPS       Y1, Y1, Y3
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSS rowArgs_scalars+4(R15), Y6
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS rowArgs_scalars+8(R15), Y6
+	VFMADD231PS  Y6, Y0, Y4
+	VFMADD231PS  Y6, Y1, Y5
+	VMOVUPS      (R9), Y0
+	VMOVUPS      32(R9), Y1
+	VBROADCASTSS rowArgs_scalars+12(R15), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS rowArgs_scalars+16(R15), Y6
+	VFMADD231PS  Y6, Y2, Y0
+	VFMADD231PS  Y6, Y3, Y1
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	VSQRTPS      Y0, Y0
+	VSQRTPS      Y1, Y1
+	VBROADCASTSS rowArgs_scalars+20(R15), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y1, Y1
+	VDIVPS       Y0, Y4, Y4
+	VDIVPS       Y1, Y5, Y5
+	VMOVUPS      (BX), Y0
+	VMOVUPS      32(BX), Y1
+	VBROADCASTSS rowArgs_scalars+24(R15), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS rowArgs_scalars+28(R15), Y2
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y2, Y5, Y1
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	ADDQ         $+64, BX
+	ADDQ         $+64, DX
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-64, R13
+	CMPQ         R13, $+64
+	JGE          loop9
+
+done10:
+	CMPQ R13, $+32
+	JLT  done12
+
+loop11:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      (BX), Y1
 	VBROADCASTSS rowArgs_scalars+0(R15), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VMULPS       Y0, Y0, Y1
-	VMOVUPS      (SI), Y2
+	VMOVUPS      (DI), Y2
 	VBROADCASTSS rowArgs_scalars+4(R15), Y3
 	VMULPS       Y3, Y2, Y2
 	VBROADCASTSS rowArgs_scalars+8(R15), Y3
 	VFMADD231PS  Y3, Y0, Y2
-	VMOVUPS      (R8), Y0
+	VMOVUPS      (R9), Y0
 	VBROADCASTSS rowArgs_scalars+12(R15), Y3
 	VMULPS       Y3, Y0, Y0
 	VBROADCASTSS rowArgs_scalars+16(R15), Y3
 	VFMADD231PS  Y3, Y1, Y0
-	VMOVUPS      Y2, (SI)
-	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y2, (DI)
+	VMOVUPS      Y0, (R9)
 	VSQRTPS      Y0, Y0
 	VBROADCASTSS rowArgs_scalars+20(R15), Y1
 	VADDPS       Y1, Y0, Y0
 	VDIVPS       Y0, Y2, Y2
-	VMOVUPS      (AX), Y0
+	VMOVUPS      (BX), Y0
 	VBROADCASTSS rowArgs_scalars+24(R15), Y1
 	VMULPS       Y1, Y0, Y0
 	VBROADCASTSS rowArgs_scalars+28(R15), Y1
 	VFMADD231PS  Y1, Y2, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+32, AX
-	ADDQ         $+32, CX
-	ADDQ         $+32, SI
-	ADDQ         $+32, R8
-	ADDQ         $-32, R12
-	CMPQ         R12, $+32
-	JGE          loop7
+	VMOVUPS      Y0, (BX)
+	ADDQ         $+32, BX
+	ADDQ         $+32, DX
+	ADDQ         $+32, DI
+	ADDQ         $+32, R9
+	ADDQ         $-32, R13
+	CMPQ         R13, $+32
+	JGE          loop11
+
+done12:
+	SUBQ R12, BX
+	LEAQ (BX)(CX*1), BX
+	SUBQ R12, DX
+	LEAQ (DX)(SI*1), DX
+	SUBQ R12, DI
+	LEAQ (DI)(R8*1), DI
+	SUBQ R12, R9
+	LEAQ (R9)(R10*1), R9
+	ADDQ $-1, R11
+	CMPQ R11, $+1
+	JGE  loop7
 
 done8:
-	SUBQ R11, AX
-	LEAQ (AX)(BX*1), AX
-	SUBQ R11, CX
-	LEAQ (CX)(DX*1), CX
-	SUBQ R11, SI
-	LEAQ (SI)(DI*1), SI
-	SUBQ R11, R8
-	LEAQ (R8)(R9*1), R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop5
-
-done6:
 	VZEROUPPER
 	RET
 
@@ -2644,13 +4355,11 @@ DATA rowConstants<>+0(SB)/4, $0xc2ae0000 // -87
 DATA rowConstants<>+4(SB)/4, $0x42ae0000 // 87
 DATA rowConstants<>+8(SB)/4, $0xbfb8aa3b // -1.442695
 DATA rowConstants<>+12(SB)/4, $0x4b40007f // 1.2583039e+07
-DATA rowConstants<>+16(SB)/4, $0x3f318000 // 0.6933594
-DATA rowConstants<>+20(SB)/4, $0xb95e8083 // -0.00021219444
-DATA rowConstants<>+24(SB)/4, $0x3ab60b61 // 0.0013888889
-DATA rowConstants<>+28(SB)/4, $0xbc088889 // -0.008333334
-DATA rowConstants<>+32(SB)/4, $0x3d2aaaab // 0.041666668
-DATA rowConstants<>+36(SB)/4, $0xbe2aaaab // -0.16666667
-DATA rowConstants<>+40(SB)/4, $0x3f000000 // 0.5
-DATA rowConstants<>+44(SB)/4, $0xbf800000 // -1
-DATA rowConstants<>+48(SB)/4, $0x3f800000 // 1
-GLOBL rowConstants<>(SB), RODATA|NOPTR, $52
+DATA rowConstants<>+16(SB)/4, $0x3aaddd0a // 0.0013264727
+DATA rowConstants<>+20(SB)/4, $0x3c1e7544 // 0.009671513
+DATA rowConstants<>+24(SB)/4, $0x3d635ba9 // 0.055507336
+DATA rowConstants<>+28(SB)/4, $0x3e75fcde // 0.24022242
+DATA rowConstants<>+32(SB)/4, $0x3f317215 // 0.693147
+DATA rowConstants<>+36(SB)/4, $0x3f800000 // 1
+DATA rowConstants<>+40(SB)/4, $0xbf800000 // -1
+GLOBL rowConstants<>(SB), RODATA|NOPTR, $44

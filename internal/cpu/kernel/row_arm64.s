@@ -5,107 +5,158 @@
 
 TEXT ·rowCopy(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_rows+0)(R15), R4
-	MOVD (rowArgs_width+0)(R15), R5
-	CMP $4, R4
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_rows+0)(R15), R5
+	MOVD (rowArgs_width+0)(R15), R6
+	CMP $2, R5
 	BLT done2
 loop1:
-	MOVD R5, R6
-	CMP $32, R6
+	MOVD R6, R7
+	CMP $64, R7
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $-32, R6
-	CMP $32, R6
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $-64, R7
+	CMP $64, R7
 	BGE loop3
 done4:
-	SUB R5, R0
-	ADD R1<<2, R0, R0
-	SUB R5, R2
-	ADD R3<<2, R2, R2
-	ADD $-4, R4
-	CMP $4, R4
-	BGE loop1
-done2:
-	CMP $1, R4
+	CMP $32, R7
 	BLT done6
 loop5:
-	MOVD R5, R6
-	CMP $32, R6
-	BLT done8
-loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $-32, R6
-	CMP $32, R6
-	BGE loop7
-done8:
-	SUB R5, R0
-	ADD R1<<0, R0, R0
-	SUB R5, R2
-	ADD R3<<0, R2, R2
-	ADD $-1, R4
-	CMP $1, R4
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $-32, R7
+	CMP $32, R7
 	BGE loop5
 done6:
+	SUB R6, R1
+	ADD R2<<1, R1, R1
+	SUB R6, R3
+	ADD R4<<1, R3, R3
+	ADD $-2, R5
+	CMP $2, R5
+	BGE loop1
+done2:
+	CMP $1, R5
+	BLT done8
+loop7:
+	MOVD R6, R7
+	CMP $64, R7
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $-64, R7
+	CMP $64, R7
+	BGE loop9
+done10:
+	CMP $32, R7
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $-32, R7
+	CMP $32, R7
+	BGE loop11
+done12:
+	SUB R6, R1
+	ADD R2<<0, R1, R1
+	SUB R6, R3
+	ADD R4<<0, R3, R3
+	ADD $-1, R5
+	CMP $1, R5
+	BGE loop7
+done8:
 	RET
 
 TEXT ·rowAdd(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_rows+0)(R15), R6
-	MOVD (rowArgs_width+0)(R15), R7
-	CMP $4, R6
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_rows+0)(R15), R7
+	MOVD (rowArgs_width+0)(R15), R8
+	CMP $2, R7
 	BLT done2
 loop1:
-	MOVD R7, R8
-	CMP $32, R8
+	MOVD R8, R9
+	CMP $64, R9
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
 	WORD $0x4e2bd463 // fadd v3, v3, v11
@@ -114,95 +165,156 @@ loop3:
 	WORD $0x4e2cd484 // fadd v4, v4, v12
 	WORD $0x4e2fd4e7 // fadd v7, v7, v15
 	WORD $0x4e2ed4c6 // fadd v6, v6, v14
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
 	BGE loop3
 done4:
-	SUB R7, R0
-	ADD R1<<2, R0, R0
-	SUB R7, R2
-	ADD R3<<2, R2, R2
-	SUB R7, R4
-	ADD R5<<2, R4, R4
-	ADD $-4, R6
-	CMP $4, R6
-	BGE loop1
-done2:
-	CMP $1, R6
+	CMP $32, R9
 	BLT done6
 loop5:
-	MOVD R7, R8
-	CMP $32, R8
-	BLT done8
-loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
-	WORD $0x4e23d421 // fadd v1, v1, v3
-	WORD $0x4e22d400 // fadd v0, v0, v2
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
-	BGE loop7
-done8:
-	SUB R7, R0
-	ADD R1<<0, R0, R0
-	SUB R7, R2
-	ADD R3<<0, R2, R2
-	SUB R7, R4
-	ADD R5<<0, R4, R4
-	ADD $-1, R6
-	CMP $1, R6
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e25d421 // fadd v1, v1, v5
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
 	BGE loop5
 done6:
+	SUB R8, R1
+	ADD R2<<1, R1, R1
+	SUB R8, R3
+	ADD R4<<1, R3, R3
+	SUB R8, R5
+	ADD R6<<1, R5, R5
+	ADD $-2, R7
+	CMP $2, R7
+	BGE loop1
+done2:
+	CMP $1, R7
+	BLT done8
+loop7:
+	MOVD R8, R9
+	CMP $64, R9
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x4e25d421 // fadd v1, v1, v5
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop9
+done10:
+	CMP $32, R9
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4e23d421 // fadd v1, v1, v3
+	WORD $0x4e22d400 // fadd v0, v0, v2
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop11
+done12:
+	SUB R8, R1
+	ADD R2<<0, R1, R1
+	SUB R8, R3
+	ADD R4<<0, R3, R3
+	SUB R8, R5
+	ADD R6<<0, R5, R5
+	ADD $-1, R7
+	CMP $1, R7
+	BGE loop7
+done8:
 	RET
 
 TEXT ·rowSub(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_rows+0)(R15), R6
-	MOVD (rowArgs_width+0)(R15), R7
-	CMP $4, R6
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_rows+0)(R15), R7
+	MOVD (rowArgs_width+0)(R15), R8
+	CMP $2, R7
 	BLT done2
 loop1:
-	MOVD R7, R8
-	CMP $32, R8
+	MOVD R8, R9
+	CMP $64, R9
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x4ea9d421 // fsub v1, v1, v9
 	WORD $0x4ea8d400 // fsub v0, v0, v8
 	WORD $0x4eabd463 // fsub v3, v3, v11
@@ -211,95 +323,156 @@ loop3:
 	WORD $0x4eacd484 // fsub v4, v4, v12
 	WORD $0x4eafd4e7 // fsub v7, v7, v15
 	WORD $0x4eaed4c6 // fsub v6, v6, v14
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
 	BGE loop3
 done4:
-	SUB R7, R0
-	ADD R1<<2, R0, R0
-	SUB R7, R2
-	ADD R3<<2, R2, R2
-	SUB R7, R4
-	ADD R5<<2, R4, R4
-	ADD $-4, R6
-	CMP $4, R6
-	BGE loop1
-done2:
-	CMP $1, R6
+	CMP $32, R9
 	BLT done6
 loop5:
-	MOVD R7, R8
-	CMP $32, R8
-	BLT done8
-loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
-	WORD $0x4ea3d421 // fsub v1, v1, v3
-	WORD $0x4ea2d400 // fsub v0, v0, v2
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
-	BGE loop7
-done8:
-	SUB R7, R0
-	ADD R1<<0, R0, R0
-	SUB R7, R2
-	ADD R3<<0, R2, R2
-	SUB R7, R4
-	ADD R5<<0, R4, R4
-	ADD $-1, R6
-	CMP $1, R6
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4ea5d421 // fsub v1, v1, v5
+	WORD $0x4ea4d400 // fsub v0, v0, v4
+	WORD $0x4ea7d463 // fsub v3, v3, v7
+	WORD $0x4ea6d442 // fsub v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
 	BGE loop5
 done6:
+	SUB R8, R1
+	ADD R2<<1, R1, R1
+	SUB R8, R3
+	ADD R4<<1, R3, R3
+	SUB R8, R5
+	ADD R6<<1, R5, R5
+	ADD $-2, R7
+	CMP $2, R7
+	BGE loop1
+done2:
+	CMP $1, R7
+	BLT done8
+loop7:
+	MOVD R8, R9
+	CMP $64, R9
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x4ea5d421 // fsub v1, v1, v5
+	WORD $0x4ea4d400 // fsub v0, v0, v4
+	WORD $0x4ea7d463 // fsub v3, v3, v7
+	WORD $0x4ea6d442 // fsub v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop9
+done10:
+	CMP $32, R9
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4ea3d421 // fsub v1, v1, v3
+	WORD $0x4ea2d400 // fsub v0, v0, v2
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop11
+done12:
+	SUB R8, R1
+	ADD R2<<0, R1, R1
+	SUB R8, R3
+	ADD R4<<0, R3, R3
+	SUB R8, R5
+	ADD R6<<0, R5, R5
+	ADD $-1, R7
+	CMP $1, R7
+	BGE loop7
+done8:
 	RET
 
 TEXT ·rowMul(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_rows+0)(R15), R6
-	MOVD (rowArgs_width+0)(R15), R7
-	CMP $4, R6
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_rows+0)(R15), R7
+	MOVD (rowArgs_width+0)(R15), R8
+	CMP $2, R7
 	BLT done2
 loop1:
-	MOVD R7, R8
-	CMP $32, R8
+	MOVD R8, R9
+	CMP $64, R9
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
 	WORD $0x6e2bdc63 // fmul v3, v3, v11
@@ -308,95 +481,156 @@ loop3:
 	WORD $0x6e2cdc84 // fmul v4, v4, v12
 	WORD $0x6e2fdce7 // fmul v7, v7, v15
 	WORD $0x6e2edcc6 // fmul v6, v6, v14
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
 	BGE loop3
 done4:
-	SUB R7, R0
-	ADD R1<<2, R0, R0
-	SUB R7, R2
-	ADD R3<<2, R2, R2
-	SUB R7, R4
-	ADD R5<<2, R4, R4
-	ADD $-4, R6
-	CMP $4, R6
-	BGE loop1
-done2:
-	CMP $1, R6
+	CMP $32, R9
 	BLT done6
 loop5:
-	MOVD R7, R8
-	CMP $32, R8
-	BLT done8
-loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
-	WORD $0x6e23dc21 // fmul v1, v1, v3
-	WORD $0x6e22dc00 // fmul v0, v0, v2
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
-	BGE loop7
-done8:
-	SUB R7, R0
-	ADD R1<<0, R0, R0
-	SUB R7, R2
-	ADD R3<<0, R2, R2
-	SUB R7, R4
-	ADD R5<<0, R4, R4
-	ADD $-1, R6
-	CMP $1, R6
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
 	BGE loop5
 done6:
+	SUB R8, R1
+	ADD R2<<1, R1, R1
+	SUB R8, R3
+	ADD R4<<1, R3, R3
+	SUB R8, R5
+	ADD R6<<1, R5, R5
+	ADD $-2, R7
+	CMP $2, R7
+	BGE loop1
+done2:
+	CMP $1, R7
+	BLT done8
+loop7:
+	MOVD R8, R9
+	CMP $64, R9
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop9
+done10:
+	CMP $32, R9
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x6e23dc21 // fmul v1, v1, v3
+	WORD $0x6e22dc00 // fmul v0, v0, v2
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop11
+done12:
+	SUB R8, R1
+	ADD R2<<0, R1, R1
+	SUB R8, R3
+	ADD R4<<0, R3, R3
+	SUB R8, R5
+	ADD R6<<0, R5, R5
+	ADD $-1, R7
+	CMP $1, R7
+	BGE loop7
+done8:
 	RET
 
 TEXT ·rowMax(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_rows+0)(R15), R6
-	MOVD (rowArgs_width+0)(R15), R7
-	CMP $4, R6
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_rows+0)(R15), R7
+	MOVD (rowArgs_width+0)(R15), R8
+	CMP $2, R7
 	BLT done2
 loop1:
-	MOVD R7, R8
-	CMP $32, R8
+	MOVD R8, R9
+	CMP $64, R9
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x4e29f431 // fmax v17, v1, v9
 	WORD $0x4e28f410 // fmax v16, v0, v8
 	WORD $0x4e2bf473 // fmax v19, v3, v11
@@ -421,101 +655,183 @@ loop3:
 	WORD $0x4eb41d8c // orr v12, v12, v20
 	WORD $0x4eb71def // orr v15, v15, v23
 	WORD $0x4eb61dce // orr v14, v14, v22
-	FSTPQ (F8, F9), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F10, F11), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F8, F9), 0(R1)
+	FSTPQ (F10, F11), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F12, F13), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F14, F15), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	ADD R2<<0, R1, R14
+	FSTPQ (F14, F15), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
 	BGE loop3
 done4:
-	SUB R7, R0
-	ADD R1<<2, R0, R0
-	SUB R7, R2
-	ADD R3<<2, R2, R2
-	SUB R7, R4
-	ADD R5<<2, R4, R4
-	ADD $-4, R6
-	CMP $4, R6
-	BGE loop1
-done2:
-	CMP $1, R6
+	CMP $32, R9
 	BLT done6
 loop5:
-	MOVD R7, R8
-	CMP $32, R8
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e25f429 // fmax v9, v1, v5
+	WORD $0x4e24f408 // fmax v8, v0, v4
+	WORD $0x4e27f46b // fmax v11, v3, v7
+	WORD $0x4e26f44a // fmax v10, v2, v6
+	WORD $0x4e21f4a5 // fmax v5, v5, v1
+	WORD $0x4e20f484 // fmax v4, v4, v0
+	WORD $0x4e23f4e7 // fmax v7, v7, v3
+	WORD $0x4e22f4c6 // fmax v6, v6, v2
+	WORD $0x4ea91ca5 // orr v5, v5, v9
+	WORD $0x4ea81c84 // orr v4, v4, v8
+	WORD $0x4eab1ce7 // orr v7, v7, v11
+	WORD $0x4eaa1cc6 // orr v6, v6, v10
+	FSTPQ (F4, F5), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop5
+done6:
+	SUB R8, R1
+	ADD R2<<1, R1, R1
+	SUB R8, R3
+	ADD R4<<1, R3, R3
+	SUB R8, R5
+	ADD R6<<1, R5, R5
+	ADD $-2, R7
+	CMP $2, R7
+	BGE loop1
+done2:
+	CMP $1, R7
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
+	MOVD R8, R9
+	CMP $64, R9
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x4e25f429 // fmax v9, v1, v5
+	WORD $0x4e24f408 // fmax v8, v0, v4
+	WORD $0x4e27f46b // fmax v11, v3, v7
+	WORD $0x4e26f44a // fmax v10, v2, v6
+	WORD $0x4e21f4a5 // fmax v5, v5, v1
+	WORD $0x4e20f484 // fmax v4, v4, v0
+	WORD $0x4e23f4e7 // fmax v7, v7, v3
+	WORD $0x4e22f4c6 // fmax v6, v6, v2
+	WORD $0x4ea91ca5 // orr v5, v5, v9
+	WORD $0x4ea81c84 // orr v4, v4, v8
+	WORD $0x4eab1ce7 // orr v7, v7, v11
+	WORD $0x4eaa1cc6 // orr v6, v6, v10
+	FSTPQ (F4, F5), 0(R1)
+	FSTPQ (F6, F7), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop9
+done10:
+	CMP $32, R9
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
 	WORD $0x4e23f425 // fmax v5, v1, v3
 	WORD $0x4e22f404 // fmax v4, v0, v2
 	WORD $0x4e21f463 // fmax v3, v3, v1
 	WORD $0x4e20f442 // fmax v2, v2, v0
 	WORD $0x4ea51c63 // orr v3, v3, v5
 	WORD $0x4ea41c42 // orr v2, v2, v4
-	FSTPQ (F2, F3), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	FSTPQ (F2, F3), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop11
+done12:
+	SUB R8, R1
+	ADD R2<<0, R1, R1
+	SUB R8, R3
+	ADD R4<<0, R3, R3
+	SUB R8, R5
+	ADD R6<<0, R5, R5
+	ADD $-1, R7
+	CMP $1, R7
 	BGE loop7
 done8:
-	SUB R7, R0
-	ADD R1<<0, R0, R0
-	SUB R7, R2
-	ADD R3<<0, R2, R2
-	SUB R7, R4
-	ADD R5<<0, R4, R4
-	ADD $-1, R6
-	CMP $1, R6
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowMatch(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_data+24)(R15), R6
-	MOVD (rowArgs_strides+24)(R15), R7
-	MOVD (rowArgs_rows+0)(R15), R8
-	MOVD (rowArgs_width+0)(R15), R9
-	CMP $4, R8
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_data+24)(R15), R7
+	MOVD (rowArgs_strides+24)(R15), R8
+	MOVD (rowArgs_rows+0)(R15), R9
+	MOVD (rowArgs_width+0)(R15), R10
+	CMP $2, R9
 	BLT done2
 loop1:
-	MOVD R9, R10
-	CMP $32, R10
+	MOVD R10, R11
+	CMP $64, R11
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+24)(R15), R0
+	ADD R7<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R8<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x4e29e421 // fcmeq v1, v1, v9
 	WORD $0x4e28e400 // fcmeq v0, v0, v8
 	WORD $0x4e2be463 // fcmeq v3, v3, v11
@@ -524,14 +840,12 @@ loop3:
 	WORD $0x4e2ce484 // fcmeq v4, v4, v12
 	WORD $0x4e2fe4e7 // fcmeq v7, v7, v15
 	WORD $0x4e2ee4c6 // fcmeq v6, v6, v14
-	FLDPQ 0(R6), (F8, F9)
-	ADD R7<<0, R6, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R7<<1, R6, R14
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R7<<0, R6, R14
-	ADD R7<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x4e291c21 // and v1, v1, v9
 	WORD $0x4e281c00 // and v0, v0, v8
 	WORD $0x4e2b1c63 // and v3, v3, v11
@@ -540,94 +854,170 @@ loop3:
 	WORD $0x4e2c1c84 // and v4, v4, v12
 	WORD $0x4e2f1ce7 // and v7, v7, v15
 	WORD $0x4e2e1cc6 // and v6, v6, v14
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
 	BGE loop3
 done4:
-	SUB R9, R0
-	ADD R1<<2, R0, R0
-	SUB R9, R2
-	ADD R3<<2, R2, R2
-	SUB R9, R4
-	ADD R5<<2, R4, R4
-	SUB R9, R6
-	ADD R7<<2, R6, R6
-	ADD $-4, R8
-	CMP $4, R8
-	BGE loop1
-done2:
-	CMP $1, R8
+	CMP $32, R11
 	BLT done6
 loop5:
-	MOVD R9, R10
-	CMP $32, R10
-	BLT done8
-loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
-	WORD $0x4e23e421 // fcmeq v1, v1, v3
-	WORD $0x4e22e400 // fcmeq v0, v0, v2
-	FLDPQ 0(R6), (F2, F3)
-	WORD $0x4e231c21 // and v1, v1, v3
-	WORD $0x4e221c00 // and v0, v0, v2
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
-	BGE loop7
-done8:
-	SUB R9, R0
-	ADD R1<<0, R0, R0
-	SUB R9, R2
-	ADD R3<<0, R2, R2
-	SUB R9, R4
-	ADD R5<<0, R4, R4
-	SUB R9, R6
-	ADD R7<<0, R6, R6
-	ADD $-1, R8
-	CMP $1, R8
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e25e421 // fcmeq v1, v1, v5
+	WORD $0x4e24e400 // fcmeq v0, v0, v4
+	WORD $0x4e27e463 // fcmeq v3, v3, v7
+	WORD $0x4e26e442 // fcmeq v2, v2, v6
+	FLDPQ 0(R7), (F4, F5)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e251c21 // and v1, v1, v5
+	WORD $0x4e241c00 // and v0, v0, v4
+	WORD $0x4e271c63 // and v3, v3, v7
+	WORD $0x4e261c42 // and v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
 	BGE loop5
 done6:
+	SUB R10, R1
+	ADD R2<<1, R1, R1
+	SUB R10, R3
+	ADD R4<<1, R3, R3
+	SUB R10, R5
+	ADD R6<<1, R5, R5
+	SUB R10, R7
+	ADD R8<<1, R7, R7
+	ADD $-2, R9
+	CMP $2, R9
+	BGE loop1
+done2:
+	CMP $1, R9
+	BLT done8
+loop7:
+	MOVD R10, R11
+	CMP $64, R11
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+24)(R15), R0
+	ADD R7<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x4e25e421 // fcmeq v1, v1, v5
+	WORD $0x4e24e400 // fcmeq v0, v0, v4
+	WORD $0x4e27e463 // fcmeq v3, v3, v7
+	WORD $0x4e26e442 // fcmeq v2, v2, v6
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	WORD $0x4e251c21 // and v1, v1, v5
+	WORD $0x4e241c00 // and v0, v0, v4
+	WORD $0x4e271c63 // and v3, v3, v7
+	WORD $0x4e261c42 // and v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
+	BGE loop9
+done10:
+	CMP $32, R11
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x4e23e421 // fcmeq v1, v1, v3
+	WORD $0x4e22e400 // fcmeq v0, v0, v2
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x4e231c21 // and v1, v1, v3
+	WORD $0x4e221c00 // and v0, v0, v2
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop11
+done12:
+	SUB R10, R1
+	ADD R2<<0, R1, R1
+	SUB R10, R3
+	ADD R4<<0, R3, R3
+	SUB R10, R5
+	ADD R6<<0, R5, R5
+	SUB R10, R7
+	ADD R8<<0, R7, R7
+	ADD $-1, R9
+	CMP $1, R9
+	BGE loop7
+done8:
 	RET
 
 TEXT ·rowScale(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_rows+0)(R15), R4
-	MOVD (rowArgs_width+0)(R15), R5
-	CMP $4, R4
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_rows+0)(R15), R5
+	MOVD (rowArgs_width+0)(R15), R6
+	CMP $2, R5
 	BLT done2
 loop1:
-	MOVD R5, R6
-	CMP $32, R6
+	MOVD R6, R7
+	CMP $64, R7
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
 	ADD $(rowArgs_scalars+0), R15, R14
 	VLD1R (R14), [V8.S4]
 	ADD $(rowArgs_scalars+4), R15, R14
@@ -648,36 +1038,92 @@ loop3:
 	WORD $0x6e28dcc6 // fmul v6, v6, v8
 	WORD $0x4e2ad4e7 // fadd v7, v7, v10
 	WORD $0x4e2ad4c6 // fadd v6, v6, v10
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $-32, R6
-	CMP $32, R6
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $-64, R7
+	CMP $64, R7
 	BGE loop3
 done4:
-	SUB R5, R0
-	ADD R1<<2, R0, R0
-	SUB R5, R2
-	ADD R3<<2, R2, R2
-	ADD $-4, R4
-	CMP $4, R4
-	BGE loop1
-done2:
-	CMP $1, R4
+	CMP $32, R7
 	BLT done6
 loop5:
-	MOVD R5, R6
-	CMP $32, R6
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V6.S4]
+	WORD $0x6e24dc21 // fmul v1, v1, v4
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e26d421 // fadd v1, v1, v6
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e24dc63 // fmul v3, v3, v4
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e26d463 // fadd v3, v3, v6
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $-32, R7
+	CMP $32, R7
+	BGE loop5
+done6:
+	SUB R6, R1
+	ADD R2<<1, R1, R1
+	SUB R6, R3
+	ADD R4<<1, R3, R3
+	ADD $-2, R5
+	CMP $2, R5
+	BGE loop1
+done2:
+	CMP $1, R5
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
+	MOVD R6, R7
+	CMP $64, R7
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V6.S4]
+	WORD $0x6e24dc21 // fmul v1, v1, v4
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e26d421 // fadd v1, v1, v6
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e24dc63 // fmul v3, v3, v4
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e26d463 // fadd v3, v3, v6
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $-64, R7
+	CMP $64, R7
+	BGE loop9
+done10:
+	CMP $32, R7
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
 	ADD $(rowArgs_scalars+0), R15, R14
 	VLD1R (R14), [V2.S4]
 	ADD $(rowArgs_scalars+4), R15, R14
@@ -686,67 +1132,78 @@ loop7:
 	WORD $0x6e22dc00 // fmul v0, v0, v2
 	WORD $0x4e24d421 // fadd v1, v1, v4
 	WORD $0x4e24d400 // fadd v0, v0, v4
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $-32, R6
-	CMP $32, R6
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $-32, R7
+	CMP $32, R7
+	BGE loop11
+done12:
+	SUB R6, R1
+	ADD R2<<0, R1, R1
+	SUB R6, R3
+	ADD R4<<0, R3, R3
+	ADD $-1, R5
+	CMP $1, R5
 	BGE loop7
 done8:
-	SUB R5, R0
-	ADD R1<<0, R0, R0
-	SUB R5, R2
-	ADD R3<<0, R2, R2
-	ADD $-1, R4
-	CMP $1, R4
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowNormClamp(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_rows+0)(R15), R6
-	MOVD (rowArgs_width+0)(R15), R7
-	CMP $4, R6
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_rows+0)(R15), R7
+	MOVD (rowArgs_width+0)(R15), R8
+	CMP $2, R7
 	BLT done2
 loop1:
-	MOVD R7, R8
-	CMP $32, R8
+	MOVD R8, R9
+	CMP $64, R9
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
-	WORD $0x4e2bd421 // fadd v1, v1, v11
-	WORD $0x4e2ad400 // fadd v0, v0, v10
-	WORD $0x6e29dc63 // fmul v3, v3, v9
-	WORD $0x6e28dc42 // fmul v2, v2, v8
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
 	WORD $0x6e29dca5 // fmul v5, v5, v9
 	WORD $0x6e28dc84 // fmul v4, v4, v8
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
-	WORD $0x6e29dce7 // fmul v7, v7, v9
-	WORD $0x6e28dcc6 // fmul v6, v6, v8
-	WORD $0x4e2bd4e7 // fadd v7, v7, v11
-	WORD $0x4e2ad4c6 // fadd v6, v6, v10
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
 	ADD $(rowArgs_scalars+0), R15, R14
 	VLD1R (R14), [V8.S4]
 	WORD $0x4e28f421 // fmax v1, v1, v8
@@ -767,40 +1224,123 @@ loop3:
 	WORD $0x4ea8f484 // fmin v4, v4, v8
 	WORD $0x4ea8f4e7 // fmin v7, v7, v8
 	WORD $0x4ea8f4c6 // fmin v6, v6, v8
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
 	BGE loop3
 done4:
-	SUB R7, R0
-	ADD R1<<2, R0, R0
-	SUB R7, R2
-	ADD R3<<2, R2, R2
-	SUB R7, R4
-	ADD $-4, R6
-	CMP $4, R6
-	BGE loop1
-done2:
-	CMP $1, R6
+	CMP $32, R9
 	BLT done6
 loop5:
-	MOVD R7, R8
-	CMP $32, R8
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop5
+done6:
+	SUB R8, R1
+	ADD R2<<1, R1, R1
+	SUB R8, R3
+	ADD R4<<1, R3, R3
+	SUB R8, R5
+	ADD $-2, R7
+	CMP $2, R7
+	BGE loop1
+done2:
+	CMP $1, R7
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
-	ADD R5<<0, R4, R14
+	MOVD R8, R9
+	CMP $64, R9
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F8, F9)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F10, F11)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop9
+done10:
+	CMP $32, R9
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x6e23dc21 // fmul v1, v1, v3
 	WORD $0x6e22dc00 // fmul v0, v0, v2
@@ -814,79 +1354,93 @@ loop7:
 	VLD1R (R14), [V2.S4]
 	WORD $0x4ea2f421 // fmin v1, v1, v2
 	WORD $0x4ea2f400 // fmin v0, v0, v2
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop11
+done12:
+	SUB R8, R1
+	ADD R2<<0, R1, R1
+	SUB R8, R3
+	ADD R4<<0, R3, R3
+	SUB R8, R5
+	ADD $-1, R7
+	CMP $1, R7
 	BGE loop7
 done8:
-	SUB R7, R0
-	ADD R1<<0, R0, R0
-	SUB R7, R2
-	ADD R3<<0, R2, R2
-	SUB R7, R4
-	ADD $-1, R6
-	CMP $1, R6
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowNormAddClamp(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_data+24)(R15), R6
-	MOVD (rowArgs_strides+24)(R15), R7
-	MOVD (rowArgs_rows+0)(R15), R8
-	MOVD (rowArgs_width+0)(R15), R9
-	CMP $4, R8
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_data+24)(R15), R7
+	MOVD (rowArgs_strides+24)(R15), R8
+	MOVD (rowArgs_rows+0)(R15), R9
+	MOVD (rowArgs_width+0)(R15), R10
+	CMP $2, R9
 	BLT done2
 loop1:
-	MOVD R9, R10
-	CMP $32, R10
+	MOVD R10, R11
+	CMP $64, R11
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R6), (F8, F9)
-	ADD R7<<0, R6, R14
-	FLDPQ 0(R14), (F10, F11)
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
-	WORD $0x4e2bd421 // fadd v1, v1, v11
-	WORD $0x4e2ad400 // fadd v0, v0, v10
-	WORD $0x6e29dc63 // fmul v3, v3, v9
-	WORD $0x6e28dc42 // fmul v2, v2, v8
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
 	WORD $0x6e29dca5 // fmul v5, v5, v9
 	WORD $0x6e28dc84 // fmul v4, v4, v8
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
-	WORD $0x6e29dce7 // fmul v7, v7, v9
-	WORD $0x6e28dcc6 // fmul v6, v6, v8
-	WORD $0x4e2bd4e7 // fadd v7, v7, v11
-	WORD $0x4e2ad4c6 // fadd v6, v6, v10
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
 	WORD $0x4e2bd463 // fadd v3, v3, v11
@@ -915,49 +1469,150 @@ loop3:
 	WORD $0x4ea8f484 // fmin v4, v4, v8
 	WORD $0x4ea8f4e7 // fmin v7, v7, v8
 	WORD $0x4ea8f4c6 // fmin v6, v6, v8
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
 	BGE loop3
 done4:
-	SUB R9, R0
-	ADD R1<<2, R0, R0
-	SUB R9, R2
-	ADD R3<<2, R2, R2
-	SUB R9, R4
-	ADD R5<<2, R4, R4
-	SUB R9, R6
-	ADD $-4, R8
-	CMP $4, R8
-	BGE loop1
-done2:
-	CMP $1, R8
+	CMP $32, R11
 	BLT done6
 loop5:
-	MOVD R9, R10
-	CMP $32, R10
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e25d421 // fadd v1, v1, v5
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop5
+done6:
+	SUB R10, R1
+	ADD R2<<1, R1, R1
+	SUB R10, R3
+	ADD R4<<1, R3, R3
+	SUB R10, R5
+	ADD R6<<1, R5, R5
+	SUB R10, R7
+	ADD $-2, R9
+	CMP $2, R9
+	BGE loop1
+done2:
+	CMP $1, R9
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R6), (F2, F3)
-	ADD R7<<0, R6, R14
+	MOVD R10, R11
+	CMP $64, R11
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F8, F9)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F10, F11)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x4e25d421 // fadd v1, v1, v5
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
+	BGE loop9
+done10:
+	CMP $32, R11
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R7), (F2, F3)
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x6e23dc21 // fmul v1, v1, v3
 	WORD $0x6e22dc00 // fmul v0, v0, v2
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
-	FLDPQ 0(R4), (F2, F3)
+	FLDPQ 0(R5), (F2, F3)
 	WORD $0x4e23d421 // fadd v1, v1, v3
 	WORD $0x4e22d400 // fadd v0, v0, v2
 	ADD $(rowArgs_scalars+0), R15, R14
@@ -968,72 +1623,83 @@ loop7:
 	VLD1R (R14), [V2.S4]
 	WORD $0x4ea2f421 // fmin v1, v1, v2
 	WORD $0x4ea2f400 // fmin v0, v0, v2
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop11
+done12:
+	SUB R10, R1
+	ADD R2<<0, R1, R1
+	SUB R10, R3
+	ADD R4<<0, R3, R3
+	SUB R10, R5
+	ADD R6<<0, R5, R5
+	SUB R10, R7
+	ADD $-1, R9
+	CMP $1, R9
 	BGE loop7
 done8:
-	SUB R9, R0
-	ADD R1<<0, R0, R0
-	SUB R9, R2
-	ADD R3<<0, R2, R2
-	SUB R9, R4
-	ADD R5<<0, R4, R4
-	SUB R9, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowNormSigmoid(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_rows+0)(R15), R6
-	MOVD (rowArgs_width+0)(R15), R7
-	CMP $4, R6
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_rows+0)(R15), R7
+	MOVD (rowArgs_width+0)(R15), R8
+	CMP $2, R7
 	BLT done2
 loop1:
-	MOVD R7, R8
-	CMP $32, R8
+	MOVD R8, R9
+	CMP $64, R9
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
-	WORD $0x4e2bd421 // fadd v1, v1, v11
-	WORD $0x4e2ad400 // fadd v0, v0, v10
-	WORD $0x6e29dc63 // fmul v3, v3, v9
-	WORD $0x6e28dc42 // fmul v2, v2, v8
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
 	WORD $0x6e29dca5 // fmul v5, v5, v9
 	WORD $0x6e28dc84 // fmul v4, v4, v8
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
-	WORD $0x6e29dce7 // fmul v7, v7, v9
-	WORD $0x6e28dcc6 // fmul v6, v6, v8
-	WORD $0x4e2bd4e7 // fadd v7, v7, v11
-	WORD $0x4e2ad4c6 // fadd v6, v6, v10
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
 	MOVD $rowConstants<>+0(SB), R14
 	VLD1R (R14), [V8.S4]
 	WORD $0x4e28f421 // fmax v1, v1, v8
@@ -1054,250 +1720,503 @@ loop3:
 	WORD $0x4ea8f484 // fmin v4, v4, v8
 	WORD $0x4ea8f4e7 // fmin v7, v7, v8
 	WORD $0x4ea8f4c6 // fmin v6, v6, v8
-	VMOV V1.B16, V9.B16
-	VMOV V0.B16, V8.B16
-	VMOV V3.B16, V11.B16
-	VMOV V2.B16, V10.B16
-	VMOV V5.B16, V13.B16
-	VMOV V4.B16, V12.B16
-	VMOV V7.B16, V15.B16
-	VMOV V6.B16, V14.B16
 	MOVD $rowConstants<>+8(SB), R14
-	VLD1R (R14), [V16.S4]
+	VLD1R (R14), [V8.S4]
 	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V18.S4]
-	WORD $0x6e30dd29 // fmul v9, v9, v16
-	WORD $0x6e30dd08 // fmul v8, v8, v16
-	WORD $0x4e32d529 // fadd v9, v9, v18
-	WORD $0x4e32d508 // fadd v8, v8, v18
-	WORD $0x6e30dd6b // fmul v11, v11, v16
-	WORD $0x6e30dd4a // fmul v10, v10, v16
-	WORD $0x4e32d56b // fadd v11, v11, v18
-	WORD $0x4e32d54a // fadd v10, v10, v18
-	WORD $0x6e30ddad // fmul v13, v13, v16
-	WORD $0x6e30dd8c // fmul v12, v12, v16
-	WORD $0x4e32d5ad // fadd v13, v13, v18
-	WORD $0x4e32d58c // fadd v12, v12, v18
-	WORD $0x6e30ddef // fmul v15, v15, v16
-	WORD $0x6e30ddce // fmul v14, v14, v16
-	WORD $0x4e32d5ef // fadd v15, v15, v18
-	WORD $0x4e32d5ce // fadd v14, v14, v18
-	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4eb0d533 // fsub v19, v9, v16
-	WORD $0x4eb0d512 // fsub v18, v8, v16
-	WORD $0x4eb0d575 // fsub v21, v11, v16
-	WORD $0x4eb0d554 // fsub v20, v10, v16
-	WORD $0x4eb0d5b7 // fsub v23, v13, v16
-	WORD $0x4eb0d596 // fsub v22, v12, v16
-	WORD $0x4eb0d5f9 // fsub v25, v15, v16
-	WORD $0x4eb0d5d8 // fsub v24, v14, v16
+	VLD1R (R14), [V10.S4]
+	VMOV V1.B16, V13.B16
+	VMOV V0.B16, V12.B16
+	VMOV V3.B16, V15.B16
+	VMOV V2.B16, V14.B16
+	VMOV V5.B16, V17.B16
+	VMOV V4.B16, V16.B16
+	VMOV V7.B16, V19.B16
+	VMOV V6.B16, V18.B16
+	WORD $0x6e28ddad // fmul v13, v13, v8
+	WORD $0x6e28dd8c // fmul v12, v12, v8
+	WORD $0x4e2ad5ad // fadd v13, v13, v10
+	WORD $0x4e2ad58c // fadd v12, v12, v10
+	WORD $0x6e28ddef // fmul v15, v15, v8
+	WORD $0x6e28ddce // fmul v14, v14, v8
+	WORD $0x4e2ad5ef // fadd v15, v15, v10
+	WORD $0x4e2ad5ce // fadd v14, v14, v10
+	WORD $0x6e28de31 // fmul v17, v17, v8
+	WORD $0x6e28de10 // fmul v16, v16, v8
+	WORD $0x4e2ad631 // fadd v17, v17, v10
+	WORD $0x4e2ad610 // fadd v16, v16, v10
+	WORD $0x6e28de73 // fmul v19, v19, v8
+	WORD $0x6e28de52 // fmul v18, v18, v8
+	WORD $0x4e2ad673 // fadd v19, v19, v10
+	WORD $0x4e2ad652 // fadd v18, v18, v10
+	WORD $0x4eadd555 // fsub v21, v10, v13
+	WORD $0x4eacd554 // fsub v20, v10, v12
+	WORD $0x4eafd557 // fsub v23, v10, v15
+	WORD $0x4eaed556 // fsub v22, v10, v14
+	WORD $0x4eb1d559 // fsub v25, v10, v17
+	WORD $0x4eb0d558 // fsub v24, v10, v16
+	WORD $0x4eb3d55b // fsub v27, v10, v19
+	WORD $0x4eb2d55a // fsub v26, v10, v18
+	WORD $0x4e28cc35 // fmla v21, v1, v8
+	WORD $0x4e28cc14 // fmla v20, v0, v8
+	WORD $0x4e28cc77 // fmla v23, v3, v8
+	WORD $0x4e28cc56 // fmla v22, v2, v8
+	WORD $0x4e28ccb9 // fmla v25, v5, v8
+	WORD $0x4e28cc98 // fmla v24, v4, v8
+	WORD $0x4e28ccfb // fmla v27, v7, v8
+	WORD $0x4e28ccda // fmla v26, v6, v8
 	MOVD $rowConstants<>+16(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4e30ce61 // fmla v1, v19, v16
-	WORD $0x4e30ce40 // fmla v0, v18, v16
-	WORD $0x4e30cea3 // fmla v3, v21, v16
-	WORD $0x4e30ce82 // fmla v2, v20, v16
-	WORD $0x4e30cee5 // fmla v5, v23, v16
-	WORD $0x4e30cec4 // fmla v4, v22, v16
-	WORD $0x4e30cf27 // fmla v7, v25, v16
-	WORD $0x4e30cf06 // fmla v6, v24, v16
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V8.B16
 	MOVD $rowConstants<>+20(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4e30ce61 // fmla v1, v19, v16
-	WORD $0x4e30ce40 // fmla v0, v18, v16
-	WORD $0x4e30cea3 // fmla v3, v21, v16
-	WORD $0x4e30ce82 // fmla v2, v20, v16
-	WORD $0x4e30cee5 // fmla v5, v23, v16
-	WORD $0x4e30cec4 // fmla v4, v22, v16
-	WORD $0x4e30cf27 // fmla v7, v25, v16
-	WORD $0x4e30cf06 // fmla v6, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+24(SB), R14
-	VLD1R (R14), [V16.S4]
-	VMOV V16.B16, V19.B16
-	VMOV V16.B16, V18.B16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V20.B16
-	VMOV V16.B16, V23.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V25.B16
-	VMOV V16.B16, V24.B16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+28(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+32(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+36(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+40(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+44(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V16.S4]
-	VSHL $23, V9.S4, V9.S4
-	VSHL $23, V8.S4, V8.S4
-	VSHL $23, V11.S4, V11.S4
-	VSHL $23, V10.S4, V10.S4
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	VSHL $23, V13.S4, V13.S4
 	VSHL $23, V12.S4, V12.S4
 	VSHL $23, V15.S4, V15.S4
 	VSHL $23, V14.S4, V14.S4
-	WORD $0x6e29de73 // fmul v19, v19, v9
-	WORD $0x6e28de52 // fmul v18, v18, v8
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e2bdeb5 // fmul v21, v21, v11
-	WORD $0x6e2ade94 // fmul v20, v20, v10
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e2ddef7 // fmul v23, v23, v13
-	WORD $0x6e2cded6 // fmul v22, v22, v12
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e2fdf39 // fmul v25, v25, v15
-	WORD $0x6e2edf18 // fmul v24, v24, v14
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	WORD $0x6e33fe13 // fdiv v19, v16, v19
-	WORD $0x6e32fe12 // fdiv v18, v16, v18
-	WORD $0x6e35fe15 // fdiv v21, v16, v21
-	WORD $0x6e34fe14 // fdiv v20, v16, v20
-	WORD $0x6e37fe17 // fdiv v23, v16, v23
-	WORD $0x6e36fe16 // fdiv v22, v16, v22
-	WORD $0x6e39fe19 // fdiv v25, v16, v25
-	WORD $0x6e38fe18 // fdiv v24, v16, v24
-	FSTPQ (F18, F19), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F20, F21), 0(R14)
-	ADD R1<<1, R0, R14
-	FSTPQ (F22, F23), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F24, F25), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	VSHL $23, V17.S4, V17.S4
+	VSHL $23, V16.S4, V16.S4
+	VSHL $23, V19.S4, V19.S4
+	VSHL $23, V18.S4, V18.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e31dce7 // fmul v7, v7, v17
+	WORD $0x6e30dcc6 // fmul v6, v6, v16
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e33dd29 // fmul v9, v9, v19
+	WORD $0x6e32dd08 // fmul v8, v8, v18
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	WORD $0x6e25fc05 // fdiv v5, v0, v5
+	WORD $0x6e24fc04 // fdiv v4, v0, v4
+	WORD $0x6e27fc07 // fdiv v7, v0, v7
+	WORD $0x6e26fc06 // fdiv v6, v0, v6
+	WORD $0x6e29fc09 // fdiv v9, v0, v9
+	WORD $0x6e28fc08 // fdiv v8, v0, v8
+	FSTPQ (F2, F3), 0(R1)
+	FSTPQ (F4, F5), 32(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 0(R14)
+	ADD R2<<0, R1, R14
+	FSTPQ (F8, F9), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
 	BGE loop3
 done4:
-	SUB R7, R0
-	ADD R1<<2, R0, R0
-	SUB R7, R2
-	ADD R3<<2, R2, R2
-	SUB R7, R4
-	ADD $-4, R6
-	CMP $4, R6
-	BGE loop1
-done2:
-	CMP $1, R6
+	CMP $32, R9
 	BLT done6
 loop5:
-	MOVD R7, R8
-	CMP $32, R8
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	MOVD $rowConstants<>+0(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	MOVD $rowConstants<>+4(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	MOVD $rowConstants<>+8(SB), R14
+	VLD1R (R14), [V4.S4]
+	MOVD $rowConstants<>+12(SB), R14
+	VLD1R (R14), [V6.S4]
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V8.B16
+	VMOV V3.B16, V11.B16
+	VMOV V2.B16, V10.B16
+	WORD $0x6e24dd29 // fmul v9, v9, v4
+	WORD $0x6e24dd08 // fmul v8, v8, v4
+	WORD $0x4e26d529 // fadd v9, v9, v6
+	WORD $0x4e26d508 // fadd v8, v8, v6
+	WORD $0x6e24dd6b // fmul v11, v11, v4
+	WORD $0x6e24dd4a // fmul v10, v10, v4
+	WORD $0x4e26d56b // fadd v11, v11, v6
+	WORD $0x4e26d54a // fadd v10, v10, v6
+	WORD $0x4ea9d4cd // fsub v13, v6, v9
+	WORD $0x4ea8d4cc // fsub v12, v6, v8
+	WORD $0x4eabd4cf // fsub v15, v6, v11
+	WORD $0x4eaad4ce // fsub v14, v6, v10
+	WORD $0x4e24cc2d // fmla v13, v1, v4
+	WORD $0x4e24cc0c // fmla v12, v0, v4
+	WORD $0x4e24cc6f // fmla v15, v3, v4
+	WORD $0x4e24cc4e // fmla v14, v2, v4
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V11.S4, V11.S4
+	VSHL $23, V10.S4, V10.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	WORD $0x6e25fc05 // fdiv v5, v0, v5
+	WORD $0x6e24fc04 // fdiv v4, v0, v4
+	FSTPQ (F2, F3), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F4, F5), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop5
+done6:
+	SUB R8, R1
+	ADD R2<<1, R1, R1
+	SUB R8, R3
+	ADD R4<<1, R3, R3
+	SUB R8, R5
+	ADD $-2, R7
+	CMP $2, R7
+	BGE loop1
+done2:
+	CMP $1, R7
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
-	ADD R5<<0, R4, R14
+	MOVD R8, R9
+	CMP $64, R9
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F8, F9)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F10, F11)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	MOVD $rowConstants<>+0(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	MOVD $rowConstants<>+4(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	MOVD $rowConstants<>+8(SB), R14
+	VLD1R (R14), [V4.S4]
+	MOVD $rowConstants<>+12(SB), R14
+	VLD1R (R14), [V6.S4]
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V8.B16
+	VMOV V3.B16, V11.B16
+	VMOV V2.B16, V10.B16
+	WORD $0x6e24dd29 // fmul v9, v9, v4
+	WORD $0x6e24dd08 // fmul v8, v8, v4
+	WORD $0x4e26d529 // fadd v9, v9, v6
+	WORD $0x4e26d508 // fadd v8, v8, v6
+	WORD $0x6e24dd6b // fmul v11, v11, v4
+	WORD $0x6e24dd4a // fmul v10, v10, v4
+	WORD $0x4e26d56b // fadd v11, v11, v6
+	WORD $0x4e26d54a // fadd v10, v10, v6
+	WORD $0x4ea9d4cd // fsub v13, v6, v9
+	WORD $0x4ea8d4cc // fsub v12, v6, v8
+	WORD $0x4eabd4cf // fsub v15, v6, v11
+	WORD $0x4eaad4ce // fsub v14, v6, v10
+	WORD $0x4e24cc2d // fmla v13, v1, v4
+	WORD $0x4e24cc0c // fmla v12, v0, v4
+	WORD $0x4e24cc6f // fmla v15, v3, v4
+	WORD $0x4e24cc4e // fmla v14, v2, v4
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V11.S4, V11.S4
+	VSHL $23, V10.S4, V10.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	WORD $0x6e25fc05 // fdiv v5, v0, v5
+	WORD $0x6e24fc04 // fdiv v4, v0, v4
+	FSTPQ (F2, F3), 0(R1)
+	FSTPQ (F4, F5), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop9
+done10:
+	CMP $32, R9
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x6e23dc21 // fmul v1, v1, v3
 	WORD $0x6e22dc00 // fmul v0, v0, v2
@@ -1311,141 +2230,140 @@ loop7:
 	VLD1R (R14), [V2.S4]
 	WORD $0x4ea2f421 // fmin v1, v1, v2
 	WORD $0x4ea2f400 // fmin v0, v0, v2
-	VMOV V1.B16, V3.B16
-	VMOV V0.B16, V2.B16
 	MOVD $rowConstants<>+8(SB), R14
-	VLD1R (R14), [V4.S4]
-	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V6.S4]
-	WORD $0x6e24dc63 // fmul v3, v3, v4
-	WORD $0x6e24dc42 // fmul v2, v2, v4
-	WORD $0x4e26d463 // fadd v3, v3, v6
-	WORD $0x4e26d442 // fadd v2, v2, v6
+	VLD1R (R14), [V2.S4]
 	MOVD $rowConstants<>+12(SB), R14
 	VLD1R (R14), [V4.S4]
-	WORD $0x4ea4d467 // fsub v7, v3, v4
-	WORD $0x4ea4d446 // fsub v6, v2, v4
-	MOVD $rowConstants<>+16(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x4e24cce1 // fmla v1, v7, v4
-	WORD $0x4e24ccc0 // fmla v0, v6, v4
-	MOVD $rowConstants<>+20(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x4e24cce1 // fmla v1, v7, v4
-	WORD $0x4e24ccc0 // fmla v0, v6, v4
-	MOVD $rowConstants<>+24(SB), R14
-	VLD1R (R14), [V4.S4]
-	VMOV V4.B16, V7.B16
-	VMOV V4.B16, V6.B16
-	MOVD $rowConstants<>+28(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+32(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+36(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+40(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+44(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V4.S4]
-	VSHL $23, V3.S4, V3.S4
-	VSHL $23, V2.S4, V2.S4
-	WORD $0x6e23dce7 // fmul v7, v7, v3
+	VMOV V1.B16, V7.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x6e22dce7 // fmul v7, v7, v2
 	WORD $0x6e22dcc6 // fmul v6, v6, v2
 	WORD $0x4e24d4e7 // fadd v7, v7, v4
 	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	WORD $0x6e27fc87 // fdiv v7, v4, v7
-	WORD $0x6e26fc86 // fdiv v6, v4, v6
-	FSTPQ (F6, F7), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	WORD $0x4ea7d489 // fsub v9, v4, v7
+	WORD $0x4ea6d488 // fsub v8, v4, v6
+	WORD $0x4e22cc29 // fmla v9, v1, v2
+	WORD $0x4e22cc08 // fmla v8, v0, v2
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V6.S4, V6.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	FSTPQ (F2, F3), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop11
+done12:
+	SUB R8, R1
+	ADD R2<<0, R1, R1
+	SUB R8, R3
+	ADD R4<<0, R3, R3
+	SUB R8, R5
+	ADD $-1, R7
+	CMP $1, R7
 	BGE loop7
 done8:
-	SUB R7, R0
-	ADD R1<<0, R0, R0
-	SUB R7, R2
-	ADD R3<<0, R2, R2
-	SUB R7, R4
-	ADD $-1, R6
-	CMP $1, R6
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowNormSiLU(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_rows+0)(R15), R6
-	MOVD (rowArgs_width+0)(R15), R7
-	CMP $4, R6
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_rows+0)(R15), R7
+	MOVD (rowArgs_width+0)(R15), R8
+	CMP $2, R7
 	BLT done2
 loop1:
-	MOVD R7, R8
-	CMP $32, R8
+	MOVD R8, R9
+	CMP $64, R9
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
-	WORD $0x4e2bd421 // fadd v1, v1, v11
-	WORD $0x4e2ad400 // fadd v0, v0, v10
-	WORD $0x6e29dc63 // fmul v3, v3, v9
-	WORD $0x6e28dc42 // fmul v2, v2, v8
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
 	WORD $0x6e29dca5 // fmul v5, v5, v9
 	WORD $0x6e28dc84 // fmul v4, v4, v8
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
-	WORD $0x6e29dce7 // fmul v7, v7, v9
-	WORD $0x6e28dcc6 // fmul v6, v6, v8
-	WORD $0x4e2bd4e7 // fadd v7, v7, v11
-	WORD $0x4e2ad4c6 // fadd v6, v6, v10
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
 	MOVD $rowConstants<>+0(SB), R14
 	VLD1R (R14), [V8.S4]
 	WORD $0x4e28f421 // fmax v1, v1, v8
@@ -1466,285 +2384,555 @@ loop3:
 	WORD $0x4ea8f484 // fmin v4, v4, v8
 	WORD $0x4ea8f4e7 // fmin v7, v7, v8
 	WORD $0x4ea8f4c6 // fmin v6, v6, v8
-	VMOV V1.B16, V9.B16
-	VMOV V0.B16, V8.B16
-	VMOV V3.B16, V11.B16
-	VMOV V2.B16, V10.B16
-	VMOV V5.B16, V13.B16
-	VMOV V4.B16, V12.B16
-	VMOV V7.B16, V15.B16
-	VMOV V6.B16, V14.B16
 	MOVD $rowConstants<>+8(SB), R14
-	VLD1R (R14), [V16.S4]
+	VLD1R (R14), [V8.S4]
 	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V18.S4]
-	WORD $0x6e30dd29 // fmul v9, v9, v16
-	WORD $0x6e30dd08 // fmul v8, v8, v16
-	WORD $0x4e32d529 // fadd v9, v9, v18
-	WORD $0x4e32d508 // fadd v8, v8, v18
-	WORD $0x6e30dd6b // fmul v11, v11, v16
-	WORD $0x6e30dd4a // fmul v10, v10, v16
-	WORD $0x4e32d56b // fadd v11, v11, v18
-	WORD $0x4e32d54a // fadd v10, v10, v18
-	WORD $0x6e30ddad // fmul v13, v13, v16
-	WORD $0x6e30dd8c // fmul v12, v12, v16
-	WORD $0x4e32d5ad // fadd v13, v13, v18
-	WORD $0x4e32d58c // fadd v12, v12, v18
-	WORD $0x6e30ddef // fmul v15, v15, v16
-	WORD $0x6e30ddce // fmul v14, v14, v16
-	WORD $0x4e32d5ef // fadd v15, v15, v18
-	WORD $0x4e32d5ce // fadd v14, v14, v18
-	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4eb0d533 // fsub v19, v9, v16
-	WORD $0x4eb0d512 // fsub v18, v8, v16
-	WORD $0x4eb0d575 // fsub v21, v11, v16
-	WORD $0x4eb0d554 // fsub v20, v10, v16
-	WORD $0x4eb0d5b7 // fsub v23, v13, v16
-	WORD $0x4eb0d596 // fsub v22, v12, v16
-	WORD $0x4eb0d5f9 // fsub v25, v15, v16
-	WORD $0x4eb0d5d8 // fsub v24, v14, v16
+	VLD1R (R14), [V10.S4]
+	VMOV V1.B16, V13.B16
+	VMOV V0.B16, V12.B16
+	VMOV V3.B16, V15.B16
+	VMOV V2.B16, V14.B16
+	VMOV V5.B16, V17.B16
+	VMOV V4.B16, V16.B16
+	VMOV V7.B16, V19.B16
+	VMOV V6.B16, V18.B16
+	WORD $0x6e28ddad // fmul v13, v13, v8
+	WORD $0x6e28dd8c // fmul v12, v12, v8
+	WORD $0x4e2ad5ad // fadd v13, v13, v10
+	WORD $0x4e2ad58c // fadd v12, v12, v10
+	WORD $0x6e28ddef // fmul v15, v15, v8
+	WORD $0x6e28ddce // fmul v14, v14, v8
+	WORD $0x4e2ad5ef // fadd v15, v15, v10
+	WORD $0x4e2ad5ce // fadd v14, v14, v10
+	WORD $0x6e28de31 // fmul v17, v17, v8
+	WORD $0x6e28de10 // fmul v16, v16, v8
+	WORD $0x4e2ad631 // fadd v17, v17, v10
+	WORD $0x4e2ad610 // fadd v16, v16, v10
+	WORD $0x6e28de73 // fmul v19, v19, v8
+	WORD $0x6e28de52 // fmul v18, v18, v8
+	WORD $0x4e2ad673 // fadd v19, v19, v10
+	WORD $0x4e2ad652 // fadd v18, v18, v10
+	WORD $0x4eadd555 // fsub v21, v10, v13
+	WORD $0x4eacd554 // fsub v20, v10, v12
+	WORD $0x4eafd557 // fsub v23, v10, v15
+	WORD $0x4eaed556 // fsub v22, v10, v14
+	WORD $0x4eb1d559 // fsub v25, v10, v17
+	WORD $0x4eb0d558 // fsub v24, v10, v16
+	WORD $0x4eb3d55b // fsub v27, v10, v19
+	WORD $0x4eb2d55a // fsub v26, v10, v18
+	WORD $0x4e28cc35 // fmla v21, v1, v8
+	WORD $0x4e28cc14 // fmla v20, v0, v8
+	WORD $0x4e28cc77 // fmla v23, v3, v8
+	WORD $0x4e28cc56 // fmla v22, v2, v8
+	WORD $0x4e28ccb9 // fmla v25, v5, v8
+	WORD $0x4e28cc98 // fmla v24, v4, v8
+	WORD $0x4e28ccfb // fmla v27, v7, v8
+	WORD $0x4e28ccda // fmla v26, v6, v8
 	MOVD $rowConstants<>+16(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4e30ce61 // fmla v1, v19, v16
-	WORD $0x4e30ce40 // fmla v0, v18, v16
-	WORD $0x4e30cea3 // fmla v3, v21, v16
-	WORD $0x4e30ce82 // fmla v2, v20, v16
-	WORD $0x4e30cee5 // fmla v5, v23, v16
-	WORD $0x4e30cec4 // fmla v4, v22, v16
-	WORD $0x4e30cf27 // fmla v7, v25, v16
-	WORD $0x4e30cf06 // fmla v6, v24, v16
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V8.B16
 	MOVD $rowConstants<>+20(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4e30ce61 // fmla v1, v19, v16
-	WORD $0x4e30ce40 // fmla v0, v18, v16
-	WORD $0x4e30cea3 // fmla v3, v21, v16
-	WORD $0x4e30ce82 // fmla v2, v20, v16
-	WORD $0x4e30cee5 // fmla v5, v23, v16
-	WORD $0x4e30cec4 // fmla v4, v22, v16
-	WORD $0x4e30cf27 // fmla v7, v25, v16
-	WORD $0x4e30cf06 // fmla v6, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+24(SB), R14
-	VLD1R (R14), [V16.S4]
-	VMOV V16.B16, V19.B16
-	VMOV V16.B16, V18.B16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V20.B16
-	VMOV V16.B16, V23.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V25.B16
-	VMOV V16.B16, V24.B16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+28(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+32(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+36(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+40(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+44(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V16.S4]
-	VSHL $23, V9.S4, V9.S4
-	VSHL $23, V8.S4, V8.S4
-	VSHL $23, V11.S4, V11.S4
-	VSHL $23, V10.S4, V10.S4
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	VSHL $23, V13.S4, V13.S4
 	VSHL $23, V12.S4, V12.S4
 	VSHL $23, V15.S4, V15.S4
 	VSHL $23, V14.S4, V14.S4
-	WORD $0x6e29de73 // fmul v19, v19, v9
-	WORD $0x6e28de52 // fmul v18, v18, v8
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e2bdeb5 // fmul v21, v21, v11
-	WORD $0x6e2ade94 // fmul v20, v20, v10
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e2ddef7 // fmul v23, v23, v13
-	WORD $0x6e2cded6 // fmul v22, v22, v12
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e2fdf39 // fmul v25, v25, v15
-	WORD $0x6e2edf18 // fmul v24, v24, v14
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	WORD $0x6e33fe13 // fdiv v19, v16, v19
-	WORD $0x6e32fe12 // fdiv v18, v16, v18
-	WORD $0x6e35fe15 // fdiv v21, v16, v21
-	WORD $0x6e34fe14 // fdiv v20, v16, v20
-	WORD $0x6e37fe17 // fdiv v23, v16, v23
-	WORD $0x6e36fe16 // fdiv v22, v16, v22
-	WORD $0x6e39fe19 // fdiv v25, v16, v25
-	WORD $0x6e38fe18 // fdiv v24, v16, v24
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
+	VSHL $23, V17.S4, V17.S4
+	VSHL $23, V16.S4, V16.S4
+	VSHL $23, V19.S4, V19.S4
+	VSHL $23, V18.S4, V18.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e31dce7 // fmul v7, v7, v17
+	WORD $0x6e30dcc6 // fmul v6, v6, v16
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e33dd29 // fmul v9, v9, v19
+	WORD $0x6e32dd08 // fmul v8, v8, v18
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F10, F11)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F14, F15)
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 32(R5), (F18, F19)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F20, F21)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F22, F23)
+	WORD $0x6e31dc21 // fmul v1, v1, v17
+	WORD $0x6e30dc00 // fmul v0, v0, v16
+	WORD $0x4e35d421 // fadd v1, v1, v21
+	WORD $0x4e34d400 // fadd v0, v0, v20
+	WORD $0x6e33dd6b // fmul v11, v11, v19
+	WORD $0x6e32dd4a // fmul v10, v10, v18
+	WORD $0x4e37d56b // fadd v11, v11, v23
+	WORD $0x4e36d54a // fadd v10, v10, v22
+	WORD $0x6e31ddad // fmul v13, v13, v17
+	WORD $0x6e30dd8c // fmul v12, v12, v16
+	WORD $0x4e35d5ad // fadd v13, v13, v21
+	WORD $0x4e34d58c // fadd v12, v12, v20
+	WORD $0x6e33ddef // fmul v15, v15, v19
+	WORD $0x6e32ddce // fmul v14, v14, v18
+	WORD $0x4e37d5ef // fadd v15, v15, v23
+	WORD $0x4e36d5ce // fadd v14, v14, v22
+	WORD $0x6e23fc21 // fdiv v1, v1, v3
+	WORD $0x6e22fc00 // fdiv v0, v0, v2
+	WORD $0x6e25fd6b // fdiv v11, v11, v5
+	WORD $0x6e24fd4a // fdiv v10, v10, v4
+	WORD $0x6e27fdad // fdiv v13, v13, v7
+	WORD $0x6e26fd8c // fdiv v12, v12, v6
+	WORD $0x6e29fdef // fdiv v15, v15, v9
+	WORD $0x6e28fdce // fdiv v14, v14, v8
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F10, F11), 32(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F12, F13), 0(R14)
+	ADD R2<<0, R1, R14
+	FSTPQ (F14, F15), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop3
+done4:
+	CMP $32, R9
+	BLT done6
+loop5:
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
-	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	MOVD $rowConstants<>+0(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	MOVD $rowConstants<>+4(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	MOVD $rowConstants<>+8(SB), R14
+	VLD1R (R14), [V4.S4]
+	MOVD $rowConstants<>+12(SB), R14
+	VLD1R (R14), [V6.S4]
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V8.B16
+	VMOV V3.B16, V11.B16
+	VMOV V2.B16, V10.B16
+	WORD $0x6e24dd29 // fmul v9, v9, v4
+	WORD $0x6e24dd08 // fmul v8, v8, v4
+	WORD $0x4e26d529 // fadd v9, v9, v6
+	WORD $0x4e26d508 // fadd v8, v8, v6
+	WORD $0x6e24dd6b // fmul v11, v11, v4
+	WORD $0x6e24dd4a // fmul v10, v10, v4
+	WORD $0x4e26d56b // fadd v11, v11, v6
+	WORD $0x4e26d54a // fadd v10, v10, v6
+	WORD $0x4ea9d4cd // fsub v13, v6, v9
+	WORD $0x4ea8d4cc // fsub v12, v6, v8
+	WORD $0x4eabd4cf // fsub v15, v6, v11
+	WORD $0x4eaad4ce // fsub v14, v6, v10
+	WORD $0x4e24cc2d // fmla v13, v1, v4
+	WORD $0x4e24cc0c // fmla v12, v0, v4
+	WORD $0x4e24cc6f // fmla v15, v3, v4
+	WORD $0x4e24cc4e // fmla v14, v2, v4
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V11.S4, V11.S4
+	VSHL $23, V10.S4, V10.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F10, F11)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
 	WORD $0x4e2bd421 // fadd v1, v1, v11
 	WORD $0x4e2ad400 // fadd v0, v0, v10
-	WORD $0x6e29dc63 // fmul v3, v3, v9
-	WORD $0x6e28dc42 // fmul v2, v2, v8
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
-	WORD $0x6e29dca5 // fmul v5, v5, v9
-	WORD $0x6e28dc84 // fmul v4, v4, v8
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
 	WORD $0x6e29dce7 // fmul v7, v7, v9
 	WORD $0x6e28dcc6 // fmul v6, v6, v8
 	WORD $0x4e2bd4e7 // fadd v7, v7, v11
 	WORD $0x4e2ad4c6 // fadd v6, v6, v10
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	FSTPQ (F18, F19), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F20, F21), 0(R14)
-	ADD R1<<1, R0, R14
-	FSTPQ (F22, F23), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F24, F25), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
-	BGE loop3
-done4:
-	SUB R7, R0
-	ADD R1<<2, R0, R0
-	SUB R7, R2
-	ADD R3<<2, R2, R2
-	SUB R7, R4
-	ADD $-4, R6
-	CMP $4, R6
+	WORD $0x6e23fc21 // fdiv v1, v1, v3
+	WORD $0x6e22fc00 // fdiv v0, v0, v2
+	WORD $0x6e25fce7 // fdiv v7, v7, v5
+	WORD $0x6e24fcc6 // fdiv v6, v6, v4
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop5
+done6:
+	SUB R8, R1
+	ADD R2<<1, R1, R1
+	SUB R8, R3
+	ADD R4<<1, R3, R3
+	SUB R8, R5
+	ADD $-2, R7
+	CMP $2, R7
 	BGE loop1
 done2:
-	CMP $1, R6
-	BLT done6
-loop5:
-	MOVD R7, R8
-	CMP $32, R8
+	CMP $1, R7
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
-	ADD R5<<0, R4, R14
+	MOVD R8, R9
+	CMP $64, R9
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F8, F9)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F10, F11)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	MOVD $rowConstants<>+0(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	MOVD $rowConstants<>+4(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	MOVD $rowConstants<>+8(SB), R14
+	VLD1R (R14), [V4.S4]
+	MOVD $rowConstants<>+12(SB), R14
+	VLD1R (R14), [V6.S4]
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V8.B16
+	VMOV V3.B16, V11.B16
+	VMOV V2.B16, V10.B16
+	WORD $0x6e24dd29 // fmul v9, v9, v4
+	WORD $0x6e24dd08 // fmul v8, v8, v4
+	WORD $0x4e26d529 // fadd v9, v9, v6
+	WORD $0x4e26d508 // fadd v8, v8, v6
+	WORD $0x6e24dd6b // fmul v11, v11, v4
+	WORD $0x6e24dd4a // fmul v10, v10, v4
+	WORD $0x4e26d56b // fadd v11, v11, v6
+	WORD $0x4e26d54a // fadd v10, v10, v6
+	WORD $0x4ea9d4cd // fsub v13, v6, v9
+	WORD $0x4ea8d4cc // fsub v12, v6, v8
+	WORD $0x4eabd4cf // fsub v15, v6, v11
+	WORD $0x4eaad4ce // fsub v14, v6, v10
+	WORD $0x4e24cc2d // fmla v13, v1, v4
+	WORD $0x4e24cc0c // fmla v12, v0, v4
+	WORD $0x4e24cc6f // fmla v15, v3, v4
+	WORD $0x4e24cc4e // fmla v14, v2, v4
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V11.S4, V11.S4
+	VSHL $23, V10.S4, V10.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
+	WORD $0x6e29dc21 // fmul v1, v1, v9
+	WORD $0x6e28dc00 // fmul v0, v0, v8
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
+	WORD $0x6e23fc21 // fdiv v1, v1, v3
+	WORD $0x6e22fc00 // fdiv v0, v0, v2
+	WORD $0x6e25fce7 // fdiv v7, v7, v5
+	WORD $0x6e24fcc6 // fdiv v6, v6, v4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F6, F7), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop9
+done10:
+	CMP $32, R9
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x6e23dc21 // fmul v1, v1, v3
 	WORD $0x6e22dc00 // fmul v0, v0, v2
@@ -1758,153 +2946,153 @@ loop7:
 	VLD1R (R14), [V2.S4]
 	WORD $0x4ea2f421 // fmin v1, v1, v2
 	WORD $0x4ea2f400 // fmin v0, v0, v2
-	VMOV V1.B16, V3.B16
-	VMOV V0.B16, V2.B16
 	MOVD $rowConstants<>+8(SB), R14
-	VLD1R (R14), [V4.S4]
-	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V6.S4]
-	WORD $0x6e24dc63 // fmul v3, v3, v4
-	WORD $0x6e24dc42 // fmul v2, v2, v4
-	WORD $0x4e26d463 // fadd v3, v3, v6
-	WORD $0x4e26d442 // fadd v2, v2, v6
+	VLD1R (R14), [V2.S4]
 	MOVD $rowConstants<>+12(SB), R14
 	VLD1R (R14), [V4.S4]
-	WORD $0x4ea4d467 // fsub v7, v3, v4
-	WORD $0x4ea4d446 // fsub v6, v2, v4
-	MOVD $rowConstants<>+16(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x4e24cce1 // fmla v1, v7, v4
-	WORD $0x4e24ccc0 // fmla v0, v6, v4
-	MOVD $rowConstants<>+20(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x4e24cce1 // fmla v1, v7, v4
-	WORD $0x4e24ccc0 // fmla v0, v6, v4
-	MOVD $rowConstants<>+24(SB), R14
-	VLD1R (R14), [V4.S4]
-	VMOV V4.B16, V7.B16
-	VMOV V4.B16, V6.B16
-	MOVD $rowConstants<>+28(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+32(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+36(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+40(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+44(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V4.S4]
-	VSHL $23, V3.S4, V3.S4
-	VSHL $23, V2.S4, V2.S4
-	WORD $0x6e23dce7 // fmul v7, v7, v3
+	VMOV V1.B16, V7.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x6e22dce7 // fmul v7, v7, v2
 	WORD $0x6e22dcc6 // fmul v6, v6, v2
 	WORD $0x4e24d4e7 // fadd v7, v7, v4
 	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	WORD $0x6e27fc87 // fdiv v7, v4, v7
-	WORD $0x6e26fc86 // fdiv v6, v4, v6
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F4, F5)
-	WORD $0x6e23dc21 // fmul v1, v1, v3
-	WORD $0x6e22dc00 // fmul v0, v0, v2
-	WORD $0x4e25d421 // fadd v1, v1, v5
-	WORD $0x4e24d400 // fadd v0, v0, v4
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	FSTPQ (F6, F7), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	WORD $0x4ea7d489 // fsub v9, v4, v7
+	WORD $0x4ea6d488 // fsub v8, v4, v6
+	WORD $0x4e22cc29 // fmla v9, v1, v2
+	WORD $0x4e22cc08 // fmla v8, v0, v2
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V6.S4, V6.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e23fc21 // fdiv v1, v1, v3
+	WORD $0x6e22fc00 // fdiv v0, v0, v2
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop11
+done12:
+	SUB R8, R1
+	ADD R2<<0, R1, R1
+	SUB R8, R3
+	ADD R4<<0, R3, R3
+	SUB R8, R5
+	ADD $-1, R7
+	CMP $1, R7
 	BGE loop7
 done8:
-	SUB R7, R0
-	ADD R1<<0, R0, R0
-	SUB R7, R2
-	ADD R3<<0, R2, R2
-	SUB R7, R4
-	ADD $-1, R6
-	CMP $1, R6
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowGradClamp(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_data+24)(R15), R6
-	MOVD (rowArgs_strides+24)(R15), R7
-	MOVD (rowArgs_rows+0)(R15), R8
-	MOVD (rowArgs_width+0)(R15), R9
-	CMP $4, R8
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_data+24)(R15), R7
+	MOVD (rowArgs_strides+24)(R15), R8
+	MOVD (rowArgs_rows+0)(R15), R9
+	MOVD (rowArgs_width+0)(R15), R10
+	CMP $2, R9
 	BLT done2
 loop1:
-	MOVD R9, R10
-	CMP $32, R10
+	MOVD R10, R11
+	CMP $64, R11
 	BLT done4
 loop3:
-	FLDPQ 0(R4), (F0, F1)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R5<<1, R4, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R6), (F8, F9)
-	ADD R7<<0, R6, R14
-	FLDPQ 0(R14), (F10, F11)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
-	WORD $0x4e2bd421 // fadd v1, v1, v11
-	WORD $0x4e2ad400 // fadd v0, v0, v10
-	WORD $0x6e29dc63 // fmul v3, v3, v9
-	WORD $0x6e28dc42 // fmul v2, v2, v8
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
 	WORD $0x6e29dca5 // fmul v5, v5, v9
 	WORD $0x6e28dc84 // fmul v4, v4, v8
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
-	WORD $0x6e29dce7 // fmul v7, v7, v9
-	WORD $0x6e28dcc6 // fmul v6, v6, v8
-	WORD $0x4e2bd4e7 // fadd v7, v7, v11
-	WORD $0x4e2ad4c6 // fadd v6, v6, v10
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
 	ADD $(rowArgs_scalars+0), R15, R14
 	VLD1R (R14), [V8.S4]
 	ADD $(rowArgs_scalars+4), R15, R14
@@ -1933,14 +3121,12 @@ loop3:
 	WORD $0x4e301c84 // and v4, v4, v16
 	WORD $0x4e331ce7 // and v7, v7, v19
 	WORD $0x4e321cc6 // and v6, v6, v18
-	FLDPQ 0(R2), (F8, F9)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R3<<1, R2, R14
+	FLDPQ 0(R3), (F8, F9)
+	FLDPQ 32(R3), (F10, F11)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x4e291c21 // and v1, v1, v9
 	WORD $0x4e281c00 // and v0, v0, v8
 	WORD $0x4e2b1c63 // and v3, v3, v11
@@ -1949,43 +3135,152 @@ loop3:
 	WORD $0x4e2c1c84 // and v4, v4, v12
 	WORD $0x4e2f1ce7 // and v7, v7, v15
 	WORD $0x4e2e1cc6 // and v6, v6, v14
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
 	BGE loop3
 done4:
-	SUB R9, R0
-	ADD R1<<2, R0, R0
-	SUB R9, R2
-	ADD R3<<2, R2, R2
-	SUB R9, R4
-	ADD R5<<2, R4, R4
-	SUB R9, R6
-	ADD $-4, R8
-	CMP $4, R8
-	BGE loop1
-done2:
-	CMP $1, R8
+	CMP $32, R11
 	BLT done6
 loop5:
-	MOVD R9, R10
-	CMP $32, R10
+	FLDPQ 0(R5), (F0, F1)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V6.S4]
+	WORD $0x6ea1e4c9 // fcmgt v9, v6, v1
+	WORD $0x6ea0e4c8 // fcmgt v8, v6, v0
+	WORD $0x6ea3e4cb // fcmgt v11, v6, v3
+	WORD $0x6ea2e4ca // fcmgt v10, v6, v2
+	WORD $0x6ea4e421 // fcmgt v1, v1, v4
+	WORD $0x6ea4e400 // fcmgt v0, v0, v4
+	WORD $0x6ea4e463 // fcmgt v3, v3, v4
+	WORD $0x6ea4e442 // fcmgt v2, v2, v4
+	WORD $0x4e291c21 // and v1, v1, v9
+	WORD $0x4e281c00 // and v0, v0, v8
+	WORD $0x4e2b1c63 // and v3, v3, v11
+	WORD $0x4e2a1c42 // and v2, v2, v10
+	FLDPQ 0(R3), (F4, F5)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e251c21 // and v1, v1, v5
+	WORD $0x4e241c00 // and v0, v0, v4
+	WORD $0x4e271c63 // and v3, v3, v7
+	WORD $0x4e261c42 // and v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop5
+done6:
+	SUB R10, R1
+	ADD R2<<1, R1, R1
+	SUB R10, R3
+	ADD R4<<1, R3, R3
+	SUB R10, R5
+	ADD R6<<1, R5, R5
+	SUB R10, R7
+	ADD $-2, R9
+	CMP $2, R9
+	BGE loop1
+done2:
+	CMP $1, R9
 	BLT done8
 loop7:
-	FLDPQ 0(R4), (F0, F1)
-	FLDPQ 0(R6), (F2, F3)
-	ADD R7<<0, R6, R14
+	MOVD R10, R11
+	CMP $64, R11
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F8, F9)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F10, F11)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V6.S4]
+	WORD $0x6ea1e4c9 // fcmgt v9, v6, v1
+	WORD $0x6ea0e4c8 // fcmgt v8, v6, v0
+	WORD $0x6ea3e4cb // fcmgt v11, v6, v3
+	WORD $0x6ea2e4ca // fcmgt v10, v6, v2
+	WORD $0x6ea4e421 // fcmgt v1, v1, v4
+	WORD $0x6ea4e400 // fcmgt v0, v0, v4
+	WORD $0x6ea4e463 // fcmgt v3, v3, v4
+	WORD $0x6ea4e442 // fcmgt v2, v2, v4
+	WORD $0x4e291c21 // and v1, v1, v9
+	WORD $0x4e281c00 // and v0, v0, v8
+	WORD $0x4e2b1c63 // and v3, v3, v11
+	WORD $0x4e2a1c42 // and v2, v2, v10
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+	WORD $0x4e251c21 // and v1, v1, v5
+	WORD $0x4e241c00 // and v0, v0, v4
+	WORD $0x4e271c63 // and v3, v3, v7
+	WORD $0x4e261c42 // and v2, v2, v6
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
+	BGE loop9
+done10:
+	CMP $32, R11
+	BLT done12
+loop11:
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 0(R7), (F2, F3)
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x6e23dc21 // fmul v1, v1, v3
 	WORD $0x6e22dc00 // fmul v0, v0, v2
@@ -2001,105 +3296,122 @@ loop7:
 	WORD $0x6ea2e400 // fcmgt v0, v0, v2
 	WORD $0x4e271c21 // and v1, v1, v7
 	WORD $0x4e261c00 // and v0, v0, v6
-	FLDPQ 0(R2), (F2, F3)
+	FLDPQ 0(R3), (F2, F3)
 	WORD $0x4e231c21 // and v1, v1, v3
 	WORD $0x4e221c00 // and v0, v0, v2
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop11
+done12:
+	SUB R10, R1
+	ADD R2<<0, R1, R1
+	SUB R10, R3
+	ADD R4<<0, R3, R3
+	SUB R10, R5
+	ADD R6<<0, R5, R5
+	SUB R10, R7
+	ADD $-1, R9
+	CMP $1, R9
 	BGE loop7
 done8:
-	SUB R9, R0
-	ADD R1<<0, R0, R0
-	SUB R9, R2
-	ADD R3<<0, R2, R2
-	SUB R9, R4
-	ADD R5<<0, R4, R4
-	SUB R9, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowGradSigmoid(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_data+24)(R15), R6
-	MOVD (rowArgs_strides+24)(R15), R7
-	MOVD (rowArgs_rows+0)(R15), R8
-	MOVD (rowArgs_width+0)(R15), R9
-	CMP $4, R8
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_data+24)(R15), R7
+	MOVD (rowArgs_strides+24)(R15), R8
+	MOVD (rowArgs_rows+0)(R15), R9
+	MOVD (rowArgs_width+0)(R15), R10
+	CMP $2, R9
 	BLT done2
 loop1:
-	MOVD R9, R10
-	CMP $32, R10
+	MOVD R10, R11
+	CMP $64, R11
 	BLT done4
 loop3:
-	FLDPQ 0(R4), (F0, F1)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R5<<1, R4, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R6), (F8, F9)
-	ADD R7<<0, R6, R14
-	FLDPQ 0(R14), (F10, F11)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
-	WORD $0x4e2bd421 // fadd v1, v1, v11
-	WORD $0x4e2ad400 // fadd v0, v0, v10
-	WORD $0x6e29dc63 // fmul v3, v3, v9
-	WORD $0x6e28dc42 // fmul v2, v2, v8
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
 	WORD $0x6e29dca5 // fmul v5, v5, v9
 	WORD $0x6e28dc84 // fmul v4, v4, v8
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
-	WORD $0x6e29dce7 // fmul v7, v7, v9
-	WORD $0x6e28dcc6 // fmul v6, v6, v8
-	WORD $0x4e2bd4e7 // fadd v7, v7, v11
-	WORD $0x4e2ad4c6 // fadd v6, v6, v10
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
-	FLDPQ 0(R6), (F16, F17)
-	ADD R7<<0, R6, R14
-	FLDPQ 0(R14), (F18, F19)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F20, F21)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F22, F23)
 	WORD $0x6e31dd29 // fmul v9, v9, v17
 	WORD $0x6e30dd08 // fmul v8, v8, v16
-	WORD $0x4e33d529 // fadd v9, v9, v19
-	WORD $0x4e32d508 // fadd v8, v8, v18
-	WORD $0x6e31dd6b // fmul v11, v11, v17
-	WORD $0x6e30dd4a // fmul v10, v10, v16
-	WORD $0x4e33d56b // fadd v11, v11, v19
-	WORD $0x4e32d54a // fadd v10, v10, v18
+	WORD $0x4e35d529 // fadd v9, v9, v21
+	WORD $0x4e34d508 // fadd v8, v8, v20
+	WORD $0x6e33dd6b // fmul v11, v11, v19
+	WORD $0x6e32dd4a // fmul v10, v10, v18
+	WORD $0x4e37d56b // fadd v11, v11, v23
+	WORD $0x4e36d54a // fadd v10, v10, v22
 	WORD $0x6e31ddad // fmul v13, v13, v17
 	WORD $0x6e30dd8c // fmul v12, v12, v16
-	WORD $0x4e33d5ad // fadd v13, v13, v19
-	WORD $0x4e32d58c // fadd v12, v12, v18
-	WORD $0x6e31ddef // fmul v15, v15, v17
-	WORD $0x6e30ddce // fmul v14, v14, v16
-	WORD $0x4e33d5ef // fadd v15, v15, v19
-	WORD $0x4e32d5ce // fadd v14, v14, v18
-	MOVD $rowConstants<>+44(SB), R14
+	WORD $0x4e35d5ad // fadd v13, v13, v21
+	WORD $0x4e34d58c // fadd v12, v12, v20
+	WORD $0x6e33ddef // fmul v15, v15, v19
+	WORD $0x6e32ddce // fmul v14, v14, v18
+	WORD $0x4e37d5ef // fadd v15, v15, v23
+	WORD $0x4e36d5ce // fadd v14, v14, v22
+	MOVD $rowConstants<>+40(SB), R14
 	VLD1R (R14), [V16.S4]
 	WORD $0x6e30dd29 // fmul v9, v9, v16
 	WORD $0x6e30dd08 // fmul v8, v8, v16
@@ -2137,301 +3449,640 @@ loop3:
 	WORD $0x4ea8f484 // fmin v4, v4, v8
 	WORD $0x4ea8f4e7 // fmin v7, v7, v8
 	WORD $0x4ea8f4c6 // fmin v6, v6, v8
-	VMOV V1.B16, V9.B16
-	VMOV V0.B16, V8.B16
-	VMOV V3.B16, V11.B16
-	VMOV V2.B16, V10.B16
-	VMOV V5.B16, V13.B16
-	VMOV V4.B16, V12.B16
-	VMOV V7.B16, V15.B16
-	VMOV V6.B16, V14.B16
 	MOVD $rowConstants<>+8(SB), R14
-	VLD1R (R14), [V16.S4]
+	VLD1R (R14), [V8.S4]
 	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V18.S4]
-	WORD $0x6e30dd29 // fmul v9, v9, v16
-	WORD $0x6e30dd08 // fmul v8, v8, v16
-	WORD $0x4e32d529 // fadd v9, v9, v18
-	WORD $0x4e32d508 // fadd v8, v8, v18
-	WORD $0x6e30dd6b // fmul v11, v11, v16
-	WORD $0x6e30dd4a // fmul v10, v10, v16
-	WORD $0x4e32d56b // fadd v11, v11, v18
-	WORD $0x4e32d54a // fadd v10, v10, v18
-	WORD $0x6e30ddad // fmul v13, v13, v16
-	WORD $0x6e30dd8c // fmul v12, v12, v16
-	WORD $0x4e32d5ad // fadd v13, v13, v18
-	WORD $0x4e32d58c // fadd v12, v12, v18
-	WORD $0x6e30ddef // fmul v15, v15, v16
-	WORD $0x6e30ddce // fmul v14, v14, v16
-	WORD $0x4e32d5ef // fadd v15, v15, v18
-	WORD $0x4e32d5ce // fadd v14, v14, v18
-	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4eb0d533 // fsub v19, v9, v16
-	WORD $0x4eb0d512 // fsub v18, v8, v16
-	WORD $0x4eb0d575 // fsub v21, v11, v16
-	WORD $0x4eb0d554 // fsub v20, v10, v16
-	WORD $0x4eb0d5b7 // fsub v23, v13, v16
-	WORD $0x4eb0d596 // fsub v22, v12, v16
-	WORD $0x4eb0d5f9 // fsub v25, v15, v16
-	WORD $0x4eb0d5d8 // fsub v24, v14, v16
+	VLD1R (R14), [V10.S4]
+	VMOV V1.B16, V13.B16
+	VMOV V0.B16, V12.B16
+	VMOV V3.B16, V15.B16
+	VMOV V2.B16, V14.B16
+	VMOV V5.B16, V17.B16
+	VMOV V4.B16, V16.B16
+	VMOV V7.B16, V19.B16
+	VMOV V6.B16, V18.B16
+	WORD $0x6e28ddad // fmul v13, v13, v8
+	WORD $0x6e28dd8c // fmul v12, v12, v8
+	WORD $0x4e2ad5ad // fadd v13, v13, v10
+	WORD $0x4e2ad58c // fadd v12, v12, v10
+	WORD $0x6e28ddef // fmul v15, v15, v8
+	WORD $0x6e28ddce // fmul v14, v14, v8
+	WORD $0x4e2ad5ef // fadd v15, v15, v10
+	WORD $0x4e2ad5ce // fadd v14, v14, v10
+	WORD $0x6e28de31 // fmul v17, v17, v8
+	WORD $0x6e28de10 // fmul v16, v16, v8
+	WORD $0x4e2ad631 // fadd v17, v17, v10
+	WORD $0x4e2ad610 // fadd v16, v16, v10
+	WORD $0x6e28de73 // fmul v19, v19, v8
+	WORD $0x6e28de52 // fmul v18, v18, v8
+	WORD $0x4e2ad673 // fadd v19, v19, v10
+	WORD $0x4e2ad652 // fadd v18, v18, v10
+	WORD $0x4eadd555 // fsub v21, v10, v13
+	WORD $0x4eacd554 // fsub v20, v10, v12
+	WORD $0x4eafd557 // fsub v23, v10, v15
+	WORD $0x4eaed556 // fsub v22, v10, v14
+	WORD $0x4eb1d559 // fsub v25, v10, v17
+	WORD $0x4eb0d558 // fsub v24, v10, v16
+	WORD $0x4eb3d55b // fsub v27, v10, v19
+	WORD $0x4eb2d55a // fsub v26, v10, v18
+	WORD $0x4e28cc35 // fmla v21, v1, v8
+	WORD $0x4e28cc14 // fmla v20, v0, v8
+	WORD $0x4e28cc77 // fmla v23, v3, v8
+	WORD $0x4e28cc56 // fmla v22, v2, v8
+	WORD $0x4e28ccb9 // fmla v25, v5, v8
+	WORD $0x4e28cc98 // fmla v24, v4, v8
+	WORD $0x4e28ccfb // fmla v27, v7, v8
+	WORD $0x4e28ccda // fmla v26, v6, v8
 	MOVD $rowConstants<>+16(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4e30ce61 // fmla v1, v19, v16
-	WORD $0x4e30ce40 // fmla v0, v18, v16
-	WORD $0x4e30cea3 // fmla v3, v21, v16
-	WORD $0x4e30ce82 // fmla v2, v20, v16
-	WORD $0x4e30cee5 // fmla v5, v23, v16
-	WORD $0x4e30cec4 // fmla v4, v22, v16
-	WORD $0x4e30cf27 // fmla v7, v25, v16
-	WORD $0x4e30cf06 // fmla v6, v24, v16
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V8.B16
 	MOVD $rowConstants<>+20(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4e30ce61 // fmla v1, v19, v16
-	WORD $0x4e30ce40 // fmla v0, v18, v16
-	WORD $0x4e30cea3 // fmla v3, v21, v16
-	WORD $0x4e30ce82 // fmla v2, v20, v16
-	WORD $0x4e30cee5 // fmla v5, v23, v16
-	WORD $0x4e30cec4 // fmla v4, v22, v16
-	WORD $0x4e30cf27 // fmla v7, v25, v16
-	WORD $0x4e30cf06 // fmla v6, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+24(SB), R14
-	VLD1R (R14), [V16.S4]
-	VMOV V16.B16, V19.B16
-	VMOV V16.B16, V18.B16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V20.B16
-	VMOV V16.B16, V23.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V25.B16
-	VMOV V16.B16, V24.B16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+28(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+32(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+36(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+40(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+44(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V16.S4]
-	VSHL $23, V9.S4, V9.S4
-	VSHL $23, V8.S4, V8.S4
-	VSHL $23, V11.S4, V11.S4
-	VSHL $23, V10.S4, V10.S4
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	VSHL $23, V13.S4, V13.S4
 	VSHL $23, V12.S4, V12.S4
 	VSHL $23, V15.S4, V15.S4
 	VSHL $23, V14.S4, V14.S4
-	WORD $0x6e29de73 // fmul v19, v19, v9
-	WORD $0x6e28de52 // fmul v18, v18, v8
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e2bdeb5 // fmul v21, v21, v11
-	WORD $0x6e2ade94 // fmul v20, v20, v10
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e2ddef7 // fmul v23, v23, v13
-	WORD $0x6e2cded6 // fmul v22, v22, v12
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e2fdf39 // fmul v25, v25, v15
-	WORD $0x6e2edf18 // fmul v24, v24, v14
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	WORD $0x6e33fe13 // fdiv v19, v16, v19
-	WORD $0x6e32fe12 // fdiv v18, v16, v18
-	WORD $0x6e35fe15 // fdiv v21, v16, v21
-	WORD $0x6e34fe14 // fdiv v20, v16, v20
-	WORD $0x6e37fe17 // fdiv v23, v16, v23
-	WORD $0x6e36fe16 // fdiv v22, v16, v22
-	WORD $0x6e39fe19 // fdiv v25, v16, v25
-	WORD $0x6e38fe18 // fdiv v24, v16, v24
-	MOVD $rowConstants<>+48(SB), R14
+	VSHL $23, V17.S4, V17.S4
+	VSHL $23, V16.S4, V16.S4
+	VSHL $23, V19.S4, V19.S4
+	VSHL $23, V18.S4, V18.S4
+	MOVD $rowConstants<>+36(SB), R14
 	VLD1R (R14), [V0.S4]
-	WORD $0x4eb3d403 // fsub v3, v0, v19
-	WORD $0x4eb2d402 // fsub v2, v0, v18
-	WORD $0x4eb5d405 // fsub v5, v0, v21
-	WORD $0x4eb4d404 // fsub v4, v0, v20
-	WORD $0x4eb7d407 // fsub v7, v0, v23
-	WORD $0x4eb6d406 // fsub v6, v0, v22
-	WORD $0x4eb9d409 // fsub v9, v0, v25
-	WORD $0x4eb8d408 // fsub v8, v0, v24
-	WORD $0x6e23de73 // fmul v19, v19, v3
-	WORD $0x6e22de52 // fmul v18, v18, v2
-	WORD $0x6e25deb5 // fmul v21, v21, v5
-	WORD $0x6e24de94 // fmul v20, v20, v4
-	WORD $0x6e27def7 // fmul v23, v23, v7
-	WORD $0x6e26ded6 // fmul v22, v22, v6
-	WORD $0x6e29df39 // fmul v25, v25, v9
-	WORD $0x6e28df18 // fmul v24, v24, v8
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
-	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	FSTPQ (F18, F19), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F20, F21), 0(R14)
-	ADD R1<<1, R0, R14
-	FSTPQ (F22, F23), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F24, F25), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e31dce7 // fmul v7, v7, v17
+	WORD $0x6e30dcc6 // fmul v6, v6, v16
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e33dd29 // fmul v9, v9, v19
+	WORD $0x6e32dd08 // fmul v8, v8, v18
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	WORD $0x6e25fc05 // fdiv v5, v0, v5
+	WORD $0x6e24fc04 // fdiv v4, v0, v4
+	WORD $0x6e27fc07 // fdiv v7, v0, v7
+	WORD $0x6e26fc06 // fdiv v6, v0, v6
+	WORD $0x6e29fc09 // fdiv v9, v0, v9
+	WORD $0x6e28fc08 // fdiv v8, v0, v8
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4ea3d40b // fsub v11, v0, v3
+	WORD $0x4ea2d40a // fsub v10, v0, v2
+	WORD $0x4ea5d40d // fsub v13, v0, v5
+	WORD $0x4ea4d40c // fsub v12, v0, v4
+	WORD $0x4ea7d40f // fsub v15, v0, v7
+	WORD $0x4ea6d40e // fsub v14, v0, v6
+	WORD $0x4ea9d411 // fsub v17, v0, v9
+	WORD $0x4ea8d410 // fsub v16, v0, v8
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x6e2ddca5 // fmul v5, v5, v13
+	WORD $0x6e2cdc84 // fmul v4, v4, v12
+	WORD $0x6e2fdce7 // fmul v7, v7, v15
+	WORD $0x6e2edcc6 // fmul v6, v6, v14
+	WORD $0x6e31dd29 // fmul v9, v9, v17
+	WORD $0x6e30dd08 // fmul v8, v8, v16
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F10, F11)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F14, F15)
+	WORD $0x6e21dc63 // fmul v3, v3, v1
+	WORD $0x6e20dc42 // fmul v2, v2, v0
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x6e2ddce7 // fmul v7, v7, v13
+	WORD $0x6e2cdcc6 // fmul v6, v6, v12
+	WORD $0x6e2fdd29 // fmul v9, v9, v15
+	WORD $0x6e2edd08 // fmul v8, v8, v14
+	FSTPQ (F2, F3), 0(R1)
+	FSTPQ (F4, F5), 32(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 0(R14)
+	ADD R2<<0, R1, R14
+	FSTPQ (F8, F9), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
 	BGE loop3
 done4:
-	SUB R9, R0
-	ADD R1<<2, R0, R0
-	SUB R9, R2
-	ADD R3<<2, R2, R2
-	SUB R9, R4
-	ADD R5<<2, R4, R4
-	SUB R9, R6
-	ADD $-4, R8
-	CMP $4, R8
-	BGE loop1
-done2:
-	CMP $1, R8
+	CMP $32, R11
 	BLT done6
 loop5:
-	MOVD R9, R10
-	CMP $32, R10
+	FLDPQ 0(R5), (F0, F1)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x6e29dca5 // fmul v5, v5, v9
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	WORD $0x4e2bd4a5 // fadd v5, v5, v11
+	WORD $0x4e2ad484 // fadd v4, v4, v10
+	WORD $0x6e29dce7 // fmul v7, v7, v9
+	WORD $0x6e28dcc6 // fmul v6, v6, v8
+	WORD $0x4e2bd4e7 // fadd v7, v7, v11
+	WORD $0x4e2ad4c6 // fadd v6, v6, v10
+	MOVD $rowConstants<>+40(SB), R14
+	VLD1R (R14), [V8.S4]
+	WORD $0x6e28dca5 // fmul v5, v5, v8
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	WORD $0x6e28dce7 // fmul v7, v7, v8
+	WORD $0x6e28dcc6 // fmul v6, v6, v8
+	WORD $0x4ea5f421 // fmin v1, v1, v5
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea7f463 // fmin v3, v3, v7
+	WORD $0x4ea6f442 // fmin v2, v2, v6
+	MOVD $rowConstants<>+0(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	MOVD $rowConstants<>+4(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	MOVD $rowConstants<>+8(SB), R14
+	VLD1R (R14), [V4.S4]
+	MOVD $rowConstants<>+12(SB), R14
+	VLD1R (R14), [V6.S4]
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V8.B16
+	VMOV V3.B16, V11.B16
+	VMOV V2.B16, V10.B16
+	WORD $0x6e24dd29 // fmul v9, v9, v4
+	WORD $0x6e24dd08 // fmul v8, v8, v4
+	WORD $0x4e26d529 // fadd v9, v9, v6
+	WORD $0x4e26d508 // fadd v8, v8, v6
+	WORD $0x6e24dd6b // fmul v11, v11, v4
+	WORD $0x6e24dd4a // fmul v10, v10, v4
+	WORD $0x4e26d56b // fadd v11, v11, v6
+	WORD $0x4e26d54a // fadd v10, v10, v6
+	WORD $0x4ea9d4cd // fsub v13, v6, v9
+	WORD $0x4ea8d4cc // fsub v12, v6, v8
+	WORD $0x4eabd4cf // fsub v15, v6, v11
+	WORD $0x4eaad4ce // fsub v14, v6, v10
+	WORD $0x4e24cc2d // fmla v13, v1, v4
+	WORD $0x4e24cc0c // fmla v12, v0, v4
+	WORD $0x4e24cc6f // fmla v15, v3, v4
+	WORD $0x4e24cc4e // fmla v14, v2, v4
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V11.S4, V11.S4
+	VSHL $23, V10.S4, V10.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	WORD $0x6e25fc05 // fdiv v5, v0, v5
+	WORD $0x6e24fc04 // fdiv v4, v0, v4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4ea3d407 // fsub v7, v0, v3
+	WORD $0x4ea2d406 // fsub v6, v0, v2
+	WORD $0x4ea5d409 // fsub v9, v0, v5
+	WORD $0x4ea4d408 // fsub v8, v0, v4
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x6e29dca5 // fmul v5, v5, v9
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e21dc63 // fmul v3, v3, v1
+	WORD $0x6e20dc42 // fmul v2, v2, v0
+	WORD $0x6e27dca5 // fmul v5, v5, v7
+	WORD $0x6e26dc84 // fmul v4, v4, v6
+	FSTPQ (F2, F3), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F4, F5), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop5
+done6:
+	SUB R10, R1
+	ADD R2<<1, R1, R1
+	SUB R10, R3
+	ADD R4<<1, R3, R3
+	SUB R10, R5
+	ADD R6<<1, R5, R5
+	SUB R10, R7
+	ADD $-2, R9
+	CMP $2, R9
+	BGE loop1
+done2:
+	CMP $1, R9
 	BLT done8
 loop7:
-	FLDPQ 0(R4), (F0, F1)
-	FLDPQ 0(R6), (F2, F3)
-	ADD R7<<0, R6, R14
+	MOVD R10, R11
+	CMP $64, R11
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F8, F9)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F10, F11)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F14, F15)
+	WORD $0x6e29dca5 // fmul v5, v5, v9
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
+	MOVD $rowConstants<>+40(SB), R14
+	VLD1R (R14), [V8.S4]
+	WORD $0x6e28dca5 // fmul v5, v5, v8
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	WORD $0x6e28dce7 // fmul v7, v7, v8
+	WORD $0x6e28dcc6 // fmul v6, v6, v8
+	WORD $0x4ea5f421 // fmin v1, v1, v5
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea7f463 // fmin v3, v3, v7
+	WORD $0x4ea6f442 // fmin v2, v2, v6
+	MOVD $rowConstants<>+0(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	MOVD $rowConstants<>+4(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	MOVD $rowConstants<>+8(SB), R14
+	VLD1R (R14), [V4.S4]
+	MOVD $rowConstants<>+12(SB), R14
+	VLD1R (R14), [V6.S4]
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V8.B16
+	VMOV V3.B16, V11.B16
+	VMOV V2.B16, V10.B16
+	WORD $0x6e24dd29 // fmul v9, v9, v4
+	WORD $0x6e24dd08 // fmul v8, v8, v4
+	WORD $0x4e26d529 // fadd v9, v9, v6
+	WORD $0x4e26d508 // fadd v8, v8, v6
+	WORD $0x6e24dd6b // fmul v11, v11, v4
+	WORD $0x6e24dd4a // fmul v10, v10, v4
+	WORD $0x4e26d56b // fadd v11, v11, v6
+	WORD $0x4e26d54a // fadd v10, v10, v6
+	WORD $0x4ea9d4cd // fsub v13, v6, v9
+	WORD $0x4ea8d4cc // fsub v12, v6, v8
+	WORD $0x4eabd4cf // fsub v15, v6, v11
+	WORD $0x4eaad4ce // fsub v14, v6, v10
+	WORD $0x4e24cc2d // fmla v13, v1, v4
+	WORD $0x4e24cc0c // fmla v12, v0, v4
+	WORD $0x4e24cc6f // fmla v15, v3, v4
+	WORD $0x4e24cc4e // fmla v14, v2, v4
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V11.S4, V11.S4
+	VSHL $23, V10.S4, V10.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	WORD $0x6e25fc05 // fdiv v5, v0, v5
+	WORD $0x6e24fc04 // fdiv v4, v0, v4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4ea3d407 // fsub v7, v0, v3
+	WORD $0x4ea2d406 // fsub v6, v0, v2
+	WORD $0x4ea5d409 // fsub v9, v0, v5
+	WORD $0x4ea4d408 // fsub v8, v0, v4
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x6e29dca5 // fmul v5, v5, v9
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F6, F7)
+	WORD $0x6e21dc63 // fmul v3, v3, v1
+	WORD $0x6e20dc42 // fmul v2, v2, v0
+	WORD $0x6e27dca5 // fmul v5, v5, v7
+	WORD $0x6e26dc84 // fmul v4, v4, v6
+	FSTPQ (F2, F3), 0(R1)
+	FSTPQ (F4, F5), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
+	BGE loop9
+done10:
+	CMP $32, R11
+	BLT done12
+loop11:
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 0(R7), (F2, F3)
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x6e23dc21 // fmul v1, v1, v3
 	WORD $0x6e22dc00 // fmul v0, v0, v2
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R6), (F4, F5)
-	ADD R7<<0, R6, R14
+	FLDPQ 0(R5), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F6, F7)
 	WORD $0x6e25dc63 // fmul v3, v3, v5
 	WORD $0x6e24dc42 // fmul v2, v2, v4
 	WORD $0x4e27d463 // fadd v3, v3, v7
 	WORD $0x4e26d442 // fadd v2, v2, v6
-	MOVD $rowConstants<>+44(SB), R14
+	MOVD $rowConstants<>+40(SB), R14
 	VLD1R (R14), [V4.S4]
 	WORD $0x6e24dc63 // fmul v3, v3, v4
 	WORD $0x6e24dc42 // fmul v2, v2, v4
@@ -2445,155 +4096,159 @@ loop7:
 	VLD1R (R14), [V2.S4]
 	WORD $0x4ea2f421 // fmin v1, v1, v2
 	WORD $0x4ea2f400 // fmin v0, v0, v2
-	VMOV V1.B16, V3.B16
-	VMOV V0.B16, V2.B16
 	MOVD $rowConstants<>+8(SB), R14
-	VLD1R (R14), [V4.S4]
-	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V6.S4]
-	WORD $0x6e24dc63 // fmul v3, v3, v4
-	WORD $0x6e24dc42 // fmul v2, v2, v4
-	WORD $0x4e26d463 // fadd v3, v3, v6
-	WORD $0x4e26d442 // fadd v2, v2, v6
+	VLD1R (R14), [V2.S4]
 	MOVD $rowConstants<>+12(SB), R14
 	VLD1R (R14), [V4.S4]
-	WORD $0x4ea4d467 // fsub v7, v3, v4
-	WORD $0x4ea4d446 // fsub v6, v2, v4
+	VMOV V1.B16, V7.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x6e22dce7 // fmul v7, v7, v2
+	WORD $0x6e22dcc6 // fmul v6, v6, v2
+	WORD $0x4e24d4e7 // fadd v7, v7, v4
+	WORD $0x4e24d4c6 // fadd v6, v6, v4
+	WORD $0x4ea7d489 // fsub v9, v4, v7
+	WORD $0x4ea6d488 // fsub v8, v4, v6
+	WORD $0x4e22cc29 // fmla v9, v1, v2
+	WORD $0x4e22cc08 // fmla v8, v0, v2
 	MOVD $rowConstants<>+16(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x4e24cce1 // fmla v1, v7, v4
-	WORD $0x4e24ccc0 // fmla v0, v6, v4
-	MOVD $rowConstants<>+20(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x4e24cce1 // fmla v1, v7, v4
-	WORD $0x4e24ccc0 // fmla v0, v6, v4
-	MOVD $rowConstants<>+24(SB), R14
-	VLD1R (R14), [V4.S4]
-	VMOV V4.B16, V7.B16
-	VMOV V4.B16, V6.B16
-	MOVD $rowConstants<>+28(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+32(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+36(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+40(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+44(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V4.S4]
-	VSHL $23, V3.S4, V3.S4
-	VSHL $23, V2.S4, V2.S4
-	WORD $0x6e23dce7 // fmul v7, v7, v3
-	WORD $0x6e22dcc6 // fmul v6, v6, v2
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	WORD $0x6e27fc87 // fdiv v7, v4, v7
-	WORD $0x6e26fc86 // fdiv v6, v4, v6
-	MOVD $rowConstants<>+48(SB), R14
 	VLD1R (R14), [V0.S4]
-	WORD $0x4ea7d403 // fsub v3, v0, v7
-	WORD $0x4ea6d402 // fsub v2, v0, v6
-	WORD $0x6e23dce7 // fmul v7, v7, v3
-	WORD $0x6e22dcc6 // fmul v6, v6, v2
-	FLDPQ 0(R2), (F0, F1)
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	FSTPQ (F6, F7), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V6.S4, V6.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4ea3d405 // fsub v5, v0, v3
+	WORD $0x4ea2d404 // fsub v4, v0, v2
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	FLDPQ 0(R3), (F0, F1)
+	WORD $0x6e21dc63 // fmul v3, v3, v1
+	WORD $0x6e20dc42 // fmul v2, v2, v0
+	FSTPQ (F2, F3), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop11
+done12:
+	SUB R10, R1
+	ADD R2<<0, R1, R1
+	SUB R10, R3
+	ADD R4<<0, R3, R3
+	SUB R10, R5
+	ADD R6<<0, R5, R5
+	SUB R10, R7
+	ADD $-1, R9
+	CMP $1, R9
 	BGE loop7
 done8:
-	SUB R9, R0
-	ADD R1<<0, R0, R0
-	SUB R9, R2
-	ADD R3<<0, R2, R2
-	SUB R9, R4
-	ADD R5<<0, R4, R4
-	SUB R9, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowGradSiLU(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_data+24)(R15), R6
-	MOVD (rowArgs_strides+24)(R15), R7
-	MOVD (rowArgs_rows+0)(R15), R8
-	MOVD (rowArgs_width+0)(R15), R9
-	CMP $4, R8
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_data+24)(R15), R7
+	MOVD (rowArgs_strides+24)(R15), R8
+	MOVD (rowArgs_rows+0)(R15), R9
+	MOVD (rowArgs_width+0)(R15), R10
+	CMP $2, R9
 	BLT done2
 loop1:
-	MOVD R9, R10
-	CMP $32, R10
+	MOVD R10, R11
+	CMP $64, R11
 	BLT done4
 loop3:
-	FLDPQ 0(R4), (F0, F1)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R5<<1, R4, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R6), (F8, F9)
-	ADD R7<<0, R6, R14
-	FLDPQ 0(R14), (F10, F11)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
-	WORD $0x4e2bd421 // fadd v1, v1, v11
-	WORD $0x4e2ad400 // fadd v0, v0, v10
-	WORD $0x6e29dc63 // fmul v3, v3, v9
-	WORD $0x6e28dc42 // fmul v2, v2, v8
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
 	WORD $0x6e29dca5 // fmul v5, v5, v9
 	WORD $0x6e28dc84 // fmul v4, v4, v8
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
-	WORD $0x6e29dce7 // fmul v7, v7, v9
-	WORD $0x6e28dcc6 // fmul v6, v6, v8
-	WORD $0x4e2bd4e7 // fadd v7, v7, v11
-	WORD $0x4e2ad4c6 // fadd v6, v6, v10
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
 	MOVD $rowConstants<>+0(SB), R14
 	VLD1R (R14), [V8.S4]
 	WORD $0x4e28f421 // fmax v1, v1, v8
@@ -2614,332 +4269,672 @@ loop3:
 	WORD $0x4ea8f484 // fmin v4, v4, v8
 	WORD $0x4ea8f4e7 // fmin v7, v7, v8
 	WORD $0x4ea8f4c6 // fmin v6, v6, v8
-	VMOV V1.B16, V9.B16
-	VMOV V0.B16, V8.B16
-	VMOV V3.B16, V11.B16
-	VMOV V2.B16, V10.B16
-	VMOV V5.B16, V13.B16
-	VMOV V4.B16, V12.B16
-	VMOV V7.B16, V15.B16
-	VMOV V6.B16, V14.B16
 	MOVD $rowConstants<>+8(SB), R14
-	VLD1R (R14), [V16.S4]
+	VLD1R (R14), [V8.S4]
 	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V18.S4]
-	WORD $0x6e30dd29 // fmul v9, v9, v16
-	WORD $0x6e30dd08 // fmul v8, v8, v16
-	WORD $0x4e32d529 // fadd v9, v9, v18
-	WORD $0x4e32d508 // fadd v8, v8, v18
-	WORD $0x6e30dd6b // fmul v11, v11, v16
-	WORD $0x6e30dd4a // fmul v10, v10, v16
-	WORD $0x4e32d56b // fadd v11, v11, v18
-	WORD $0x4e32d54a // fadd v10, v10, v18
-	WORD $0x6e30ddad // fmul v13, v13, v16
-	WORD $0x6e30dd8c // fmul v12, v12, v16
-	WORD $0x4e32d5ad // fadd v13, v13, v18
-	WORD $0x4e32d58c // fadd v12, v12, v18
-	WORD $0x6e30ddef // fmul v15, v15, v16
-	WORD $0x6e30ddce // fmul v14, v14, v16
-	WORD $0x4e32d5ef // fadd v15, v15, v18
-	WORD $0x4e32d5ce // fadd v14, v14, v18
-	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4eb0d533 // fsub v19, v9, v16
-	WORD $0x4eb0d512 // fsub v18, v8, v16
-	WORD $0x4eb0d575 // fsub v21, v11, v16
-	WORD $0x4eb0d554 // fsub v20, v10, v16
-	WORD $0x4eb0d5b7 // fsub v23, v13, v16
-	WORD $0x4eb0d596 // fsub v22, v12, v16
-	WORD $0x4eb0d5f9 // fsub v25, v15, v16
-	WORD $0x4eb0d5d8 // fsub v24, v14, v16
+	VLD1R (R14), [V10.S4]
+	VMOV V1.B16, V13.B16
+	VMOV V0.B16, V12.B16
+	VMOV V3.B16, V15.B16
+	VMOV V2.B16, V14.B16
+	VMOV V5.B16, V17.B16
+	VMOV V4.B16, V16.B16
+	VMOV V7.B16, V19.B16
+	VMOV V6.B16, V18.B16
+	WORD $0x6e28ddad // fmul v13, v13, v8
+	WORD $0x6e28dd8c // fmul v12, v12, v8
+	WORD $0x4e2ad5ad // fadd v13, v13, v10
+	WORD $0x4e2ad58c // fadd v12, v12, v10
+	WORD $0x6e28ddef // fmul v15, v15, v8
+	WORD $0x6e28ddce // fmul v14, v14, v8
+	WORD $0x4e2ad5ef // fadd v15, v15, v10
+	WORD $0x4e2ad5ce // fadd v14, v14, v10
+	WORD $0x6e28de31 // fmul v17, v17, v8
+	WORD $0x6e28de10 // fmul v16, v16, v8
+	WORD $0x4e2ad631 // fadd v17, v17, v10
+	WORD $0x4e2ad610 // fadd v16, v16, v10
+	WORD $0x6e28de73 // fmul v19, v19, v8
+	WORD $0x6e28de52 // fmul v18, v18, v8
+	WORD $0x4e2ad673 // fadd v19, v19, v10
+	WORD $0x4e2ad652 // fadd v18, v18, v10
+	WORD $0x4eadd555 // fsub v21, v10, v13
+	WORD $0x4eacd554 // fsub v20, v10, v12
+	WORD $0x4eafd557 // fsub v23, v10, v15
+	WORD $0x4eaed556 // fsub v22, v10, v14
+	WORD $0x4eb1d559 // fsub v25, v10, v17
+	WORD $0x4eb0d558 // fsub v24, v10, v16
+	WORD $0x4eb3d55b // fsub v27, v10, v19
+	WORD $0x4eb2d55a // fsub v26, v10, v18
+	WORD $0x4e28cc35 // fmla v21, v1, v8
+	WORD $0x4e28cc14 // fmla v20, v0, v8
+	WORD $0x4e28cc77 // fmla v23, v3, v8
+	WORD $0x4e28cc56 // fmla v22, v2, v8
+	WORD $0x4e28ccb9 // fmla v25, v5, v8
+	WORD $0x4e28cc98 // fmla v24, v4, v8
+	WORD $0x4e28ccfb // fmla v27, v7, v8
+	WORD $0x4e28ccda // fmla v26, v6, v8
 	MOVD $rowConstants<>+16(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4e30ce61 // fmla v1, v19, v16
-	WORD $0x4e30ce40 // fmla v0, v18, v16
-	WORD $0x4e30cea3 // fmla v3, v21, v16
-	WORD $0x4e30ce82 // fmla v2, v20, v16
-	WORD $0x4e30cee5 // fmla v5, v23, v16
-	WORD $0x4e30cec4 // fmla v4, v22, v16
-	WORD $0x4e30cf27 // fmla v7, v25, v16
-	WORD $0x4e30cf06 // fmla v6, v24, v16
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V8.B16
 	MOVD $rowConstants<>+20(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x4e30ce61 // fmla v1, v19, v16
-	WORD $0x4e30ce40 // fmla v0, v18, v16
-	WORD $0x4e30cea3 // fmla v3, v21, v16
-	WORD $0x4e30ce82 // fmla v2, v20, v16
-	WORD $0x4e30cee5 // fmla v5, v23, v16
-	WORD $0x4e30cec4 // fmla v4, v22, v16
-	WORD $0x4e30cf27 // fmla v7, v25, v16
-	WORD $0x4e30cf06 // fmla v6, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+24(SB), R14
-	VLD1R (R14), [V16.S4]
-	VMOV V16.B16, V19.B16
-	VMOV V16.B16, V18.B16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V20.B16
-	VMOV V16.B16, V23.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V25.B16
-	VMOV V16.B16, V24.B16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+28(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+32(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	MOVD $rowConstants<>+36(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+40(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+44(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V16.S4]
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V16.S4]
-	VSHL $23, V9.S4, V9.S4
-	VSHL $23, V8.S4, V8.S4
-	VSHL $23, V11.S4, V11.S4
-	VSHL $23, V10.S4, V10.S4
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e37dca5 // fmul v5, v5, v23
+	WORD $0x6e36dc84 // fmul v4, v4, v22
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e3bdd29 // fmul v9, v9, v27
+	WORD $0x6e3add08 // fmul v8, v8, v26
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
 	VSHL $23, V13.S4, V13.S4
 	VSHL $23, V12.S4, V12.S4
 	VSHL $23, V15.S4, V15.S4
 	VSHL $23, V14.S4, V14.S4
-	WORD $0x6e29de73 // fmul v19, v19, v9
-	WORD $0x6e28de52 // fmul v18, v18, v8
-	WORD $0x4e30d673 // fadd v19, v19, v16
-	WORD $0x4e30d652 // fadd v18, v18, v16
-	WORD $0x6e2bdeb5 // fmul v21, v21, v11
-	WORD $0x6e2ade94 // fmul v20, v20, v10
-	WORD $0x4e30d6b5 // fadd v21, v21, v16
-	WORD $0x4e30d694 // fadd v20, v20, v16
-	WORD $0x6e2ddef7 // fmul v23, v23, v13
-	WORD $0x6e2cded6 // fmul v22, v22, v12
-	WORD $0x4e30d6f7 // fadd v23, v23, v16
-	WORD $0x4e30d6d6 // fadd v22, v22, v16
-	WORD $0x6e2fdf39 // fmul v25, v25, v15
-	WORD $0x6e2edf18 // fmul v24, v24, v14
-	WORD $0x4e30d739 // fadd v25, v25, v16
-	WORD $0x4e30d718 // fadd v24, v24, v16
-	WORD $0x6e33fe13 // fdiv v19, v16, v19
-	WORD $0x6e32fe12 // fdiv v18, v16, v18
-	WORD $0x6e35fe15 // fdiv v21, v16, v21
-	WORD $0x6e34fe14 // fdiv v20, v16, v20
-	WORD $0x6e37fe17 // fdiv v23, v16, v23
-	WORD $0x6e36fe16 // fdiv v22, v16, v22
-	WORD $0x6e39fe19 // fdiv v25, v16, v25
-	WORD $0x6e38fe18 // fdiv v24, v16, v24
-	MOVD $rowConstants<>+48(SB), R14
+	VSHL $23, V17.S4, V17.S4
+	VSHL $23, V16.S4, V16.S4
+	VSHL $23, V19.S4, V19.S4
+	VSHL $23, V18.S4, V18.S4
+	MOVD $rowConstants<>+36(SB), R14
 	VLD1R (R14), [V0.S4]
-	WORD $0x4eb3d403 // fsub v3, v0, v19
-	WORD $0x4eb2d402 // fsub v2, v0, v18
-	WORD $0x4eb5d405 // fsub v5, v0, v21
-	WORD $0x4eb4d404 // fsub v4, v0, v20
-	WORD $0x4eb7d407 // fsub v7, v0, v23
-	WORD $0x4eb6d406 // fsub v6, v0, v22
-	WORD $0x4eb9d409 // fsub v9, v0, v25
-	WORD $0x4eb8d408 // fsub v8, v0, v24
-	FLDPQ 0(R4), (F0, F1)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e31dce7 // fmul v7, v7, v17
+	WORD $0x6e30dcc6 // fmul v6, v6, v16
+	WORD $0x4e20d4e7 // fadd v7, v7, v0
+	WORD $0x4e20d4c6 // fadd v6, v6, v0
+	WORD $0x6e33dd29 // fmul v9, v9, v19
+	WORD $0x6e32dd08 // fmul v8, v8, v18
+	WORD $0x4e20d529 // fadd v9, v9, v0
+	WORD $0x4e20d508 // fadd v8, v8, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	WORD $0x6e25fc05 // fdiv v5, v0, v5
+	WORD $0x6e24fc04 // fdiv v4, v0, v4
+	WORD $0x6e27fc07 // fdiv v7, v0, v7
+	WORD $0x6e26fc06 // fdiv v6, v0, v6
+	WORD $0x6e29fc09 // fdiv v9, v0, v9
+	WORD $0x6e28fc08 // fdiv v8, v0, v8
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4ea3d40b // fsub v11, v0, v3
+	WORD $0x4ea2d40a // fsub v10, v0, v2
+	WORD $0x4ea5d40d // fsub v13, v0, v5
+	WORD $0x4ea4d40c // fsub v12, v0, v4
+	WORD $0x4ea7d40f // fsub v15, v0, v7
+	WORD $0x4ea6d40e // fsub v14, v0, v6
+	WORD $0x4ea9d411 // fsub v17, v0, v9
+	WORD $0x4ea8d410 // fsub v16, v0, v8
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F18, F19)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F20, F21)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F22, F23)
+	FLDPQ 0(R7), (F24, F25)
+	FLDPQ 32(R7), (F26, F27)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F28, F29)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F30, F31)
+	WORD $0x6e39dc21 // fmul v1, v1, v25
+	WORD $0x6e38dc00 // fmul v0, v0, v24
+	WORD $0x4e3dd421 // fadd v1, v1, v29
+	WORD $0x4e3cd400 // fadd v0, v0, v28
+	WORD $0x6e3bde73 // fmul v19, v19, v27
+	WORD $0x6e3ade52 // fmul v18, v18, v26
+	WORD $0x4e3fd673 // fadd v19, v19, v31
+	WORD $0x4e3ed652 // fadd v18, v18, v30
+	WORD $0x6e39deb5 // fmul v21, v21, v25
+	WORD $0x6e38de94 // fmul v20, v20, v24
+	WORD $0x4e3dd6b5 // fadd v21, v21, v29
+	WORD $0x4e3cd694 // fadd v20, v20, v28
+	WORD $0x6e3bdef7 // fmul v23, v23, v27
+	WORD $0x6e3aded6 // fmul v22, v22, v26
+	WORD $0x4e3fd6f7 // fadd v23, v23, v31
+	WORD $0x4e3ed6d6 // fadd v22, v22, v30
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V24.S4]
+	WORD $0x6e21dd6b // fmul v11, v11, v1
+	WORD $0x6e20dd4a // fmul v10, v10, v0
+	WORD $0x4e38d56b // fadd v11, v11, v24
+	WORD $0x4e38d54a // fadd v10, v10, v24
+	WORD $0x6e33ddad // fmul v13, v13, v19
+	WORD $0x6e32dd8c // fmul v12, v12, v18
+	WORD $0x4e38d5ad // fadd v13, v13, v24
+	WORD $0x4e38d58c // fadd v12, v12, v24
+	WORD $0x6e35ddef // fmul v15, v15, v21
+	WORD $0x6e34ddce // fmul v14, v14, v20
+	WORD $0x4e38d5ef // fadd v15, v15, v24
+	WORD $0x4e38d5ce // fadd v14, v14, v24
+	WORD $0x6e37de31 // fmul v17, v17, v23
+	WORD $0x6e36de10 // fmul v16, v16, v22
+	WORD $0x4e38d631 // fadd v17, v17, v24
+	WORD $0x4e38d610 // fadd v16, v16, v24
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x6e2ddca5 // fmul v5, v5, v13
+	WORD $0x6e2cdc84 // fmul v4, v4, v12
+	WORD $0x6e2fdce7 // fmul v7, v7, v15
+	WORD $0x6e2edcc6 // fmul v6, v6, v14
+	WORD $0x6e31dd29 // fmul v9, v9, v17
+	WORD $0x6e30dd08 // fmul v8, v8, v16
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F10, F11)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
-	FLDPQ 0(R6), (F16, F17)
-	ADD R7<<0, R6, R14
-	FLDPQ 0(R14), (F26, F27)
-	WORD $0x6e31dc21 // fmul v1, v1, v17
-	WORD $0x6e30dc00 // fmul v0, v0, v16
-	WORD $0x4e3bd421 // fadd v1, v1, v27
-	WORD $0x4e3ad400 // fadd v0, v0, v26
-	WORD $0x6e31dd6b // fmul v11, v11, v17
-	WORD $0x6e30dd4a // fmul v10, v10, v16
-	WORD $0x4e3bd56b // fadd v11, v11, v27
-	WORD $0x4e3ad54a // fadd v10, v10, v26
-	WORD $0x6e31ddad // fmul v13, v13, v17
-	WORD $0x6e30dd8c // fmul v12, v12, v16
-	WORD $0x4e3bd5ad // fadd v13, v13, v27
-	WORD $0x4e3ad58c // fadd v12, v12, v26
-	WORD $0x6e31ddef // fmul v15, v15, v17
-	WORD $0x6e30ddce // fmul v14, v14, v16
-	WORD $0x4e3bd5ef // fadd v15, v15, v27
-	WORD $0x4e3ad5ce // fadd v14, v14, v26
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V16.S4]
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e21dc63 // fmul v3, v3, v1
 	WORD $0x6e20dc42 // fmul v2, v2, v0
-	WORD $0x4e30d463 // fadd v3, v3, v16
-	WORD $0x4e30d442 // fadd v2, v2, v16
 	WORD $0x6e2bdca5 // fmul v5, v5, v11
 	WORD $0x6e2adc84 // fmul v4, v4, v10
-	WORD $0x4e30d4a5 // fadd v5, v5, v16
-	WORD $0x4e30d484 // fadd v4, v4, v16
 	WORD $0x6e2ddce7 // fmul v7, v7, v13
 	WORD $0x6e2cdcc6 // fmul v6, v6, v12
-	WORD $0x4e30d4e7 // fadd v7, v7, v16
-	WORD $0x4e30d4c6 // fadd v6, v6, v16
 	WORD $0x6e2fdd29 // fmul v9, v9, v15
 	WORD $0x6e2edd08 // fmul v8, v8, v14
-	WORD $0x4e30d529 // fadd v9, v9, v16
-	WORD $0x4e30d508 // fadd v8, v8, v16
-	WORD $0x6e23de73 // fmul v19, v19, v3
-	WORD $0x6e22de52 // fmul v18, v18, v2
-	WORD $0x6e25deb5 // fmul v21, v21, v5
-	WORD $0x6e24de94 // fmul v20, v20, v4
-	WORD $0x6e27def7 // fmul v23, v23, v7
-	WORD $0x6e26ded6 // fmul v22, v22, v6
-	WORD $0x6e29df39 // fmul v25, v25, v9
-	WORD $0x6e28df18 // fmul v24, v24, v8
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
-	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	WORD $0x6e21de73 // fmul v19, v19, v1
-	WORD $0x6e20de52 // fmul v18, v18, v0
-	WORD $0x6e23deb5 // fmul v21, v21, v3
-	WORD $0x6e22de94 // fmul v20, v20, v2
-	WORD $0x6e25def7 // fmul v23, v23, v5
-	WORD $0x6e24ded6 // fmul v22, v22, v4
-	WORD $0x6e27df39 // fmul v25, v25, v7
-	WORD $0x6e26df18 // fmul v24, v24, v6
-	FSTPQ (F18, F19), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F20, F21), 0(R14)
-	ADD R1<<1, R0, R14
-	FSTPQ (F22, F23), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F24, F25), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	FSTPQ (F2, F3), 0(R1)
+	FSTPQ (F4, F5), 32(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 0(R14)
+	ADD R2<<0, R1, R14
+	FSTPQ (F8, F9), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
 	BGE loop3
 done4:
-	SUB R9, R0
-	ADD R1<<2, R0, R0
-	SUB R9, R2
-	ADD R3<<2, R2, R2
-	SUB R9, R4
-	ADD R5<<2, R4, R4
-	SUB R9, R6
-	ADD $-4, R8
-	CMP $4, R8
-	BGE loop1
-done2:
-	CMP $1, R8
+	CMP $32, R11
 	BLT done6
 loop5:
-	MOVD R9, R10
-	CMP $32, R10
+	FLDPQ 0(R5), (F0, F1)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	MOVD $rowConstants<>+0(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	MOVD $rowConstants<>+4(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	MOVD $rowConstants<>+8(SB), R14
+	VLD1R (R14), [V4.S4]
+	MOVD $rowConstants<>+12(SB), R14
+	VLD1R (R14), [V6.S4]
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V8.B16
+	VMOV V3.B16, V11.B16
+	VMOV V2.B16, V10.B16
+	WORD $0x6e24dd29 // fmul v9, v9, v4
+	WORD $0x6e24dd08 // fmul v8, v8, v4
+	WORD $0x4e26d529 // fadd v9, v9, v6
+	WORD $0x4e26d508 // fadd v8, v8, v6
+	WORD $0x6e24dd6b // fmul v11, v11, v4
+	WORD $0x6e24dd4a // fmul v10, v10, v4
+	WORD $0x4e26d56b // fadd v11, v11, v6
+	WORD $0x4e26d54a // fadd v10, v10, v6
+	WORD $0x4ea9d4cd // fsub v13, v6, v9
+	WORD $0x4ea8d4cc // fsub v12, v6, v8
+	WORD $0x4eabd4cf // fsub v15, v6, v11
+	WORD $0x4eaad4ce // fsub v14, v6, v10
+	WORD $0x4e24cc2d // fmla v13, v1, v4
+	WORD $0x4e24cc0c // fmla v12, v0, v4
+	WORD $0x4e24cc6f // fmla v15, v3, v4
+	WORD $0x4e24cc4e // fmla v14, v2, v4
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V11.S4, V11.S4
+	VSHL $23, V10.S4, V10.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	WORD $0x6e25fc05 // fdiv v5, v0, v5
+	WORD $0x6e24fc04 // fdiv v4, v0, v4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4ea3d407 // fsub v7, v0, v3
+	WORD $0x4ea2d406 // fsub v6, v0, v2
+	WORD $0x4ea5d409 // fsub v9, v0, v5
+	WORD $0x4ea4d408 // fsub v8, v0, v4
+	FLDPQ 0(R5), (F0, F1)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F10, F11)
+	FLDPQ 0(R7), (F12, F13)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x6e2ddc21 // fmul v1, v1, v13
+	WORD $0x6e2cdc00 // fmul v0, v0, v12
+	WORD $0x4e2fd421 // fadd v1, v1, v15
+	WORD $0x4e2ed400 // fadd v0, v0, v14
+	WORD $0x6e2ddd6b // fmul v11, v11, v13
+	WORD $0x6e2cdd4a // fmul v10, v10, v12
+	WORD $0x4e2fd56b // fadd v11, v11, v15
+	WORD $0x4e2ed54a // fadd v10, v10, v14
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x6e21dce7 // fmul v7, v7, v1
+	WORD $0x6e20dcc6 // fmul v6, v6, v0
+	WORD $0x4e2cd4e7 // fadd v7, v7, v12
+	WORD $0x4e2cd4c6 // fadd v6, v6, v12
+	WORD $0x6e2bdd29 // fmul v9, v9, v11
+	WORD $0x6e2add08 // fmul v8, v8, v10
+	WORD $0x4e2cd529 // fadd v9, v9, v12
+	WORD $0x4e2cd508 // fadd v8, v8, v12
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x6e29dca5 // fmul v5, v5, v9
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e21dc63 // fmul v3, v3, v1
+	WORD $0x6e20dc42 // fmul v2, v2, v0
+	WORD $0x6e27dca5 // fmul v5, v5, v7
+	WORD $0x6e26dc84 // fmul v4, v4, v6
+	FSTPQ (F2, F3), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F4, F5), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop5
+done6:
+	SUB R10, R1
+	ADD R2<<1, R1, R1
+	SUB R10, R3
+	ADD R4<<1, R3, R3
+	SUB R10, R5
+	ADD R6<<1, R5, R5
+	SUB R10, R7
+	ADD $-2, R9
+	CMP $2, R9
+	BGE loop1
+done2:
+	CMP $1, R9
 	BLT done8
 loop7:
-	FLDPQ 0(R4), (F0, F1)
-	FLDPQ 0(R6), (F2, F3)
-	ADD R7<<0, R6, R14
+	MOVD R10, R11
+	CMP $64, R11
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F8, F9)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F10, F11)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	MOVD $rowConstants<>+0(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	MOVD $rowConstants<>+4(SB), R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+	WORD $0x4ea4f463 // fmin v3, v3, v4
+	WORD $0x4ea4f442 // fmin v2, v2, v4
+	MOVD $rowConstants<>+8(SB), R14
+	VLD1R (R14), [V4.S4]
+	MOVD $rowConstants<>+12(SB), R14
+	VLD1R (R14), [V6.S4]
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V8.B16
+	VMOV V3.B16, V11.B16
+	VMOV V2.B16, V10.B16
+	WORD $0x6e24dd29 // fmul v9, v9, v4
+	WORD $0x6e24dd08 // fmul v8, v8, v4
+	WORD $0x4e26d529 // fadd v9, v9, v6
+	WORD $0x4e26d508 // fadd v8, v8, v6
+	WORD $0x6e24dd6b // fmul v11, v11, v4
+	WORD $0x6e24dd4a // fmul v10, v10, v4
+	WORD $0x4e26d56b // fadd v11, v11, v6
+	WORD $0x4e26d54a // fadd v10, v10, v6
+	WORD $0x4ea9d4cd // fsub v13, v6, v9
+	WORD $0x4ea8d4cc // fsub v12, v6, v8
+	WORD $0x4eabd4cf // fsub v15, v6, v11
+	WORD $0x4eaad4ce // fsub v14, v6, v10
+	WORD $0x4e24cc2d // fmla v13, v1, v4
+	WORD $0x4e24cc0c // fmla v12, v0, v4
+	WORD $0x4e24cc6f // fmla v15, v3, v4
+	WORD $0x4e24cc4e // fmla v14, v2, v4
+	MOVD $rowConstants<>+16(SB), R14
+	VLD1R (R14), [V0.S4]
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V4.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V11.S4, V11.S4
+	VSHL $23, V10.S4, V10.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e20d4a5 // fadd v5, v5, v0
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	WORD $0x6e25fc05 // fdiv v5, v0, v5
+	WORD $0x6e24fc04 // fdiv v4, v0, v4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4ea3d407 // fsub v7, v0, v3
+	WORD $0x4ea2d406 // fsub v6, v0, v2
+	WORD $0x4ea5d409 // fsub v9, v0, v5
+	WORD $0x4ea4d408 // fsub v8, v0, v4
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F10, F11)
+	FLDPQ 0(R7), (F12, F13)
+	FLDPQ 32(R7), (F14, F15)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F16, F17)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F18, F19)
+	WORD $0x6e2ddc21 // fmul v1, v1, v13
+	WORD $0x6e2cdc00 // fmul v0, v0, v12
+	WORD $0x4e31d421 // fadd v1, v1, v17
+	WORD $0x4e30d400 // fadd v0, v0, v16
+	WORD $0x6e2fdd6b // fmul v11, v11, v15
+	WORD $0x6e2edd4a // fmul v10, v10, v14
+	WORD $0x4e33d56b // fadd v11, v11, v19
+	WORD $0x4e32d54a // fadd v10, v10, v18
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x6e21dce7 // fmul v7, v7, v1
+	WORD $0x6e20dcc6 // fmul v6, v6, v0
+	WORD $0x4e2cd4e7 // fadd v7, v7, v12
+	WORD $0x4e2cd4c6 // fadd v6, v6, v12
+	WORD $0x6e2bdd29 // fmul v9, v9, v11
+	WORD $0x6e2add08 // fmul v8, v8, v10
+	WORD $0x4e2cd529 // fadd v9, v9, v12
+	WORD $0x4e2cd508 // fadd v8, v8, v12
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x6e29dca5 // fmul v5, v5, v9
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F6, F7)
+	WORD $0x6e21dc63 // fmul v3, v3, v1
+	WORD $0x6e20dc42 // fmul v2, v2, v0
+	WORD $0x6e27dca5 // fmul v5, v5, v7
+	WORD $0x6e26dc84 // fmul v4, v4, v6
+	FSTPQ (F2, F3), 0(R1)
+	FSTPQ (F4, F5), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
+	BGE loop9
+done10:
+	CMP $32, R11
+	BLT done12
+loop11:
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 0(R7), (F2, F3)
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x6e23dc21 // fmul v1, v1, v3
 	WORD $0x6e22dc00 // fmul v0, v0, v2
@@ -2953,306 +4948,417 @@ loop7:
 	VLD1R (R14), [V2.S4]
 	WORD $0x4ea2f421 // fmin v1, v1, v2
 	WORD $0x4ea2f400 // fmin v0, v0, v2
-	VMOV V1.B16, V3.B16
-	VMOV V0.B16, V2.B16
 	MOVD $rowConstants<>+8(SB), R14
-	VLD1R (R14), [V4.S4]
-	MOVD $rowConstants<>+12(SB), R14
-	VLD1R (R14), [V6.S4]
-	WORD $0x6e24dc63 // fmul v3, v3, v4
-	WORD $0x6e24dc42 // fmul v2, v2, v4
-	WORD $0x4e26d463 // fadd v3, v3, v6
-	WORD $0x4e26d442 // fadd v2, v2, v6
+	VLD1R (R14), [V2.S4]
 	MOVD $rowConstants<>+12(SB), R14
 	VLD1R (R14), [V4.S4]
-	WORD $0x4ea4d467 // fsub v7, v3, v4
-	WORD $0x4ea4d446 // fsub v6, v2, v4
-	MOVD $rowConstants<>+16(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x4e24cce1 // fmla v1, v7, v4
-	WORD $0x4e24ccc0 // fmla v0, v6, v4
-	MOVD $rowConstants<>+20(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x4e24cce1 // fmla v1, v7, v4
-	WORD $0x4e24ccc0 // fmla v0, v6, v4
-	MOVD $rowConstants<>+24(SB), R14
-	VLD1R (R14), [V4.S4]
-	VMOV V4.B16, V7.B16
-	VMOV V4.B16, V6.B16
-	MOVD $rowConstants<>+28(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+32(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+36(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+40(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+44(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V4.S4]
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	WORD $0x4e24d4e7 // fadd v7, v7, v4
-	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V4.S4]
-	VSHL $23, V3.S4, V3.S4
-	VSHL $23, V2.S4, V2.S4
-	WORD $0x6e23dce7 // fmul v7, v7, v3
+	VMOV V1.B16, V7.B16
+	VMOV V0.B16, V6.B16
+	WORD $0x6e22dce7 // fmul v7, v7, v2
 	WORD $0x6e22dcc6 // fmul v6, v6, v2
 	WORD $0x4e24d4e7 // fadd v7, v7, v4
 	WORD $0x4e24d4c6 // fadd v6, v6, v4
-	WORD $0x6e27fc87 // fdiv v7, v4, v7
-	WORD $0x6e26fc86 // fdiv v6, v4, v6
-	MOVD $rowConstants<>+48(SB), R14
+	WORD $0x4ea7d489 // fsub v9, v4, v7
+	WORD $0x4ea6d488 // fsub v8, v4, v6
+	WORD $0x4e22cc29 // fmla v9, v1, v2
+	WORD $0x4e22cc08 // fmla v8, v0, v2
+	MOVD $rowConstants<>+16(SB), R14
 	VLD1R (R14), [V0.S4]
-	WORD $0x4ea7d403 // fsub v3, v0, v7
-	WORD $0x4ea6d402 // fsub v2, v0, v6
-	FLDPQ 0(R4), (F0, F1)
-	FLDPQ 0(R6), (F4, F5)
-	ADD R7<<0, R6, R14
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V2.B16
+	MOVD $rowConstants<>+20(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+24(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+28(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+32(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V6.S4, V6.S4
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e20d463 // fadd v3, v3, v0
+	WORD $0x4e20d442 // fadd v2, v2, v0
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x6e23fc03 // fdiv v3, v0, v3
+	WORD $0x6e22fc02 // fdiv v2, v0, v2
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4ea3d405 // fsub v5, v0, v3
+	WORD $0x4ea2d404 // fsub v4, v0, v2
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 0(R7), (F6, F7)
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F8, F9)
-	WORD $0x6e25dc21 // fmul v1, v1, v5
-	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x6e27dc21 // fmul v1, v1, v7
+	WORD $0x6e26dc00 // fmul v0, v0, v6
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
-	MOVD $rowConstants<>+48(SB), R14
-	VLD1R (R14), [V4.S4]
+	MOVD $rowConstants<>+36(SB), R14
+	VLD1R (R14), [V6.S4]
+	WORD $0x6e21dca5 // fmul v5, v5, v1
+	WORD $0x6e20dc84 // fmul v4, v4, v0
+	WORD $0x4e26d4a5 // fadd v5, v5, v6
+	WORD $0x4e26d484 // fadd v4, v4, v6
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	FLDPQ 0(R3), (F0, F1)
 	WORD $0x6e21dc63 // fmul v3, v3, v1
 	WORD $0x6e20dc42 // fmul v2, v2, v0
-	WORD $0x4e24d463 // fadd v3, v3, v4
-	WORD $0x4e24d442 // fadd v2, v2, v4
-	WORD $0x6e23dce7 // fmul v7, v7, v3
-	WORD $0x6e22dcc6 // fmul v6, v6, v2
-	FLDPQ 0(R2), (F0, F1)
-	WORD $0x6e21dce7 // fmul v7, v7, v1
-	WORD $0x6e20dcc6 // fmul v6, v6, v0
-	FSTPQ (F6, F7), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	FSTPQ (F2, F3), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop11
+done12:
+	SUB R10, R1
+	ADD R2<<0, R1, R1
+	SUB R10, R3
+	ADD R4<<0, R3, R3
+	SUB R10, R5
+	ADD R6<<0, R5, R5
+	SUB R10, R7
+	ADD $-1, R9
+	CMP $1, R9
 	BGE loop7
 done8:
-	SUB R9, R0
-	ADD R1<<0, R0, R0
-	SUB R9, R2
-	ADD R3<<0, R2, R2
-	SUB R9, R4
-	ADD R5<<0, R4, R4
-	SUB R9, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowGradNorm(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_data+24)(R15), R6
-	MOVD (rowArgs_strides+24)(R15), R7
-	MOVD (rowArgs_rows+0)(R15), R8
-	MOVD (rowArgs_width+0)(R15), R9
-	CMP $4, R8
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_data+24)(R15), R7
+	MOVD (rowArgs_strides+24)(R15), R8
+	MOVD (rowArgs_rows+0)(R15), R9
+	MOVD (rowArgs_width+0)(R15), R10
+	CMP $2, R9
 	BLT done2
 loop1:
-	MOVD R9, R10
-	CMP $32, R10
+	MOVD R10, R11
+	CMP $64, R11
 	BLT done4
 loop3:
-	FLDPQ 0(R4), (F0, F1)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R5<<1, R4, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R6), (F8, F9)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
 	WORD $0x4ea9d421 // fsub v1, v1, v9
 	WORD $0x4ea8d400 // fsub v0, v0, v8
-	WORD $0x4ea9d463 // fsub v3, v3, v9
-	WORD $0x4ea8d442 // fsub v2, v2, v8
+	WORD $0x4eabd463 // fsub v3, v3, v11
+	WORD $0x4eaad442 // fsub v2, v2, v10
 	WORD $0x4ea9d4a5 // fsub v5, v5, v9
 	WORD $0x4ea8d484 // fsub v4, v4, v8
-	WORD $0x4ea9d4e7 // fsub v7, v7, v9
-	WORD $0x4ea8d4c6 // fsub v6, v6, v8
-	ADD R7<<0, R6, R14
+	WORD $0x4eabd4e7 // fsub v7, v7, v11
+	WORD $0x4eaad4c6 // fsub v6, v6, v10
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F8, F9)
-	ADD R7<<1, R6, R14
-	FLDPQ 0(R14), (F10, F11)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F10, F11)
+	ADD R8<<1, R7, R14
+	FLDPQ 0(R14), (F12, F13)
+	ADD R8<<1, R7, R14
+	FLDPQ 32(R14), (F14, F15)
 	WORD $0x6e29dc21 // fmul v1, v1, v9
 	WORD $0x6e28dc00 // fmul v0, v0, v8
-	WORD $0x4e2bd421 // fadd v1, v1, v11
-	WORD $0x4e2ad400 // fadd v0, v0, v10
-	WORD $0x6e29dc63 // fmul v3, v3, v9
-	WORD $0x6e28dc42 // fmul v2, v2, v8
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
 	WORD $0x6e29dca5 // fmul v5, v5, v9
 	WORD $0x6e28dc84 // fmul v4, v4, v8
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
-	WORD $0x6e29dce7 // fmul v7, v7, v9
-	WORD $0x6e28dcc6 // fmul v6, v6, v8
-	WORD $0x4e2bd4e7 // fadd v7, v7, v11
-	WORD $0x4e2ad4c6 // fadd v6, v6, v10
-	FLDPQ 0(R2), (F8, F9)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R3<<1, R2, R14
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x6e2bdce7 // fmul v7, v7, v11
+	WORD $0x6e2adcc6 // fmul v6, v6, v10
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
+	FLDPQ 0(R3), (F8, F9)
+	FLDPQ 32(R3), (F10, F11)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
-	ADD R7<<0, R6, R14
-	ADD R7<<1, R14, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F14, F15)
+	ADD R8<<0, R7, R14
+	ADD R8<<1, R14, R14
 	FLDPQ 0(R14), (F16, F17)
+	ADD R8<<0, R7, R14
+	ADD R8<<1, R14, R14
+	FLDPQ 32(R14), (F18, F19)
 	WORD $0x4e31cd21 // fmla v1, v9, v17
 	WORD $0x4e30cd00 // fmla v0, v8, v16
-	WORD $0x4e31cd63 // fmla v3, v11, v17
-	WORD $0x4e30cd42 // fmla v2, v10, v16
+	WORD $0x4e33cd63 // fmla v3, v11, v19
+	WORD $0x4e32cd42 // fmla v2, v10, v18
 	WORD $0x4e31cda5 // fmla v5, v13, v17
 	WORD $0x4e30cd84 // fmla v4, v12, v16
-	WORD $0x4e31cde7 // fmla v7, v15, v17
-	WORD $0x4e30cdc6 // fmla v6, v14, v16
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	WORD $0x4e33cde7 // fmla v7, v15, v19
+	WORD $0x4e32cdc6 // fmla v6, v14, v18
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
 	BGE loop3
 done4:
-	SUB R9, R0
-	ADD R1<<2, R0, R0
-	SUB R9, R2
-	ADD R3<<2, R2, R2
-	SUB R9, R4
-	ADD R5<<2, R4, R4
-	SUB R9, R6
-	ADD $-4, R8
-	CMP $4, R8
-	BGE loop1
-done2:
-	CMP $1, R8
+	CMP $32, R11
 	BLT done6
 loop5:
-	MOVD R9, R10
-	CMP $32, R10
+	FLDPQ 0(R5), (F0, F1)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	WORD $0x4ea5d421 // fsub v1, v1, v5
+	WORD $0x4ea4d400 // fsub v0, v0, v4
+	WORD $0x4ea5d463 // fsub v3, v3, v5
+	WORD $0x4ea4d442 // fsub v2, v2, v4
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F4, F5)
+	ADD R8<<1, R7, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	WORD $0x6e25dc63 // fmul v3, v3, v5
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	FLDPQ 0(R3), (F4, F5)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F6, F7)
+	ADD R8<<0, R7, R14
+	ADD R8<<1, R14, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e29cca1 // fmla v1, v5, v9
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e29cce3 // fmla v3, v7, v9
+	WORD $0x4e28ccc2 // fmla v2, v6, v8
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop5
+done6:
+	SUB R10, R1
+	ADD R2<<1, R1, R1
+	SUB R10, R3
+	ADD R4<<1, R3, R3
+	SUB R10, R5
+	ADD R6<<1, R5, R5
+	SUB R10, R7
+	ADD $-2, R9
+	CMP $2, R9
+	BGE loop1
+done2:
+	CMP $1, R9
 	BLT done8
 loop7:
-	FLDPQ 0(R4), (F0, F1)
-	FLDPQ 0(R6), (F2, F3)
+	MOVD R10, R11
+	CMP $64, R11
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	WORD $0x4ea5d421 // fsub v1, v1, v5
+	WORD $0x4ea4d400 // fsub v0, v0, v4
+	WORD $0x4ea7d463 // fsub v3, v3, v7
+	WORD $0x4ea6d442 // fsub v2, v2, v6
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F4, F5)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F6, F7)
+	ADD R8<<1, R7, R14
+	FLDPQ 0(R14), (F8, F9)
+	ADD R8<<1, R7, R14
+	FLDPQ 32(R14), (F10, F11)
+	WORD $0x6e25dc21 // fmul v1, v1, v5
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x6e27dc63 // fmul v3, v3, v7
+	WORD $0x6e26dc42 // fmul v2, v2, v6
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+	ADD R8<<0, R7, R14
+	ADD R8<<1, R14, R14
+	FLDPQ 0(R14), (F8, F9)
+	ADD R8<<0, R7, R14
+	ADD R8<<1, R14, R14
+	FLDPQ 32(R14), (F10, F11)
+	WORD $0x4e29cca1 // fmla v1, v5, v9
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e2bcce3 // fmla v3, v7, v11
+	WORD $0x4e2accc2 // fmla v2, v6, v10
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
+	BGE loop9
+done10:
+	CMP $32, R11
+	BLT done12
+loop11:
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 0(R7), (F2, F3)
 	WORD $0x4ea3d421 // fsub v1, v1, v3
 	WORD $0x4ea2d400 // fsub v0, v0, v2
-	ADD R7<<0, R6, R14
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F2, F3)
-	ADD R7<<1, R6, R14
+	ADD R8<<1, R7, R14
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x6e23dc21 // fmul v1, v1, v3
 	WORD $0x6e22dc00 // fmul v0, v0, v2
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
-	FLDPQ 0(R2), (F2, F3)
-	ADD R7<<0, R6, R14
-	ADD R7<<1, R14, R14
+	FLDPQ 0(R3), (F2, F3)
+	ADD R8<<0, R7, R14
+	ADD R8<<1, R14, R14
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x4e25cc61 // fmla v1, v3, v5
 	WORD $0x4e24cc40 // fmla v0, v2, v4
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop11
+done12:
+	SUB R10, R1
+	ADD R2<<0, R1, R1
+	SUB R10, R3
+	ADD R4<<0, R3, R3
+	SUB R10, R5
+	ADD R6<<0, R5, R5
+	SUB R10, R7
+	ADD $-1, R9
+	CMP $1, R9
 	BGE loop7
 done8:
-	SUB R9, R0
-	ADD R1<<0, R0, R0
-	SUB R9, R2
-	ADD R3<<0, R2, R2
-	SUB R9, R4
-	ADD R5<<0, R4, R4
-	SUB R9, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowMoments(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_rows+0)(R15), R6
-	MOVD (rowArgs_width+0)(R15), R7
-	CMP $4, R6
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_rows+0)(R15), R7
+	MOVD (rowArgs_width+0)(R15), R8
+	CMP $2, R7
 	BLT done2
 loop1:
-	MOVD R7, R8
-	CMP $32, R8
+	MOVD R8, R9
+	CMP $64, R9
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
 	WORD $0x4ea9d421 // fsub v1, v1, v9
 	WORD $0x4ea8d400 // fsub v0, v0, v8
-	WORD $0x4ea9d463 // fsub v3, v3, v9
-	WORD $0x4ea8d442 // fsub v2, v2, v8
+	WORD $0x4eabd463 // fsub v3, v3, v11
+	WORD $0x4eaad442 // fsub v2, v2, v10
 	WORD $0x4ea9d4a5 // fsub v5, v5, v9
 	WORD $0x4ea8d484 // fsub v4, v4, v8
-	WORD $0x4ea9d4e7 // fsub v7, v7, v9
-	WORD $0x4ea8d4c6 // fsub v6, v6, v8
+	WORD $0x4eabd4e7 // fsub v7, v7, v11
+	WORD $0x4eaad4c6 // fsub v6, v6, v10
 	WORD $0x6e21dc29 // fmul v9, v1, v1
 	WORD $0x6e20dc08 // fmul v8, v0, v0
 	WORD $0x6e23dc6b // fmul v11, v3, v3
@@ -3265,123 +5371,217 @@ loop3:
 	WORD $0x4e24d400 // fadd v0, v0, v4
 	WORD $0x4e27d463 // fadd v3, v3, v7
 	WORD $0x4e26d442 // fadd v2, v2, v6
-	WORD $0x4e23d421 // fadd v1, v1, v3
-	WORD $0x4e22d400 // fadd v0, v0, v2
-	FLDPQ 0(R0), (F16, F17)
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 32(R1), (F18, F19)
 	WORD $0x4e21d631 // fadd v17, v17, v1
 	WORD $0x4e20d610 // fadd v16, v16, v0
-	FSTPQ (F16, F17), 0(R0)
+	WORD $0x4e23d673 // fadd v19, v19, v3
+	WORD $0x4e22d652 // fadd v18, v18, v2
+	FSTPQ (F16, F17), 0(R1)
+	FSTPQ (F18, F19), 32(R1)
 	WORD $0x4e2dd529 // fadd v9, v9, v13
 	WORD $0x4e2cd508 // fadd v8, v8, v12
 	WORD $0x4e2fd56b // fadd v11, v11, v15
 	WORD $0x4e2ed54a // fadd v10, v10, v14
-	WORD $0x4e2bd529 // fadd v9, v9, v11
-	WORD $0x4e2ad508 // fadd v8, v8, v10
-	ADD R1<<0, R0, R14
+	ADD R2<<0, R1, R14
 	FLDPQ 0(R14), (F0, F1)
+	ADD R2<<0, R1, R14
+	FLDPQ 32(R14), (F2, F3)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
-	ADD R1<<0, R0, R14
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	ADD R2<<0, R1, R14
 	FSTPQ (F0, F1), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
 	BGE loop3
 done4:
-	SUB R7, R0
-	SUB R7, R2
-	ADD R3<<2, R2, R2
-	SUB R7, R4
-	ADD $-4, R6
-	CMP $4, R6
-	BGE loop1
-done2:
-	CMP $1, R6
+	CMP $32, R9
 	BLT done6
 loop5:
-	MOVD R7, R8
-	CMP $32, R8
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	WORD $0x4ea5d421 // fsub v1, v1, v5
+	WORD $0x4ea4d400 // fsub v0, v0, v4
+	WORD $0x4ea5d463 // fsub v3, v3, v5
+	WORD $0x4ea4d442 // fsub v2, v2, v4
+	WORD $0x6e21dc25 // fmul v5, v1, v1
+	WORD $0x6e20dc04 // fmul v4, v0, v0
+	WORD $0x6e23dc67 // fmul v7, v3, v3
+	WORD $0x6e22dc46 // fmul v6, v2, v2
+	WORD $0x4e23d421 // fadd v1, v1, v3
+	WORD $0x4e22d400 // fadd v0, v0, v2
+	FLDPQ 0(R1), (F8, F9)
+	WORD $0x4e21d529 // fadd v9, v9, v1
+	WORD $0x4e20d508 // fadd v8, v8, v0
+	FSTPQ (F8, F9), 0(R1)
+	WORD $0x4e27d4a5 // fadd v5, v5, v7
+	WORD $0x4e26d484 // fadd v4, v4, v6
+	ADD R2<<0, R1, R14
+	FLDPQ 0(R14), (F0, F1)
+	WORD $0x4e25d421 // fadd v1, v1, v5
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	ADD R2<<0, R1, R14
+	FSTPQ (F0, F1), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop5
+done6:
+	SUB R8, R1
+	SUB R8, R3
+	ADD R4<<1, R3, R3
+	SUB R8, R5
+	ADD $-2, R7
+	CMP $2, R7
+	BGE loop1
+done2:
+	CMP $1, R7
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
+	MOVD R8, R9
+	CMP $64, R9
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x4ea5d421 // fsub v1, v1, v5
+	WORD $0x4ea4d400 // fsub v0, v0, v4
+	WORD $0x4ea7d463 // fsub v3, v3, v7
+	WORD $0x4ea6d442 // fsub v2, v2, v6
+	WORD $0x6e21dc25 // fmul v5, v1, v1
+	WORD $0x6e20dc04 // fmul v4, v0, v0
+	WORD $0x6e23dc67 // fmul v7, v3, v3
+	WORD $0x6e22dc46 // fmul v6, v2, v2
+	FLDPQ 0(R1), (F8, F9)
+	FLDPQ 32(R1), (F10, F11)
+	WORD $0x4e21d529 // fadd v9, v9, v1
+	WORD $0x4e20d508 // fadd v8, v8, v0
+	WORD $0x4e23d56b // fadd v11, v11, v3
+	WORD $0x4e22d54a // fadd v10, v10, v2
+	FSTPQ (F8, F9), 0(R1)
+	FSTPQ (F10, F11), 32(R1)
+	ADD R2<<0, R1, R14
+	FLDPQ 0(R14), (F0, F1)
+	ADD R2<<0, R1, R14
+	FLDPQ 32(R14), (F2, F3)
+	WORD $0x4e25d421 // fadd v1, v1, v5
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	ADD R2<<0, R1, R14
+	FSTPQ (F0, F1), 0(R14)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop9
+done10:
+	CMP $32, R9
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
 	WORD $0x4ea3d421 // fsub v1, v1, v3
 	WORD $0x4ea2d400 // fsub v0, v0, v2
 	WORD $0x6e21dc23 // fmul v3, v1, v1
 	WORD $0x6e20dc02 // fmul v2, v0, v0
-	FLDPQ 0(R0), (F4, F5)
+	FLDPQ 0(R1), (F4, F5)
 	WORD $0x4e21d4a5 // fadd v5, v5, v1
 	WORD $0x4e20d484 // fadd v4, v4, v0
-	FSTPQ (F4, F5), 0(R0)
-	ADD R1<<0, R0, R14
+	FSTPQ (F4, F5), 0(R1)
+	ADD R2<<0, R1, R14
 	FLDPQ 0(R14), (F0, F1)
 	WORD $0x4e23d421 // fadd v1, v1, v3
 	WORD $0x4e22d400 // fadd v0, v0, v2
-	ADD R1<<0, R0, R14
+	ADD R2<<0, R1, R14
 	FSTPQ (F0, F1), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop11
+done12:
+	SUB R8, R1
+	SUB R8, R3
+	ADD R4<<0, R3, R3
+	SUB R8, R5
+	ADD $-1, R7
+	CMP $1, R7
 	BGE loop7
 done8:
-	SUB R7, R0
-	SUB R7, R2
-	ADD R3<<0, R2, R2
-	SUB R7, R4
-	ADD $-1, R6
-	CMP $1, R6
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowDot(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_data+24)(R15), R6
-	MOVD (rowArgs_strides+24)(R15), R7
-	MOVD (rowArgs_rows+0)(R15), R8
-	MOVD (rowArgs_width+0)(R15), R9
-	CMP $4, R8
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_data+24)(R15), R7
+	MOVD (rowArgs_strides+24)(R15), R8
+	MOVD (rowArgs_rows+0)(R15), R9
+	MOVD (rowArgs_width+0)(R15), R10
+	CMP $2, R9
 	BLT done2
 loop1:
-	MOVD R9, R10
-	CMP $32, R10
+	MOVD R10, R11
+	CMP $64, R11
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
-	FLDPQ 0(R6), (F16, F17)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 32(R7), (F18, F19)
 	WORD $0x4eb1d529 // fsub v9, v9, v17
 	WORD $0x4eb0d508 // fsub v8, v8, v16
-	WORD $0x4eb1d56b // fsub v11, v11, v17
-	WORD $0x4eb0d54a // fsub v10, v10, v16
+	WORD $0x4eb3d56b // fsub v11, v11, v19
+	WORD $0x4eb2d54a // fsub v10, v10, v18
 	WORD $0x4eb1d5ad // fsub v13, v13, v17
 	WORD $0x4eb0d58c // fsub v12, v12, v16
-	WORD $0x4eb1d5ef // fsub v15, v15, v17
-	WORD $0x4eb0d5ce // fsub v14, v14, v16
+	WORD $0x4eb3d5ef // fsub v15, v15, v19
+	WORD $0x4eb2d5ce // fsub v14, v14, v18
 	WORD $0x6e21dd29 // fmul v9, v9, v1
 	WORD $0x6e20dd08 // fmul v8, v8, v0
 	WORD $0x6e23dd6b // fmul v11, v11, v3
@@ -3394,119 +5594,227 @@ loop3:
 	WORD $0x4e24d400 // fadd v0, v0, v4
 	WORD $0x4e27d463 // fadd v3, v3, v7
 	WORD $0x4e26d442 // fadd v2, v2, v6
-	WORD $0x4e23d421 // fadd v1, v1, v3
-	WORD $0x4e22d400 // fadd v0, v0, v2
-	FLDPQ 0(R0), (F16, F17)
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 32(R1), (F18, F19)
 	WORD $0x4e21d631 // fadd v17, v17, v1
 	WORD $0x4e20d610 // fadd v16, v16, v0
-	FSTPQ (F16, F17), 0(R0)
+	WORD $0x4e23d673 // fadd v19, v19, v3
+	WORD $0x4e22d652 // fadd v18, v18, v2
+	FSTPQ (F16, F17), 0(R1)
+	FSTPQ (F18, F19), 32(R1)
 	WORD $0x4e2dd529 // fadd v9, v9, v13
 	WORD $0x4e2cd508 // fadd v8, v8, v12
 	WORD $0x4e2fd56b // fadd v11, v11, v15
 	WORD $0x4e2ed54a // fadd v10, v10, v14
-	WORD $0x4e2bd529 // fadd v9, v9, v11
-	WORD $0x4e2ad508 // fadd v8, v8, v10
-	ADD R1<<0, R0, R14
+	ADD R2<<0, R1, R14
 	FLDPQ 0(R14), (F0, F1)
+	ADD R2<<0, R1, R14
+	FLDPQ 32(R14), (F2, F3)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
-	ADD R1<<0, R0, R14
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	ADD R2<<0, R1, R14
 	FSTPQ (F0, F1), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
 	BGE loop3
 done4:
-	SUB R9, R0
-	SUB R9, R2
-	ADD R3<<2, R2, R2
-	SUB R9, R4
-	ADD R5<<2, R4, R4
-	SUB R9, R6
-	ADD $-4, R8
-	CMP $4, R8
-	BGE loop1
-done2:
-	CMP $1, R8
+	CMP $32, R11
 	BLT done6
 loop5:
-	MOVD R9, R10
-	CMP $32, R10
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	WORD $0x4ea9d4a5 // fsub v5, v5, v9
+	WORD $0x4ea8d484 // fsub v4, v4, v8
+	WORD $0x4ea9d4e7 // fsub v7, v7, v9
+	WORD $0x4ea8d4c6 // fsub v6, v6, v8
+	WORD $0x6e21dca5 // fmul v5, v5, v1
+	WORD $0x6e20dc84 // fmul v4, v4, v0
+	WORD $0x6e23dce7 // fmul v7, v7, v3
+	WORD $0x6e22dcc6 // fmul v6, v6, v2
+	WORD $0x4e23d421 // fadd v1, v1, v3
+	WORD $0x4e22d400 // fadd v0, v0, v2
+	FLDPQ 0(R1), (F8, F9)
+	WORD $0x4e21d529 // fadd v9, v9, v1
+	WORD $0x4e20d508 // fadd v8, v8, v0
+	FSTPQ (F8, F9), 0(R1)
+	WORD $0x4e27d4a5 // fadd v5, v5, v7
+	WORD $0x4e26d484 // fadd v4, v4, v6
+	ADD R2<<0, R1, R14
+	FLDPQ 0(R14), (F0, F1)
+	WORD $0x4e25d421 // fadd v1, v1, v5
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	ADD R2<<0, R1, R14
+	FSTPQ (F0, F1), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop5
+done6:
+	SUB R10, R1
+	SUB R10, R3
+	ADD R4<<1, R3, R3
+	SUB R10, R5
+	ADD R6<<1, R5, R5
+	SUB R10, R7
+	ADD $-2, R9
+	CMP $2, R9
+	BGE loop1
+done2:
+	CMP $1, R9
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R4), (F2, F3)
-	FLDPQ 0(R6), (F4, F5)
+	MOVD R10, R11
+	CMP $64, R11
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 32(R7), (F10, F11)
+	WORD $0x4ea9d4a5 // fsub v5, v5, v9
+	WORD $0x4ea8d484 // fsub v4, v4, v8
+	WORD $0x4eabd4e7 // fsub v7, v7, v11
+	WORD $0x4eaad4c6 // fsub v6, v6, v10
+	WORD $0x6e21dca5 // fmul v5, v5, v1
+	WORD $0x6e20dc84 // fmul v4, v4, v0
+	WORD $0x6e23dce7 // fmul v7, v7, v3
+	WORD $0x6e22dcc6 // fmul v6, v6, v2
+	FLDPQ 0(R1), (F8, F9)
+	FLDPQ 32(R1), (F10, F11)
+	WORD $0x4e21d529 // fadd v9, v9, v1
+	WORD $0x4e20d508 // fadd v8, v8, v0
+	WORD $0x4e23d56b // fadd v11, v11, v3
+	WORD $0x4e22d54a // fadd v10, v10, v2
+	FSTPQ (F8, F9), 0(R1)
+	FSTPQ (F10, F11), 32(R1)
+	ADD R2<<0, R1, R14
+	FLDPQ 0(R14), (F0, F1)
+	ADD R2<<0, R1, R14
+	FLDPQ 32(R14), (F2, F3)
+	WORD $0x4e25d421 // fadd v1, v1, v5
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	ADD R2<<0, R1, R14
+	FSTPQ (F0, F1), 0(R14)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
+	BGE loop9
+done10:
+	CMP $32, R11
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R5), (F2, F3)
+	FLDPQ 0(R7), (F4, F5)
 	WORD $0x4ea5d463 // fsub v3, v3, v5
 	WORD $0x4ea4d442 // fsub v2, v2, v4
 	WORD $0x6e21dc63 // fmul v3, v3, v1
 	WORD $0x6e20dc42 // fmul v2, v2, v0
-	FLDPQ 0(R0), (F4, F5)
+	FLDPQ 0(R1), (F4, F5)
 	WORD $0x4e21d4a5 // fadd v5, v5, v1
 	WORD $0x4e20d484 // fadd v4, v4, v0
-	FSTPQ (F4, F5), 0(R0)
-	ADD R1<<0, R0, R14
+	FSTPQ (F4, F5), 0(R1)
+	ADD R2<<0, R1, R14
 	FLDPQ 0(R14), (F0, F1)
 	WORD $0x4e23d421 // fadd v1, v1, v3
 	WORD $0x4e22d400 // fadd v0, v0, v2
-	ADD R1<<0, R0, R14
+	ADD R2<<0, R1, R14
 	FSTPQ (F0, F1), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop11
+done12:
+	SUB R10, R1
+	SUB R10, R3
+	ADD R4<<0, R3, R3
+	SUB R10, R5
+	ADD R6<<0, R5, R5
+	SUB R10, R7
+	ADD $-1, R9
+	CMP $1, R9
 	BGE loop7
 done8:
-	SUB R9, R0
-	SUB R9, R2
-	ADD R3<<0, R2, R2
-	SUB R9, R4
-	ADD R5<<0, R4, R4
-	SUB R9, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowMomentum(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_rows+0)(R15), R6
-	MOVD (rowArgs_width+0)(R15), R7
-	CMP $4, R6
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_rows+0)(R15), R7
+	MOVD (rowArgs_width+0)(R15), R8
+	CMP $2, R7
 	BLT done2
 loop1:
-	MOVD R7, R8
-	CMP $32, R8
+	MOVD R8, R9
+	CMP $64, R9
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R0), (F8, F9)
-	ADD R1<<0, R0, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R1<<1, R0, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R1), (F8, F9)
+	FLDPQ 32(R1), (F10, F11)
+	ADD R2<<0, R1, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R2<<0, R1, R14
+	FLDPQ 32(R14), (F14, F15)
 	ADD $(rowArgs_scalars+0), R15, R14
 	VLD1R (R14), [V16.S4]
 	WORD $0x4e30cd21 // fmla v1, v9, v16
@@ -3517,14 +5825,12 @@ loop3:
 	WORD $0x4e30cd84 // fmla v4, v12, v16
 	WORD $0x4e30cde7 // fmla v7, v15, v16
 	WORD $0x4e30cdc6 // fmla v6, v14, v16
-	FLDPQ 0(R4), (F8, F9)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R5<<1, R4, R14
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F14, F15)
 	ADD $(rowArgs_scalars+4), R15, R14
 	VLD1R (R14), [V16.S4]
 	WORD $0x6e30dd29 // fmul v9, v9, v16
@@ -3543,14 +5849,12 @@ loop3:
 	WORD $0x6e30ddce // fmul v14, v14, v16
 	WORD $0x4e27d5ef // fadd v15, v15, v7
 	WORD $0x4e26d5ce // fadd v14, v14, v6
-	FLDPQ 0(R0), (F16, F17)
-	ADD R1<<0, R0, R14
-	FLDPQ 0(R14), (F18, F19)
-	ADD R1<<1, R0, R14
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 32(R1), (F18, F19)
+	ADD R2<<0, R1, R14
 	FLDPQ 0(R14), (F20, F21)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FLDPQ 0(R14), (F22, F23)
+	ADD R2<<0, R1, R14
+	FLDPQ 32(R14), (F22, F23)
 	ADD $(rowArgs_scalars+8), R15, R14
 	VLD1R (R14), [V24.S4]
 	WORD $0x4e38cc31 // fmla v17, v1, v24
@@ -3561,14 +5865,12 @@ loop3:
 	WORD $0x4e38cc94 // fmla v20, v4, v24
 	WORD $0x4e38ccf7 // fmla v23, v7, v24
 	WORD $0x4e38ccd6 // fmla v22, v6, v24
-	FSTPQ (F8, F9), 0(R4)
-	ADD R5<<0, R4, R14
-	FSTPQ (F10, F11), 0(R14)
-	ADD R5<<1, R4, R14
+	FSTPQ (F8, F9), 0(R5)
+	FSTPQ (F10, F11), 32(R5)
+	ADD R6<<0, R5, R14
 	FSTPQ (F12, F13), 0(R14)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FSTPQ (F14, F15), 0(R14)
+	ADD R6<<0, R5, R14
+	FSTPQ (F14, F15), 32(R14)
 	ADD $(rowArgs_scalars+12), R15, R14
 	VLD1R (R14), [V0.S4]
 	WORD $0x4e20cd31 // fmla v17, v9, v0
@@ -3579,116 +5881,245 @@ loop3:
 	WORD $0x4e20cd94 // fmla v20, v12, v0
 	WORD $0x4e20cdf7 // fmla v23, v15, v0
 	WORD $0x4e20cdd6 // fmla v22, v14, v0
-	FSTPQ (F16, F17), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F18, F19), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F16, F17), 0(R1)
+	FSTPQ (F18, F19), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F20, F21), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F22, F23), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	ADD R2<<0, R1, R14
+	FSTPQ (F22, F23), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
 	BGE loop3
 done4:
-	SUB R7, R0
-	ADD R1<<2, R0, R0
-	SUB R7, R2
-	ADD R3<<2, R2, R2
-	SUB R7, R4
-	ADD R5<<2, R4, R4
-	ADD $-4, R6
-	CMP $4, R6
-	BGE loop1
-done2:
-	CMP $1, R6
+	CMP $32, R9
 	BLT done6
 loop5:
-	MOVD R7, R8
-	CMP $32, R8
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R1), (F4, F5)
+	ADD R2<<0, R1, R14
+	FLDPQ 0(R14), (F6, F7)
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V8.S4]
+	WORD $0x4e28cca1 // fmla v1, v5, v8
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e28cce3 // fmla v3, v7, v8
+	WORD $0x4e28ccc2 // fmla v2, v6, v8
+	FLDPQ 0(R5), (F4, F5)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F6, F7)
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V8.S4]
+	WORD $0x6e28dca5 // fmul v5, v5, v8
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	WORD $0x4e21d4a5 // fadd v5, v5, v1
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e28dce7 // fmul v7, v7, v8
+	WORD $0x6e28dcc6 // fmul v6, v6, v8
+	WORD $0x4e23d4e7 // fadd v7, v7, v3
+	WORD $0x4e22d4c6 // fadd v6, v6, v2
+	FLDPQ 0(R1), (F8, F9)
+	ADD R2<<0, R1, R14
+	FLDPQ 0(R14), (F10, F11)
+	ADD $(rowArgs_scalars+8), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x4e2ccc29 // fmla v9, v1, v12
+	WORD $0x4e2ccc08 // fmla v8, v0, v12
+	WORD $0x4e2ccc6b // fmla v11, v3, v12
+	WORD $0x4e2ccc4a // fmla v10, v2, v12
+	FSTPQ (F4, F5), 0(R5)
+	ADD R6<<0, R5, R14
+	FSTPQ (F6, F7), 0(R14)
+	ADD $(rowArgs_scalars+12), R15, R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4e20cca9 // fmla v9, v5, v0
+	WORD $0x4e20cc88 // fmla v8, v4, v0
+	WORD $0x4e20cceb // fmla v11, v7, v0
+	WORD $0x4e20ccca // fmla v10, v6, v0
+	FSTPQ (F8, F9), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F10, F11), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop5
+done6:
+	SUB R8, R1
+	ADD R2<<1, R1, R1
+	SUB R8, R3
+	ADD R4<<1, R3, R3
+	SUB R8, R5
+	ADD R6<<1, R5, R5
+	ADD $-2, R7
+	CMP $2, R7
+	BGE loop1
+done2:
+	CMP $1, R7
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R0), (F2, F3)
+	MOVD R8, R9
+	CMP $64, R9
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V8.S4]
+	WORD $0x4e28cca1 // fmla v1, v5, v8
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e28cce3 // fmla v3, v7, v8
+	WORD $0x4e28ccc2 // fmla v2, v6, v8
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V8.S4]
+	WORD $0x6e28dca5 // fmul v5, v5, v8
+	WORD $0x6e28dc84 // fmul v4, v4, v8
+	WORD $0x4e21d4a5 // fadd v5, v5, v1
+	WORD $0x4e20d484 // fadd v4, v4, v0
+	WORD $0x6e28dce7 // fmul v7, v7, v8
+	WORD $0x6e28dcc6 // fmul v6, v6, v8
+	WORD $0x4e23d4e7 // fadd v7, v7, v3
+	WORD $0x4e22d4c6 // fadd v6, v6, v2
+	FLDPQ 0(R1), (F8, F9)
+	FLDPQ 32(R1), (F10, F11)
+	ADD $(rowArgs_scalars+8), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x4e2ccc29 // fmla v9, v1, v12
+	WORD $0x4e2ccc08 // fmla v8, v0, v12
+	WORD $0x4e2ccc6b // fmla v11, v3, v12
+	WORD $0x4e2ccc4a // fmla v10, v2, v12
+	FSTPQ (F4, F5), 0(R5)
+	FSTPQ (F6, F7), 32(R5)
+	ADD $(rowArgs_scalars+12), R15, R14
+	VLD1R (R14), [V0.S4]
+	WORD $0x4e20cca9 // fmla v9, v5, v0
+	WORD $0x4e20cc88 // fmla v8, v4, v0
+	WORD $0x4e20cceb // fmla v11, v7, v0
+	WORD $0x4e20ccca // fmla v10, v6, v0
+	FSTPQ (F8, F9), 0(R1)
+	FSTPQ (F10, F11), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $-64, R9
+	CMP $64, R9
+	BGE loop9
+done10:
+	CMP $32, R9
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R1), (F2, F3)
 	ADD $(rowArgs_scalars+0), R15, R14
 	VLD1R (R14), [V4.S4]
 	WORD $0x4e24cc61 // fmla v1, v3, v4
 	WORD $0x4e24cc40 // fmla v0, v2, v4
-	FLDPQ 0(R4), (F2, F3)
+	FLDPQ 0(R5), (F2, F3)
 	ADD $(rowArgs_scalars+4), R15, R14
 	VLD1R (R14), [V4.S4]
 	WORD $0x6e24dc63 // fmul v3, v3, v4
 	WORD $0x6e24dc42 // fmul v2, v2, v4
 	WORD $0x4e21d463 // fadd v3, v3, v1
 	WORD $0x4e20d442 // fadd v2, v2, v0
-	FLDPQ 0(R0), (F4, F5)
+	FLDPQ 0(R1), (F4, F5)
 	ADD $(rowArgs_scalars+8), R15, R14
 	VLD1R (R14), [V6.S4]
 	WORD $0x4e26cc25 // fmla v5, v1, v6
 	WORD $0x4e26cc04 // fmla v4, v0, v6
-	FSTPQ (F2, F3), 0(R4)
+	FSTPQ (F2, F3), 0(R5)
 	ADD $(rowArgs_scalars+12), R15, R14
 	VLD1R (R14), [V0.S4]
 	WORD $0x4e20cc65 // fmla v5, v3, v0
 	WORD $0x4e20cc44 // fmla v4, v2, v0
-	FSTPQ (F4, F5), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $-32, R8
-	CMP $32, R8
+	FSTPQ (F4, F5), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $-32, R9
+	CMP $32, R9
+	BGE loop11
+done12:
+	SUB R8, R1
+	ADD R2<<0, R1, R1
+	SUB R8, R3
+	ADD R4<<0, R3, R3
+	SUB R8, R5
+	ADD R6<<0, R5, R5
+	ADD $-1, R7
+	CMP $1, R7
 	BGE loop7
 done8:
-	SUB R7, R0
-	ADD R1<<0, R0, R0
-	SUB R7, R2
-	ADD R3<<0, R2, R2
-	SUB R7, R4
-	ADD R5<<0, R4, R4
-	ADD $-1, R6
-	CMP $1, R6
-	BGE loop5
-done6:
 	RET
 
 TEXT ·rowAdam(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R15
-	MOVD (rowArgs_data+0)(R15), R0
-	MOVD (rowArgs_strides+0)(R15), R1
-	MOVD (rowArgs_data+8)(R15), R2
-	MOVD (rowArgs_strides+8)(R15), R3
-	MOVD (rowArgs_data+16)(R15), R4
-	MOVD (rowArgs_strides+16)(R15), R5
-	MOVD (rowArgs_data+24)(R15), R6
-	MOVD (rowArgs_strides+24)(R15), R7
-	MOVD (rowArgs_rows+0)(R15), R8
-	MOVD (rowArgs_width+0)(R15), R9
-	CMP $4, R8
+	MOVD (rowArgs_data+0)(R15), R1
+	MOVD (rowArgs_strides+0)(R15), R2
+	MOVD (rowArgs_data+8)(R15), R3
+	MOVD (rowArgs_strides+8)(R15), R4
+	MOVD (rowArgs_data+16)(R15), R5
+	MOVD (rowArgs_strides+16)(R15), R6
+	MOVD (rowArgs_data+24)(R15), R7
+	MOVD (rowArgs_strides+24)(R15), R8
+	MOVD (rowArgs_rows+0)(R15), R9
+	MOVD (rowArgs_width+0)(R15), R10
+	CMP $2, R9
 	BLT done2
 loop1:
-	MOVD R9, R10
-	CMP $32, R10
+	MOVD R10, R11
+	CMP $64, R11
 	BLT done4
 loop3:
-	FLDPQ 0(R2), (F0, F1)
-	ADD R3<<0, R2, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R3<<1, R2, R14
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R2<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R4<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R6<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	MOVD (rowArgs_ahead+24)(R15), R0
+	ADD R7<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	ADD R8<<0, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	ADD R4<<0, R3, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R3<<0, R2, R14
-	ADD R3<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
-	FLDPQ 0(R0), (F8, F9)
-	ADD R1<<0, R0, R14
-	FLDPQ 0(R14), (F10, F11)
-	ADD R1<<1, R0, R14
+	ADD R4<<0, R3, R14
+	FLDPQ 32(R14), (F6, F7)
+	FLDPQ 0(R1), (F8, F9)
+	FLDPQ 32(R1), (F10, F11)
+	ADD R2<<0, R1, R14
 	FLDPQ 0(R14), (F12, F13)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FLDPQ 0(R14), (F14, F15)
+	ADD R2<<0, R1, R14
+	FLDPQ 32(R14), (F14, F15)
 	ADD $(rowArgs_scalars+0), R15, R14
 	VLD1R (R14), [V16.S4]
 	WORD $0x4e30cd21 // fmla v1, v9, v16
@@ -3707,14 +6138,12 @@ loop3:
 	WORD $0x6e24dc8c // fmul v12, v4, v4
 	WORD $0x6e27dcef // fmul v15, v7, v7
 	WORD $0x6e26dcce // fmul v14, v6, v6
-	FLDPQ 0(R4), (F16, F17)
-	ADD R5<<0, R4, R14
-	FLDPQ 0(R14), (F18, F19)
-	ADD R5<<1, R4, R14
+	FLDPQ 0(R5), (F16, F17)
+	FLDPQ 32(R5), (F18, F19)
+	ADD R6<<0, R5, R14
 	FLDPQ 0(R14), (F20, F21)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FLDPQ 0(R14), (F22, F23)
+	ADD R6<<0, R5, R14
+	FLDPQ 32(R14), (F22, F23)
 	ADD $(rowArgs_scalars+4), R15, R14
 	VLD1R (R14), [V24.S4]
 	WORD $0x6e38de31 // fmul v17, v17, v24
@@ -3735,14 +6164,12 @@ loop3:
 	WORD $0x4e38cc94 // fmla v20, v4, v24
 	WORD $0x4e38ccf7 // fmla v23, v7, v24
 	WORD $0x4e38ccd6 // fmla v22, v6, v24
-	FLDPQ 0(R6), (F0, F1)
-	ADD R7<<0, R6, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R7<<1, R6, R14
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+	ADD R8<<0, R7, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R7<<0, R6, R14
-	ADD R7<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
+	ADD R8<<0, R7, R14
+	FLDPQ 32(R14), (F6, F7)
 	ADD $(rowArgs_scalars+12), R15, R14
 	VLD1R (R14), [V24.S4]
 	WORD $0x6e38dc21 // fmul v1, v1, v24
@@ -3763,22 +6190,18 @@ loop3:
 	WORD $0x4e38cd84 // fmla v4, v12, v24
 	WORD $0x4e38cde7 // fmla v7, v15, v24
 	WORD $0x4e38cdc6 // fmla v6, v14, v24
-	FSTPQ (F16, F17), 0(R4)
-	ADD R5<<0, R4, R14
-	FSTPQ (F18, F19), 0(R14)
-	ADD R5<<1, R4, R14
+	FSTPQ (F16, F17), 0(R5)
+	FSTPQ (F18, F19), 32(R5)
+	ADD R6<<0, R5, R14
 	FSTPQ (F20, F21), 0(R14)
-	ADD R5<<0, R4, R14
-	ADD R5<<1, R14, R14
-	FSTPQ (F22, F23), 0(R14)
-	FSTPQ (F0, F1), 0(R6)
-	ADD R7<<0, R6, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R7<<1, R6, R14
+	ADD R6<<0, R5, R14
+	FSTPQ (F22, F23), 32(R14)
+	FSTPQ (F0, F1), 0(R7)
+	FSTPQ (F2, F3), 32(R7)
+	ADD R8<<0, R7, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R7<<0, R6, R14
-	ADD R7<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
+	ADD R8<<0, R7, R14
+	FSTPQ (F6, F7), 32(R14)
 	WORD $0x6ea1f821 // fsqrt v1, v1
 	WORD $0x6ea1f800 // fsqrt v0, v0
 	WORD $0x6ea1f863 // fsqrt v3, v3
@@ -3805,14 +6228,12 @@ loop3:
 	WORD $0x6e24fe94 // fdiv v20, v20, v4
 	WORD $0x6e27fef7 // fdiv v23, v23, v7
 	WORD $0x6e26fed6 // fdiv v22, v22, v6
-	FLDPQ 0(R0), (F0, F1)
-	ADD R1<<0, R0, R14
-	FLDPQ 0(R14), (F2, F3)
-	ADD R1<<1, R0, R14
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	ADD R2<<0, R1, R14
 	FLDPQ 0(R14), (F4, F5)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FLDPQ 0(R14), (F6, F7)
+	ADD R2<<0, R1, R14
+	FLDPQ 32(R14), (F6, F7)
 	ADD $(rowArgs_scalars+24), R15, R14
 	VLD1R (R14), [V8.S4]
 	WORD $0x6e28dc21 // fmul v1, v1, v8
@@ -3833,50 +6254,242 @@ loop3:
 	WORD $0x4e28ce84 // fmla v4, v20, v8
 	WORD $0x4e28cee7 // fmla v7, v23, v8
 	WORD $0x4e28cec6 // fmla v6, v22, v8
-	FSTPQ (F0, F1), 0(R0)
-	ADD R1<<0, R0, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R1<<1, R0, R14
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD R2<<0, R1, R14
 	FSTPQ (F4, F5), 0(R14)
-	ADD R1<<0, R0, R14
-	ADD R1<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	ADD R2<<0, R1, R14
+	FSTPQ (F6, F7), 32(R14)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
 	BGE loop3
 done4:
-	SUB R9, R0
-	ADD R1<<2, R0, R0
-	SUB R9, R2
-	ADD R3<<2, R2, R2
-	SUB R9, R4
-	ADD R5<<2, R4, R4
-	SUB R9, R6
-	ADD R7<<2, R6, R6
-	ADD $-4, R8
-	CMP $4, R8
-	BGE loop1
-done2:
-	CMP $1, R8
+	CMP $32, R11
 	BLT done6
 loop5:
-	MOVD R9, R10
-	CMP $32, R10
+	FLDPQ 0(R3), (F0, F1)
+	ADD R4<<0, R3, R14
+	FLDPQ 0(R14), (F2, F3)
+	FLDPQ 0(R1), (F4, F5)
+	ADD R2<<0, R1, R14
+	FLDPQ 0(R14), (F6, F7)
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V8.S4]
+	WORD $0x4e28cca1 // fmla v1, v5, v8
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e28cce3 // fmla v3, v7, v8
+	WORD $0x4e28ccc2 // fmla v2, v6, v8
+	WORD $0x6e21dc25 // fmul v5, v1, v1
+	WORD $0x6e20dc04 // fmul v4, v0, v0
+	WORD $0x6e23dc67 // fmul v7, v3, v3
+	WORD $0x6e22dc46 // fmul v6, v2, v2
+	FLDPQ 0(R5), (F8, F9)
+	ADD R6<<0, R5, R14
+	FLDPQ 0(R14), (F10, F11)
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x6e2cdd29 // fmul v9, v9, v12
+	WORD $0x6e2cdd08 // fmul v8, v8, v12
+	WORD $0x6e2cdd6b // fmul v11, v11, v12
+	WORD $0x6e2cdd4a // fmul v10, v10, v12
+	ADD $(rowArgs_scalars+8), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x4e2ccc29 // fmla v9, v1, v12
+	WORD $0x4e2ccc08 // fmla v8, v0, v12
+	WORD $0x4e2ccc6b // fmla v11, v3, v12
+	WORD $0x4e2ccc4a // fmla v10, v2, v12
+	FLDPQ 0(R7), (F0, F1)
+	ADD R8<<0, R7, R14
+	FLDPQ 0(R14), (F2, F3)
+	ADD $(rowArgs_scalars+12), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x6e2cdc21 // fmul v1, v1, v12
+	WORD $0x6e2cdc00 // fmul v0, v0, v12
+	WORD $0x6e2cdc63 // fmul v3, v3, v12
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	ADD $(rowArgs_scalars+16), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x4e2ccca1 // fmla v1, v5, v12
+	WORD $0x4e2ccc80 // fmla v0, v4, v12
+	WORD $0x4e2ccce3 // fmla v3, v7, v12
+	WORD $0x4e2cccc2 // fmla v2, v6, v12
+	FSTPQ (F8, F9), 0(R5)
+	ADD R6<<0, R5, R14
+	FSTPQ (F10, F11), 0(R14)
+	FSTPQ (F0, F1), 0(R7)
+	ADD R8<<0, R7, R14
+	FSTPQ (F2, F3), 0(R14)
+	WORD $0x6ea1f821 // fsqrt v1, v1
+	WORD $0x6ea1f800 // fsqrt v0, v0
+	WORD $0x6ea1f863 // fsqrt v3, v3
+	WORD $0x6ea1f842 // fsqrt v2, v2
+	ADD $(rowArgs_scalars+20), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24d421 // fadd v1, v1, v4
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	WORD $0x4e24d463 // fadd v3, v3, v4
+	WORD $0x4e24d442 // fadd v2, v2, v4
+	WORD $0x6e21fd29 // fdiv v9, v9, v1
+	WORD $0x6e20fd08 // fdiv v8, v8, v0
+	WORD $0x6e23fd6b // fdiv v11, v11, v3
+	WORD $0x6e22fd4a // fdiv v10, v10, v2
+	FLDPQ 0(R1), (F0, F1)
+	ADD R2<<0, R1, R14
+	FLDPQ 0(R14), (F2, F3)
+	ADD $(rowArgs_scalars+24), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x6e24dc21 // fmul v1, v1, v4
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x6e24dc63 // fmul v3, v3, v4
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	ADD $(rowArgs_scalars+28), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24cd21 // fmla v1, v9, v4
+	WORD $0x4e24cd00 // fmla v0, v8, v4
+	WORD $0x4e24cd63 // fmla v3, v11, v4
+	WORD $0x4e24cd42 // fmla v2, v10, v4
+	FSTPQ (F0, F1), 0(R1)
+	ADD R2<<0, R1, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop5
+done6:
+	SUB R10, R1
+	ADD R2<<1, R1, R1
+	SUB R10, R3
+	ADD R4<<1, R3, R3
+	SUB R10, R5
+	ADD R6<<1, R5, R5
+	SUB R10, R7
+	ADD R8<<1, R7, R7
+	ADD $-2, R9
+	CMP $2, R9
+	BGE loop1
+done2:
+	CMP $1, R9
 	BLT done8
 loop7:
-	FLDPQ 0(R2), (F0, F1)
-	FLDPQ 0(R0), (F2, F3)
+	MOVD R10, R11
+	CMP $64, R11
+	BLT done10
+loop9:
+	MOVD (rowArgs_ahead+0)(R15), R0
+	ADD R1<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+8)(R15), R0
+	ADD R3<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+16)(R15), R0
+	ADD R5<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	MOVD (rowArgs_ahead+24)(R15), R0
+	ADD R7<<0, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD $(rowArgs_scalars+0), R15, R14
+	VLD1R (R14), [V8.S4]
+	WORD $0x4e28cca1 // fmla v1, v5, v8
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e28cce3 // fmla v3, v7, v8
+	WORD $0x4e28ccc2 // fmla v2, v6, v8
+	WORD $0x6e21dc25 // fmul v5, v1, v1
+	WORD $0x6e20dc04 // fmul v4, v0, v0
+	WORD $0x6e23dc67 // fmul v7, v3, v3
+	WORD $0x6e22dc46 // fmul v6, v2, v2
+	FLDPQ 0(R5), (F8, F9)
+	FLDPQ 32(R5), (F10, F11)
+	ADD $(rowArgs_scalars+4), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x6e2cdd29 // fmul v9, v9, v12
+	WORD $0x6e2cdd08 // fmul v8, v8, v12
+	WORD $0x6e2cdd6b // fmul v11, v11, v12
+	WORD $0x6e2cdd4a // fmul v10, v10, v12
+	ADD $(rowArgs_scalars+8), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x4e2ccc29 // fmla v9, v1, v12
+	WORD $0x4e2ccc08 // fmla v8, v0, v12
+	WORD $0x4e2ccc6b // fmla v11, v3, v12
+	WORD $0x4e2ccc4a // fmla v10, v2, v12
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+	ADD $(rowArgs_scalars+12), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x6e2cdc21 // fmul v1, v1, v12
+	WORD $0x6e2cdc00 // fmul v0, v0, v12
+	WORD $0x6e2cdc63 // fmul v3, v3, v12
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	ADD $(rowArgs_scalars+16), R15, R14
+	VLD1R (R14), [V12.S4]
+	WORD $0x4e2ccca1 // fmla v1, v5, v12
+	WORD $0x4e2ccc80 // fmla v0, v4, v12
+	WORD $0x4e2ccce3 // fmla v3, v7, v12
+	WORD $0x4e2cccc2 // fmla v2, v6, v12
+	FSTPQ (F8, F9), 0(R5)
+	FSTPQ (F10, F11), 32(R5)
+	FSTPQ (F0, F1), 0(R7)
+	FSTPQ (F2, F3), 32(R7)
+	WORD $0x6ea1f821 // fsqrt v1, v1
+	WORD $0x6ea1f800 // fsqrt v0, v0
+	WORD $0x6ea1f863 // fsqrt v3, v3
+	WORD $0x6ea1f842 // fsqrt v2, v2
+	ADD $(rowArgs_scalars+20), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24d421 // fadd v1, v1, v4
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	WORD $0x4e24d463 // fadd v3, v3, v4
+	WORD $0x4e24d442 // fadd v2, v2, v4
+	WORD $0x6e21fd29 // fdiv v9, v9, v1
+	WORD $0x6e20fd08 // fdiv v8, v8, v0
+	WORD $0x6e23fd6b // fdiv v11, v11, v3
+	WORD $0x6e22fd4a // fdiv v10, v10, v2
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	ADD $(rowArgs_scalars+24), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x6e24dc21 // fmul v1, v1, v4
+	WORD $0x6e24dc00 // fmul v0, v0, v4
+	WORD $0x6e24dc63 // fmul v3, v3, v4
+	WORD $0x6e24dc42 // fmul v2, v2, v4
+	ADD $(rowArgs_scalars+28), R15, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x4e24cd21 // fmla v1, v9, v4
+	WORD $0x4e24cd00 // fmla v0, v8, v4
+	WORD $0x4e24cd63 // fmla v3, v11, v4
+	WORD $0x4e24cd42 // fmla v2, v10, v4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R5
+	ADD $64, R7
+	ADD $-64, R11
+	CMP $64, R11
+	BGE loop9
+done10:
+	CMP $32, R11
+	BLT done12
+loop11:
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 0(R1), (F2, F3)
 	ADD $(rowArgs_scalars+0), R15, R14
 	VLD1R (R14), [V4.S4]
 	WORD $0x4e24cc61 // fmla v1, v3, v4
 	WORD $0x4e24cc40 // fmla v0, v2, v4
 	WORD $0x6e21dc23 // fmul v3, v1, v1
 	WORD $0x6e20dc02 // fmul v2, v0, v0
-	FLDPQ 0(R4), (F4, F5)
+	FLDPQ 0(R5), (F4, F5)
 	ADD $(rowArgs_scalars+4), R15, R14
 	VLD1R (R14), [V6.S4]
 	WORD $0x6e26dca5 // fmul v5, v5, v6
@@ -3885,7 +6498,7 @@ loop7:
 	VLD1R (R14), [V6.S4]
 	WORD $0x4e26cc25 // fmla v5, v1, v6
 	WORD $0x4e26cc04 // fmla v4, v0, v6
-	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 0(R7), (F0, F1)
 	ADD $(rowArgs_scalars+12), R15, R14
 	VLD1R (R14), [V6.S4]
 	WORD $0x6e26dc21 // fmul v1, v1, v6
@@ -3894,8 +6507,8 @@ loop7:
 	VLD1R (R14), [V6.S4]
 	WORD $0x4e26cc61 // fmla v1, v3, v6
 	WORD $0x4e26cc40 // fmla v0, v2, v6
-	FSTPQ (F4, F5), 0(R4)
-	FSTPQ (F0, F1), 0(R6)
+	FSTPQ (F4, F5), 0(R5)
+	FSTPQ (F0, F1), 0(R7)
 	WORD $0x6ea1f821 // fsqrt v1, v1
 	WORD $0x6ea1f800 // fsqrt v0, v0
 	ADD $(rowArgs_scalars+20), R15, R14
@@ -3904,7 +6517,7 @@ loop7:
 	WORD $0x4e22d400 // fadd v0, v0, v2
 	WORD $0x6e21fca5 // fdiv v5, v5, v1
 	WORD $0x6e20fc84 // fdiv v4, v4, v0
-	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 0(R1), (F0, F1)
 	ADD $(rowArgs_scalars+24), R15, R14
 	VLD1R (R14), [V2.S4]
 	WORD $0x6e22dc21 // fmul v1, v1, v2
@@ -3913,40 +6526,38 @@ loop7:
 	VLD1R (R14), [V2.S4]
 	WORD $0x4e22cca1 // fmla v1, v5, v2
 	WORD $0x4e22cc80 // fmla v0, v4, v2
-	FSTPQ (F0, F1), 0(R0)
-	ADD $32, R0
-	ADD $32, R2
-	ADD $32, R4
-	ADD $32, R6
-	ADD $-32, R10
-	CMP $32, R10
+	FSTPQ (F0, F1), 0(R1)
+	ADD $32, R1
+	ADD $32, R3
+	ADD $32, R5
+	ADD $32, R7
+	ADD $-32, R11
+	CMP $32, R11
+	BGE loop11
+done12:
+	SUB R10, R1
+	ADD R2<<0, R1, R1
+	SUB R10, R3
+	ADD R4<<0, R3, R3
+	SUB R10, R5
+	ADD R6<<0, R5, R5
+	SUB R10, R7
+	ADD R8<<0, R7, R7
+	ADD $-1, R9
+	CMP $1, R9
 	BGE loop7
 done8:
-	SUB R9, R0
-	ADD R1<<0, R0, R0
-	SUB R9, R2
-	ADD R3<<0, R2, R2
-	SUB R9, R4
-	ADD R5<<0, R4, R4
-	SUB R9, R6
-	ADD R7<<0, R6, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop5
-done6:
 	RET
 
 DATA rowConstants<>+0(SB)/4, $0xc2ae0000 // -87
 DATA rowConstants<>+4(SB)/4, $0x42ae0000 // 87
 DATA rowConstants<>+8(SB)/4, $0xbfb8aa3b // -1.442695
 DATA rowConstants<>+12(SB)/4, $0x4b40007f // 1.2583039e+07
-DATA rowConstants<>+16(SB)/4, $0x3f318000 // 0.6933594
-DATA rowConstants<>+20(SB)/4, $0xb95e8083 // -0.00021219444
-DATA rowConstants<>+24(SB)/4, $0x3ab60b61 // 0.0013888889
-DATA rowConstants<>+28(SB)/4, $0xbc088889 // -0.008333334
-DATA rowConstants<>+32(SB)/4, $0x3d2aaaab // 0.041666668
-DATA rowConstants<>+36(SB)/4, $0xbe2aaaab // -0.16666667
-DATA rowConstants<>+40(SB)/4, $0x3f000000 // 0.5
-DATA rowConstants<>+44(SB)/4, $0xbf800000 // -1
-DATA rowConstants<>+48(SB)/4, $0x3f800000 // 1
-GLOBL rowConstants<>(SB), RODATA|NOPTR, $52
+DATA rowConstants<>+16(SB)/4, $0x3aaddd0a // 0.0013264727
+DATA rowConstants<>+20(SB)/4, $0x3c1e7544 // 0.009671513
+DATA rowConstants<>+24(SB)/4, $0x3d635ba9 // 0.055507336
+DATA rowConstants<>+28(SB)/4, $0x3e75fcde // 0.24022242
+DATA rowConstants<>+32(SB)/4, $0x3f317215 // 0.693147
+DATA rowConstants<>+36(SB)/4, $0x3f800000 // 1
+DATA rowConstants<>+40(SB)/4, $0xbf800000 // -1
+GLOBL rowConstants<>(SB), RODATA|NOPTR, $44

@@ -77,11 +77,12 @@ func (x *avx2) loadField(dst register, field string, index int) {
 	x.ctx.MOVQ(x.argument(field, 8*index), gp(dst))
 }
 
-func (x *avx2) addField(dst register, field string) { x.ctx.ADDQ(x.argument(field, 0), gp(dst)) }
-func (x *avx2) copyRegister(dst, src register)      { x.ctx.MOVQ(gp(src), gp(dst)) }
-func (x *avx2) retreat(dst, by register)            { x.ctx.SUBQ(gp(by), gp(dst)) }
-func (x *avx2) addBytes(dst register, n int)        { x.ctx.ADDQ(operand.I32(n), gp(dst)) }
-func (x *avx2) label(name string)                   { x.ctx.Label(name) }
+func (x *avx2) addField(dst register, field string)   { x.ctx.ADDQ(x.argument(field, 0), gp(dst)) }
+func (x *avx2) storeField(src register, field string) { x.ctx.MOVQ(gp(src), x.argument(field, 0)) }
+func (x *avx2) copyRegister(dst, src register)        { x.ctx.MOVQ(gp(src), gp(dst)) }
+func (x *avx2) retreat(dst, by register)              { x.ctx.SUBQ(gp(by), gp(dst)) }
+func (x *avx2) addBytes(dst register, n int)          { x.ctx.ADDQ(operand.I32(n), gp(dst)) }
+func (x *avx2) label(name string)                     { x.ctx.Label(name) }
 
 func (x *avx2) advance(dst, by register, times int) {
 	x.ctx.LEAQ(x.memory(address{base: dst, stride: by, times: times}), gp(dst))
@@ -97,10 +98,28 @@ func (x *avx2) jumpIfAtLeast(r register, n int, label string) {
 	x.ctx.JGE(operand.LabelRef(label))
 }
 
+func (x *avx2) grantWish(offset register, done string) {
+	x.ctx.CMPQ(gp(offset), x.argument("wished", 0))
+	x.ctx.JGE(operand.LabelRef(done))
+	x.ctx.MOVQ(x.argument("wishes", 0).Idx(gp(offset), 1), reg.R14)
+	x.ctx.PREFETCHT1(operand.Mem{Base: reg.R14})
+	x.ctx.PREFETCHT1(operand.Mem{Base: reg.R14, Disp: 64})
+	x.addBytes(offset, 8)
+}
+
+func (x *avx2) prefetch(from address)          { x.ctx.PREFETCHT0(x.memory(from)) }
 func (x *avx2) load(dst vector, from address)  { x.ctx.VMOVUPS(x.memory(from), ymm(dst)) }
 func (x *avx2) store(src vector, to address)   { x.ctx.VMOVUPS(ymm(src), x.memory(to)) }
 func (x *avx2) splat(dst vector, from address) { x.ctx.VBROADCASTSS(x.memory(from), ymm(dst)) }
 func (x *avx2) zero(dst vector)                { x.ctx.VXORPS(ymm(dst), ymm(dst), ymm(dst)) }
+
+func (x *avx2) loadHalf(dst vector, half int, from address) {
+	if half == 0 {
+		x.ctx.VMOVUPS(x.memory(from), reg.Vector.Lookup(reg.Index(dst), reg.S128))
+	} else {
+		x.ctx.VINSERTF128(operand.U8(1), x.memory(from), ymm(dst), ymm(dst))
+	}
+}
 
 func (x *avx2) splatField(dst vector, field string, index int) {
 	x.ctx.VBROADCASTSS(x.argument(field, 4*index), ymm(dst))
@@ -144,6 +163,10 @@ func (x *avx2) apply(op operation, dstVector, aVector, bVector vector) {
 		x.ctx.VSQRTPS(a, dst)
 	case power:
 		x.ctx.VPSLLD(operand.U8(23), a, dst)
+	case zipLow:
+		x.ctx.VUNPCKLPS(b, a, dst)
+	case zipHigh:
+		x.ctx.VUNPCKHPS(b, a, dst)
 	case move:
 		x.ctx.VMOVAPS(a, dst)
 	}

@@ -44,6 +44,8 @@ const (
 	or                // bitwise
 	root              // the square root of a
 	power             // the low bits of a moved into the exponent
+	zipLow            // a0 b0 a1 b1, in each half
+	zipHigh           // a2 b2 a3 b3, in each half
 	move              // a
 )
 
@@ -56,6 +58,7 @@ type isa interface {
 
 	loadField(dst register, field string, index int)
 	addField(dst register, field string)
+	storeField(src register, field string)
 	copyRegister(dst, src register)
 	advance(dst register, by register, times int)
 	retreat(dst, by register)
@@ -63,8 +66,13 @@ type isa interface {
 	label(name string)
 	jumpIfBelow(r register, n int, label string)
 	jumpIfAtLeast(r register, n int, label string)
+	// grantWish prefetches two cache lines at the address that lies at an offset in the field
+	// wishes, and moves the offset on. It jumps to done instead once that has reached the field wished.
+	grantWish(offset register, done string)
 
+	prefetch(from address)
 	load(dst vector, from address)
+	loadHalf(dst vector, half int, from address) // the first half first
 	store(src vector, to address)
 	splat(dst vector, from address)
 	splatField(dst vector, field string, index int)

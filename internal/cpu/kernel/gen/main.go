@@ -42,7 +42,7 @@ func main() {
 }
 
 func generate(dir string) error {
-	families := []family{productFamily(), rowFamily(), winogradFamily()}
+	families := []family{productFamily(), rowFamily(), winogradFamily(), transposeFamily()}
 	files := map[string]string{
 		"routines.go":          declarations(families),
 		"winograd_matrices.go": winogradTables(),

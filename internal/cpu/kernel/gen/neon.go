@@ -34,6 +34,9 @@ func (n *neon) addField(dst register, field string) {
 	n.line("ADD R14, R%d", dst)
 }
 
+func (n *neon) storeField(src register, field string) {
+	n.line("MOVD R%d, %s_%s(R15)", src, n.args, field)
+}
 func (n *neon) copyRegister(dst, src register) { n.line("MOVD R%d, R%d", src, dst) }
 func (n *neon) retreat(dst, by register)       { n.line("SUB R%d, R%d", by, dst) }
 func (n *neon) addBytes(dst register, by int)  { n.line("ADD $%d, R%d", by, dst) }
@@ -65,6 +68,17 @@ func (n *neon) jumpIfAtLeast(r register, limit int, label string) {
 	n.line("BGE %s", label)
 }
 
+func (n *neon) grantWish(offset register, done string) {
+	n.loadField(neonScratch, "wished", 0)
+	n.line("CMP R14, R%d", offset)
+	n.line("BGE %s", done)
+	n.line("ADD R%d, R15, R14", offset)
+	n.line("MOVD %s_wishes(R14), R14", n.args)
+	n.line("PRFM (R14), PLDL2KEEP")
+	n.line("PRFM 64(R14), PLDL2KEEP")
+	n.addBytes(offset, 8)
+}
+
 // half returns the register that holds the first or the second four lanes of v.
 func (n *neon) half(v vector, which int) int {
 	if n.uniform[v] {
@@ -73,10 +87,19 @@ func (n *neon) half(v vector, which int) int {
 	return 2*int(v) + which
 }
 
+func (n *neon) prefetch(from address) {
+	n.line("PRFM %d(R%d), PLDL1KEEP", from.offset, n.sum(neonScratch, from.base, from.stride, from.times))
+}
+
 func (n *neon) load(dst vector, from address) {
 	n.uniform[dst] = false
 	base := n.sum(neonScratch, from.base, from.stride, from.times)
 	n.line("FLDPQ %d(R%d), (F%d, F%d)", from.offset, base, n.half(dst, 0), n.half(dst, 1))
+}
+
+func (n *neon) loadHalf(dst vector, half int, from address) {
+	n.uniform[dst] = false
+	n.line("FMOVQ %d(R%d), F%d", from.offset, n.sum(neonScratch, from.base, from.stride, from.times), n.half(dst, half))
 }
 
 func (n *neon) store(src vector, to address) {
@@ -123,6 +146,7 @@ func neonEncoding(op operation) (name string, word uint32) {
 		atLeast: {"fmax", 0x4e20f400}, atMost: {"fmin", 0x4ea0f400},
 		greater: {"fcmgt", 0x6ea0e400}, equal: {"fcmeq", 0x4e20e400},
 		and: {"and", 0x4e201c00}, or: {"orr", 0x4ea01c00}, root: {"fsqrt", 0x6ea1f800},
+		zipLow: {"zip1", 0x4e803800}, zipHigh: {"zip2", 0x4e807800},
 	}[op]
 	return encoding.name, encoding.word
 }

@@ -29,6 +29,7 @@ type tile struct {
 	sums                          [][]vector
 	a, aLower, aRow, aStep        register // aLower points three rows below a
 	b, bStep, c, scratch, segment register
+	granted                       register
 }
 
 func (t tile) emit(b *builder) {
@@ -42,7 +43,16 @@ func (t tile) emit(b *builder) {
 	t.a, t.aRow, t.aStep = b.field("a"), b.field("aRow"), b.field("aStep")
 	t.bStep, t.c = b.field("bStep"), b.field("c")
 	t.aLower, t.b, t.scratch, t.segment = b.register(), b.register(), b.register(), b.register()
+	t.granted = b.field("granted")
 	b.repeat(b.field("blocks"), 1, t.block)
+	b.storeField(t.granted, "granted")
+}
+
+// fetchAhead comes about every 24 cycles, at which memory just keeps up.
+func (t tile) fetchAhead() {
+	done := t.newLabel("granted")
+	t.grantWish(t.granted, done)
+	t.label(done)
 }
 
 func (t tile) block() {
@@ -57,10 +67,13 @@ func (t tile) block() {
 		t.loadField(t.scratch, "depth", 0)
 		if unroll := 4; !t.lanewise {
 			t.repeat(t.scratch, unroll, func() {
+				t.fetchAhead()
 				for range unroll {
 					t.step()
 				}
 			})
+		} else {
+			t.fetchAhead()
 		}
 		t.repeat(t.scratch, 1, t.step)
 		t.addField(t.a, "aSegmentGap")

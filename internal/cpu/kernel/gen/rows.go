@@ -22,7 +22,7 @@ func rowFamily() family {
 	define("NormClamp", "rrc", func(s *strip) { s.write(0, s.clamp(s.norm(1, 2))) })
 	define("NormAddClamp", "rrrc", func(s *strip) { s.write(0, s.clamp(s.with(add, s.norm(1, 3), s.read(2)))) })
 	define("NormSigmoid", "rrc", func(s *strip) { s.write(0, s.sigmoid(s.norm(1, 2))) })
-	define("NormSiLU", "rrc", func(s *strip) { s.write(0, s.with(mul, s.sigmoid(s.norm(1, 2)), s.norm(1, 2))) })
+	define("NormSiLU", "rrc", silu)
 	define("GradClamp", "rrrc", gradClamp)
 	define("GradSigmoid", "rrrc", gradSigmoid)
 	define("GradSiLU", "rrrc", gradSiLU)
@@ -49,38 +49,43 @@ func maximum(s *strip) {
 	s.write(0, s.with(or, s.with(atLeast, y, x), first))
 }
 
-// sigmoid turns z into 1 / (1 + exp(-z)), with exp(-z) = 2^n exp(-r), n = round(-z / ln 2) and
-// r = z + n ln 2. The series of exp(-r) to degree 6 is off by less than 2e-7 for |r| <= ln(2) / 2.
-func (s *strip) sigmoid(z group) group {
+// denominator turns z into 1 + exp(-z). With n + f = -z / ln 2 and n whole, exp(-z) is 2^n 2^f. The
+// polynomial for 2^f is the minimax fit over |f| <= 1/2, with a relative error below 1e-7.
+func (s *strip) denominator(z group) group {
 	const (
 		limit   = 87          // keeps 2^n a normal number
 		rounder = 3<<22 + 127 // a sum with this has n + 127 in its low bits
-		ln2High = 0.693359375 // short, so that its product with n is exact
 	)
 	z = s.with(atMost, s.with(atLeast, z, s.number(-limit)), s.number(limit))
-	biased := s.affine(s.fresh(move, z, z), s.number(-math.Log2E), s.number(rounder))
-	shift := s.number(rounder)
-	n := s.fresh(sub, biased, shift)
+	factor, shift := s.number(-math.Log2E), s.number(rounder)
+	biased := s.fresh(move, z, z)
+	s.each(horner, biased, factor, shift)
+	fraction := s.plusProduct(s.fresh(sub, shift, biased), z, factor)
 	s.drop(shift)
-	for _, part := range []float64{ln2High, math.Ln2 - ln2High} {
-		factor := s.number(part)
-		s.each(addMul, z, n, factor)
-		s.drop(factor)
-	}
-	series, leading := n, s.number(1.0/720)
-	s.each(move, series, leading, leading)
+
+	leading := s.number(0.00132647272)
+	series := s.fresh(move, leading, leading)
 	s.drop(leading)
-	for _, coefficient := range []float64{-1.0 / 120, 1.0 / 24, -1.0 / 6, 0.5, -1, 1} {
+	for _, coefficient := range []float64{0.00967151281, 0.0555073374, 0.240222421, 0.693146978, 1} {
 		term := s.number(coefficient)
-		s.each(horner, series, z, term)
+		s.each(horner, series, fraction, term)
 		s.drop(term)
 	}
-	one := s.number(1)
+	s.drop(fraction)
 	s.each(power, biased, biased, biased)
-	s.each(horner, series, biased, one)
-	s.each(div, series, one, series)
-	s.drop(z, biased, one)
-	return series
+	return s.affine(series, biased, s.number(1))
+}
+
+func (s *strip) sigmoid(z group) group {
+	d, one := s.denominator(z), s.number(1)
+	s.each(div, d, one, d)
+	s.drop(one)
+	return d
+}
+
+func silu(s *strip) {
+	d := s.denominator(s.norm(1, 2))
+	s.write(0, s.with(div, s.norm(1, 2), d))
 }
 
 // complement returns 1 - p, and keeps p.

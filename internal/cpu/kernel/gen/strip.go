@@ -1,35 +1,33 @@
 package main
 
-// group is one vector for each row of a strip, or a single vector that stands for all of them.
+// group is the vectors of a strip, row after row. A shorter group is repeated to match.
 type group []vector
 
-// strip is 8 columns of a few rows. Its rows go through each operation together, which hides
-// latency and shares the loads of coefficients. Its methods consume the groups that they are
-// given, except for each, fresh and keep.
+// strip is up to two rows of up to two vectors. They go through each operation together, which
+// hides latency. Its methods consume the groups that they are given, except for each, fresh and keep.
 type strip struct {
 	*builder
-	height        int
-	base, strides []register // by operand
+	layout         string
+	height, across int
+	base, strides  []register // by operand
+	ahead          register
 }
 
-// walkRows emits the loops that take body over a block, four rows at a time and then one.
+// walkRows emits the loops that take body over a block.
 func walkRows(b *builder, layout string, body func(*strip)) {
-	s := &strip{builder: b}
+	s := &strip{builder: b, layout: layout, ahead: b.register()}
 	for i := range layout {
 		s.base, s.strides = append(s.base, b.register()), append(s.strides, b.register())
 		b.loadField(s.base[i], "data", i)
 		b.loadField(s.strides[i], "strides", i)
 	}
 	rows, width, left := b.field("rows"), b.field("width"), b.register()
-	for _, s.height = range []int{4, 1} {
+	for _, s.height = range []int{2, 1} {
 		b.repeat(rows, s.height, func() {
 			b.copyRegister(left, width)
-			b.repeat(left, vectorBytes, func() {
-				body(s)
-				for _, base := range s.base {
-					b.addBytes(base, vectorBytes)
-				}
-			})
+			for _, s.across = range []int{2, 1} {
+				b.repeat(left, s.across*vectorBytes, func() { s.step(body) })
+			}
 			for i, kind := range layout {
 				b.retreat(s.base[i], width)
 				if kind == 'r' {
@@ -40,22 +38,41 @@ func walkRows(b *builder, layout string, body func(*strip)) {
 	}
 }
 
-func (s *strip) at(operand, row int) address {
-	return address{base: s.base[operand], stride: s.strides[operand], times: row}
+func (s *strip) step(body func(*strip)) {
+	for i, kind := range s.layout {
+		if kind == 'r' && s.across == 2 { // a cache line of each row
+			s.loadField(s.ahead, "ahead", i)
+			s.advance(s.ahead, s.base[i], 1)
+			for row := range s.height {
+				s.prefetch(address{base: s.ahead, stride: s.strides[i], times: row})
+			}
+		}
+	}
+	body(s)
+	for _, base := range s.base {
+		s.addBytes(base, s.across*vectorBytes)
+	}
 }
 
-func (s *strip) read(operand int) group {
-	g := make(group, s.height)
-	for row := range g {
-		g[row] = s.loaded(s.at(operand, row))
+// at returns the place of the i-th vector of an operand, counted along each row in turn.
+func (s *strip) at(operand, i int) address {
+	return address{base: s.base[operand], stride: s.strides[operand], times: i / s.across, offset: i % s.across * vectorBytes}
+}
+
+func (s *strip) read(operand int) group { return s.readRows(operand, 0, s.height) }
+
+func (s *strip) readRows(operand, first, rows int) group {
+	g := make(group, rows*s.across)
+	for i := range g {
+		g[i] = s.loaded(s.at(operand, first*s.across+i))
 	}
 	return g
 }
 
 // keep stores g, which stays in its registers.
 func (s *strip) keep(operand int, g group) {
-	for row, v := range g {
-		s.store(v, s.at(operand, row))
+	for i, v := range g {
+		s.store(v, s.at(operand, i))
 	}
 }
 
@@ -65,15 +82,17 @@ func (s *strip) write(operand int, g group) {
 }
 
 // column loads one row of an operand that holds numbers for each column.
-func (s *strip) column(operand, row int) group { return group{s.loaded(s.at(operand, row))} }
+func (s *strip) column(operand, row int) group { return s.readRows(operand, row, 1) }
 
 // total adds the rows of g to one row of such an operand.
 func (s *strip) total(operand, row int, g group) {
-	for half := len(g) / 2; half > 0; half /= 2 {
+	for half := len(g) / 2; half >= s.across; half /= 2 {
 		s.each(add, g[:half], g[:half], g[half:2*half])
 	}
-	sum := s.with(add, s.column(operand, row), g[:1])
-	s.store(sum[0], s.at(operand, row))
+	sum := s.with(add, s.column(operand, row), g[:s.across])
+	for i, v := range sum {
+		s.store(v, s.at(operand, row*s.across+i))
+	}
 	s.drop(sum, g)
 }
 
@@ -99,7 +118,7 @@ func (s *strip) each(op operation, dst, a, b group) {
 
 // fresh returns op(a, b) in new registers.
 func (s *strip) fresh(op operation, a, b group) group {
-	dst := make(group, s.height)
+	dst := make(group, s.height*s.across)
 	for i := range dst {
 		dst[i] = s.vector()
 	}

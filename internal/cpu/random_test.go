@@ -1,0 +1,195 @@
+package cpu
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"handoff/internal/plan"
+	"handoff/internal/reference"
+)
+
+// sketch builds a plan on random feeds.
+type sketch struct {
+	plan.Plan
+	*rand.Rand
+	feeds plan.Feeds
+}
+
+func newSketch(seed int) *sketch {
+	return &sketch{plan.Plan{Outputs: map[string]plan.ID{}}, rand.New(rand.NewPCG(uint64(seed), 0)), plan.Feeds{}}
+}
+
+func (s *sketch) pick(choices ...int) int { return choices[s.IntN(len(choices))] }
+
+func (s *sketch) feed(scale float64, shape ...int) plan.ID {
+	name, data := fmt.Sprint(len(s.Values)), make([]float32, plan.Len(shape))
+	for i := range data {
+		data[i] = float32(scale * s.NormFloat64())
+	}
+	s.feeds[name] = plan.Data{Floats: data}
+	return s.Add(plan.Value{Name: name, Shape: shape, Storage: plan.Feed})
+}
+
+func (s *sketch) apply(op plan.Op, shape []int, in ...plan.ID) plan.ID {
+	out := s.Add(plan.Value{Shape: shape})
+	s.Instrs = append(s.Instrs, plan.Instr{Op: op, In: in, Out: []plan.ID{out}})
+	return out
+}
+
+func (s *sketch) keep(id plan.ID) { s.Outputs[fmt.Sprint(id)] = id }
+
+func (s *sketch) outputs(t *testing.T, backend plan.Backend) map[string][]float32 {
+	session := must(backend.Open([]*plan.Plan{&s.Plan}, nil))
+	defer func() { check(t, session.Close()) }()
+	if _, ours := backend.(Backend); ours { // leave stale numbers in the arena and in scratch
+		check(t, session.Run(&s.Plan, s.feeds))
+	}
+	check(t, session.Run(&s.Plan, s.feeds))
+	all := map[string][]float32{}
+	for name, id := range s.Outputs {
+		all[name] = make([]float32, s.Values[id].Len())
+		check(t, session.Output(name, all[name]))
+	}
+	return all
+}
+
+// compare allows an error relative to the largest number of each output, or to 1.
+func (s *sketch) compare(t *testing.T, tolerance float64) {
+	t.Helper()
+	got := s.outputs(t, Backend{})
+	for name, want := range s.outputs(t, reference.Backend{}) {
+		largest := 1.0
+		for _, v := range want {
+			largest = max(largest, math.Abs(float64(v)))
+		}
+		for i, v := range want {
+			if !(math.Abs(float64(got[name][i]-v)) <= tolerance*largest) {
+				t.Fatalf("value %s[%d] is %v, want %v, in %+v", name, i, got[name][i], v, s.Instrs)
+			}
+		}
+	}
+}
+
+func rounds(n int) int {
+	if testing.Short() {
+		return n / 10
+	}
+	return n
+}
+
+// convolve adds all three directions, with the gradients paired or apart.
+func (s *sketch) convolve(shape plan.ConvShape) {
+	in, out := []int{shape.N, shape.H, shape.W, shape.C}, []int{shape.N, shape.OutH(), shape.OutW(), shape.Filters}
+	filters := []int{shape.Filters, shape.KH, shape.KW, shape.C / shape.Groups}
+	x, w, dy := s.feed(1, in...), s.feed(1, filters...), s.feed(1, out...)
+	y := s.apply(plan.Conv{ConvShape: shape}, out, x, w)
+	s.keep(y)
+	s.keep(s.apply(plan.BatchStats{Rows: plan.Len(out[:3]), C: shape.Filters}, []int{2, shape.Filters}, y))
+	s.keep(s.apply(plan.ConvGradData{ConvShape: shape}, in, dy, w))
+	if s.IntN(3) == 0 {
+		dy = s.feed(1, out...)
+	}
+	s.keep(s.apply(plan.ConvGradWeights{ConvShape: shape}, filters, dy, x))
+}
+
+func (s *sketch) convShape() plan.ConvShape {
+	w := plan.Window{N: s.pick(1, 2, 3, 9), H: 1 + s.IntN(s.pick(6, 20, 60)), W: 1 + s.IntN(s.pick(6, 20, 60))}
+	w.KH, w.KW, w.StrideH, w.StrideW = s.pick(1, 1, 2, 3, 5), s.pick(1, 1, 2, 3, 5), s.pick(1, 1, 2, 3), s.pick(1, 1, 2, 3)
+	w.PadH, w.PadW = s.IntN(w.KH+1), s.IntN(w.KW+1)
+	shape := plan.ConvShape{Window: w, Groups: s.pick(1, 1, 1, 2, 3)}
+	shape.C, shape.Filters = shape.Groups*s.pick(1, 3, 8, 20, 64, 300), shape.Groups*s.pick(1, 5, 16, 24, 130, 272)
+	switch s.IntN(4) {
+	case 0:
+		shape.Groups = s.pick(2, 8, 20, 64, 150, 320)
+		shape.C, shape.Filters = shape.Groups, shape.Groups
+	case 1: // for Winograd
+		shape.KH, shape.KW, shape.StrideH, shape.StrideW, shape.PadH, shape.PadW = 3, 3, 1, 1, s.IntN(3), s.IntN(3)
+		shape.C, shape.Filters, shape.Groups = s.pick(16, 24, 64, 136), s.pick(16, 40, 128, 264), 1
+	case 2:
+		shape.KH, shape.KW, shape.StrideH, shape.StrideW, shape.PadH, shape.PadW = 1, 1, 1, 1, 0, 0
+	}
+	return shape
+}
+
+func TestRandomConvolutions(t *testing.T) {
+	for seed := range rounds(150) {
+		s := newSketch(seed)
+		shape := s.convShape()
+		for shape.H+2*shape.PadH < shape.KH || shape.W+2*shape.PadW < shape.KW ||
+			shape.MultiplyAdds() > 8e6 || shape.N*shape.H*shape.W*(shape.C+shape.Filters) > 3e5 {
+			shape = s.convShape()
+		}
+		s.convolve(shape)
+		s.compare(t, 1e-5)
+	}
+}
+
+// grow adds a random instruction on x, which is [images, side, side, channels], and perhaps on an
+// earlier value. Every function is smooth, so that rounding cannot flip a branch.
+func (s *sketch) grow(x plan.ID, earlier []plan.ID) plan.ID {
+	shape := s.Values[x].Shape
+	rows, c, n := plan.Len(shape[:3]), shape[3], plan.Len(shape)
+	wide := func(c int) []int { return []int{shape[0], shape[1], shape[2], c} }
+	other, alike := earlier[s.IntN(len(earlier))], x
+	for _, id := range earlier {
+		if s.Values[id].Len() == n && s.IntN(2) == 0 {
+			alike = id
+		}
+	}
+	norm, perImage := plan.Norm{Rows: rows, C: c, Eps: 0.1}, plan.View{Outer: shape[0], Mid: rows / shape[0], Inner: c}
+	switch s.IntN(11) {
+	case 0, 1, 2:
+		size, filters := s.pick(1, 3), s.pick(5, 16, 16, c)
+		w := plan.Window{N: shape[0], H: shape[1], W: shape[2], C: c, KH: size, KW: size, StrideH: 1, StrideW: 1, PadH: size / 2, PadW: size / 2}
+		weights := s.feed(1/math.Sqrt(float64(size*size*c)), filters, size, size, c)
+		return s.apply(plan.Conv{ConvShape: plan.ConvShape{Window: w, Filters: filters, Groups: 1}}, wide(filters), x, weights)
+	case 3:
+		return s.apply(plan.Unary{N: n, Func: plan.Func(s.pick(int(plan.Identity), int(plan.SiLU), int(plan.Affine))), A: 0.5, B: 1}, shape, x)
+	case 4:
+		return s.apply(plan.Binary{View: plan.View{Outer: 1, Mid: 1, Inner: n}}, shape, alike, x)
+	case 5:
+		gate := s.apply(plan.Sum{View: perImage, Scale: 1 / float32(perImage.Mid)}, []int{shape[0], c}, x, plan.ID(s.pick(int(alike), int(plan.None))))
+		gate = s.apply(plan.Unary{N: shape[0] * c, Func: plan.Sigmoid}, []int{shape[0], c}, gate)
+		if s.IntN(2) == 0 {
+			return s.apply(plan.Broadcast{View: perImage, Scale: 2}, shape, gate)
+		}
+		return s.apply(plan.Binary{View: perImage, Operator: plan.Mul}, shape, x, gate)
+	case 6:
+		added := s.Values[other].Shape[3]
+		return s.apply(plan.Concat{Rows: rows, A: c, B: added}, wide(c+added), x, other)
+	case 7:
+		from := s.IntN(c)
+		to := from + 1 + s.IntN(c-from)
+		return s.apply(plan.Slice{Rows: rows, K: c, From: from, To: to}, wide(to-from), x)
+	case 8, 9:
+		stats := s.apply(plan.BatchStats{Rows: rows, C: c}, []int{2, c}, plan.ID(s.pick(int(x), int(alike))))
+		return s.apply(plan.BatchNorm{Norm: norm}, shape, x, stats, s.feed(0.5, c), s.feed(1, c), plan.ID(s.pick(int(alike), int(plan.None))))
+	}
+	norm.Act = plan.Func(s.pick(int(plan.Identity), int(plan.SiLU)))
+	in := []plan.ID{x, alike, s.apply(plan.BatchStats{Rows: rows, C: c}, []int{2, c}, alike), s.feed(0.5, c), s.feed(1, c), plan.None}
+	sums := []plan.ID{s.Add(plan.Value{Shape: []int{c}}), s.Add(plan.Value{Shape: []int{c}})}
+	dx := s.Add(plan.Value{Shape: shape})
+	s.Instrs = append(s.Instrs,
+		plan.Instr{Op: plan.BatchNormGradParams{Norm: norm}, In: in, Out: sums},
+		plan.Instr{Op: plan.BatchNormGradData{Norm: norm}, In: append(in, sums...), Out: []plan.ID{dx, plan.None}})
+	return dx
+}
+
+// Fusion must be right for any graph, not only for those that the models make.
+func TestRandomGraphs(t *testing.T) {
+	for seed := range rounds(400) {
+		s := newSketch(seed)
+		side := s.pick(3, 8)
+		values := []plan.ID{s.feed(1, s.pick(1, 3), side, side, 16)}
+		for range 12 {
+			x := values[max(len(values)-s.pick(1, 1, 1, 2, 3), 0)]
+			if values = append(values, s.grow(x, values)); s.IntN(8) == 0 {
+				s.keep(values[len(values)-1])
+			}
+		}
+		s.keep(values[len(values)-1])
+		s.compare(t, 1e-4)
+	}
+}
