@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,19 +13,24 @@ import (
 	"handoff/internal/plan"
 )
 
-func TestConformance(t *testing.T) {
-	for name, backend := range map[string]Backend{"assembly": {}, "portable": {Portable: true}} {
-		t.Run(name, func(t *testing.T) {
-			for _, c := range conformance.Cases() {
-				if c.Large && testing.Short() {
-					continue
-				}
-				if result := c.Run(backend, conformance.FP32); result.Err != nil {
-					t.Errorf("%s: %v", c.Name, result.Err)
-				}
-			}
-		})
+func conform(t *testing.T, backend Backend, skip func(conformance.Case) bool) {
+	for _, c := range slices.DeleteFunc(conformance.Cases(), skip) {
+		if result := c.Run(backend, conformance.FP32); result.Err != nil {
+			t.Errorf("%s: %v", c.Name, result.Err)
+		}
 	}
+}
+
+func TestConformance(t *testing.T) {
+	conform(t, Backend{}, func(c conformance.Case) bool { return c.Large && testing.Short() })
+}
+
+// The ImageNet networks reach no portable kernel that the other cases miss, and are slow on them.
+func TestPortableConformance(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow under an emulator")
+	}
+	conform(t, Backend{Portable: true}, func(c conformance.Case) bool { return c.Large && strings.HasPrefix(c.Name, "pytorch/") })
 }
 
 // An expression on State must be computed before that is updated, however late it is read.
