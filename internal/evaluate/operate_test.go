@@ -175,3 +175,18 @@ func TestTargetSettings(t *testing.T) {
 		}
 	}
 }
+
+func TestACostlyLastStageHidesNoCheapThreshold(t *testing.T) {
+	w := evaluatetest.New(t, rng.New(2, "").Rand(), shape{Classes: 3, Holdout: 1000, Calibration: 1000, Test: 1000})
+	answers := func(input string, right bool, cost float64) evaluate.Stage {
+		w.AddExpert(input, func(c cell) int32 { return w.Answer(c, right) })
+		return evaluate.Stage{Input: input, Cost: cost}
+	}
+	rule := evaluate.Rule{Name: "diff-01", Scores: []string{
+		w.AddScores("ab", func(c cell) float64 { return float64(c.Row) }),
+		w.AddScores("bc", func(cell) float64 { return -1 }),
+	}}
+	spec := cascade([]evaluate.Rule{rule}, answers("a", false, 1), answers("b", true, 1), answers("c", true, 1e6))
+	spec.Targets = []evaluate.Target{{MinAccuracy: new(0.5)}}
+	near(t, "the deferral rate", w.Evaluate(spec).Tasks[0].Methods[1].Points[0].Test.Rate, 0.54, 0.011)
+}

@@ -123,12 +123,15 @@ func argMax(n int, value func(i int) float64) int {
 }
 
 // spreadKnots returns, in order, the knots that thresholds give at or before each of Steps equal
-// steps of cost.
+// steps of cost, and of the deferral rate: a costly last stage leaves the others few steps of cost.
 func spreadKnots(c *deferral.Curve) []int {
-	knots := make([]int, Steps+1)
-	for step := range knots {
-		knots[step] = min(c.Find(c.Spent, float64(step)/Steps).Knot, c.Cuts()-1)
+	var knots []int
+	for step := range Steps + 1 {
+		for _, axis := range []func(int) float64{c.Spent, c.Rate} {
+			knots = append(knots, min(c.Find(axis, float64(step)/Steps).Knot, c.Cuts()-1))
+		}
 	}
+	slices.Sort(knots)
 	return slices.Compact(knots)
 }
 

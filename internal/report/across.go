@@ -9,8 +9,11 @@ import (
 	"handoff/internal/tabular"
 )
 
-// columnsPerTable is how many columns of mean ± std fit the width of a page beside their labels.
-const columnsPerTable = 3
+// How many columns of a metric, and of its gains, fit the width of a page beside their labels.
+const (
+	metricsPerBlock = 4
+	gainsPerBlock   = 2
+)
 
 // sweptMetric is a metric that is compared across points.
 type sweptMetric struct {
@@ -67,7 +70,6 @@ func (s *sweep) tables() []Table {
 	var all []Table
 	add := func(file string, t tabular.Table) {
 		if len(t.Rows) > 0 && len(t.Header) > t.Labels {
-			t.Block = columnsPerTable
 			all = append(all, Table{Table: t, File: file})
 		}
 	}
@@ -85,7 +87,12 @@ func (s *sweep) tables() []Table {
 
 func (s *sweep) metricTable(task string, metric sweptMetric) tabular.Table {
 	methods, byPoint := lineUp(s.points, task, metric.name)
-	table := tabular.Table{Caption: join(": ", task, metric.title+" by sweep point"), Header: slices.Clone(s.keys), Labels: len(s.keys)}
+	table := tabular.Table{
+		Caption: join(": ", task, metric.title+" by sweep point"),
+		Header:  slices.Clone(s.keys),
+		Labels:  len(s.keys),
+		Block:   metricsPerBlock,
+	}
 	for _, e := range methods {
 		table.Header = append(table.Header, e.label())
 	}
@@ -104,6 +111,7 @@ func (s *sweep) gainTable(metric, title string) tabular.Table {
 		Caption: "Gain in " + title + " over the baseline: of the mean over all coverages; of the maximum",
 		Header:  slices.Concat(s.keys, []string{"method", "baseline"}),
 		Labels:  len(s.keys) + 2,
+		Block:   gainsPerBlock,
 	}
 	for _, task := range tasks {
 		if task == "" {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"iter"
 
 	"handoff/internal/evaluate"
@@ -112,6 +113,15 @@ func (e entry) name() string {
 		return e.stages[e.index]
 	}
 	return e.methods[e.index]
+}
+
+// contest is the same for entries whose figures can be compared: those that end in the same stage
+// after as many stages.
+func (e entry) contest() string {
+	if e.stage {
+		return ""
+	}
+	return fmt.Sprint(len(e.stages), " ", e.stages[len(e.stages)-1])
 }
 
 func (e entry) diagnostic() bool { return !e.stage && e.Methods[e.index].Diagnostic }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"image/png"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -228,5 +229,23 @@ func TestGallery(t *testing.T) {
 		"hostile":      hostile(t),
 	} {
 		writeFiles(t, filepath.Join(folder, name), made.build(t))
+	}
+}
+
+func TestOnlyComparableMethodsShareATable(t *testing.T) {
+	made := makeUp(t, "k", []float64{5}, 1, specialist(2))
+	other := makeUp(t, "k", []float64{1000}, 1, clinic(nil, []string{"a", "b"}))
+	maps.Copy(made.results, other.results)
+	run := &made.spec.Points[0].Runs[0]
+	run.Evaluations = append(run.Evaluations, other.spec.Points[0].Runs[0].Evaluations...)
+	for last, want := range map[string]int{"large": 2, "expert": 1} {
+		run.Evaluations[0].Stages[1] = last
+		s := made.load(t)
+		if got := strings.Count(s.summary().Text(), "Area, and accuracy"); got != want {
+			t.Errorf("a cascade that ends in %s gives %d tables of area, want %d", last, got, want)
+		}
+		if rows := values(t, s.statistics(), "n", "method", "model:small", "group", "", "metric", "accuracy"); !slices.Equal(rows, []float64{1}) {
+			t.Errorf("the stage that both evaluations use is counted %v times", rows)
+		}
 	}
 }

@@ -59,10 +59,13 @@ func rankedCells(entries []entry, better sense, value func(entry) stats.Summary)
 		}
 	}
 	for i, own := range merit {
-		cells[i].Best = len(merit) > 1
-		for _, other := range merit {
-			cells[i].Best = cells[i].Best && own >= other-noise
+		var rivals []float64
+		for j, other := range merit {
+			if j != i && entries[j].contest() == entries[i].contest() {
+				rivals = append(rivals, other)
+			}
 		}
+		cells[i].Best = len(rivals) > 0 && own >= slices.Max(rivals)-noise
 	}
 	return cells
 }
@@ -129,7 +132,9 @@ func (p *point) tables() []Table {
 		}
 		add("stages", true, entryTable("Each stage alone", "stage", stages,
 			append([]column{metricColumn("accuracy", evaluate.MetricAccuracy, higher)}, atThreshold...)...))
-		add("area", true, areaTable(methods))
+		for _, rivals := range contests(methods) {
+			add("area", true, areaTable(rivals))
+		}
 		add("system", true, entryTable("Accuracy and coverage at each method's own threshold", "method", methods,
 			metricColumn("system", evaluate.MetricSystemAccuracy, higher),
 			metricColumn("coverage", evaluate.MetricCoverage, neither),
@@ -148,11 +153,24 @@ func (p *point) tables() []Table {
 	return all
 }
 
+// contests splits methods into those that can be compared.
+func contests(methods []entry) [][]entry {
+	var all [][]entry
+	for i, e := range methods {
+		if i == 0 || e.contest() != methods[i-1].contest() {
+			all = append(all, nil)
+		}
+		all[len(all)-1] = append(all[len(all)-1], e)
+	}
+	return all
+}
+
 func areaTable(methods []entry) tabular.Table {
 	caption := "Area, and accuracy at three deferral rates"
-	if slices.ContainsFunc(methods, func(e entry) bool { return len(e.stages) > 2 }) {
+	if len(methods[0].stages) > 2 {
 		caption = "Area, and accuracy at three shares of the range of cost"
 	}
+	caption += ", deferring to " + methods[0].stages[len(methods[0].stages)-1]
 	columns := []column{metricColumn("area", evaluate.MetricArea, higher)}
 	for _, percent := range []int{10, 20, 50} {
 		columns = append(columns, column{fmt.Sprintf("at %d%%", percent), higher, func(e entry) stats.Summary {

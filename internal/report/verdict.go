@@ -158,8 +158,11 @@ func (v Verdict) words(cascade bool, leader, winner *Comparison) string {
 			noun, v.Baseline, leader.Method, leader.Difference, leader.interval())
 	}
 	fmt.Fprintf(&text, " An oracle would gain %.4f over %s.", max(v.Room, 0), v.Baseline)
-	if v.Seeds == 1 {
+	switch {
+	case v.Seeds == 1:
 		text.WriteString(" With one seed, this holds for these trained models only.")
+	case v.Seeds == 2 && winner == nil && v.Best != v.Baseline:
+		text.WriteString(" Two seeds give very wide intervals; a third narrows them a lot.")
 	}
 	return text.String()
 }

@@ -2,7 +2,6 @@ package tabular
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -11,7 +10,7 @@ import (
 
 // LaTeX returns the table as a tabular that needs only booktabs, with the caption as a comment.
 func (t Table) LaTeX() string {
-	lines := t.lines(func(column int, c Cell) string {
+	format := func(column int, c Cell) string {
 		text := escapeLaTeX(c.Text)
 		if column >= t.Labels {
 			text = minusSigns(text)
@@ -20,19 +19,15 @@ func (t Table) LaTeX() string {
 			return `\textbf{` + text + "}"
 		}
 		return text
-	})
+	}
+	blocks := t.Blocks()
 	var text strings.Builder
 	fmt.Fprintf(&text, "%% %s\n", escapeLaTeX(Printable(t.Caption)))
-	block := max(len(t.Header)-t.Labels, 1)
-	if t.Block > 0 {
-		block = min(block, t.Block)
-	}
-	fmt.Fprintf(&text, "\\begin{tabular}{%s%s}\n", strings.Repeat("l", t.Labels), strings.Repeat("r", block))
-	for start := t.Labels; start < len(t.Header); start += block {
+	fmt.Fprintf(&text, "\\begin{tabular}{%s%s}\n", strings.Repeat("l", t.Labels), strings.Repeat("r", len(blocks[0].Header)-t.Labels))
+	for _, block := range blocks {
 		text.WriteString("\\toprule\n")
-		for i, line := range lines {
-			cells := slices.Concat(line[:t.Labels], line[start:min(start+block, len(line))])
-			text.WriteString(strings.Join(cells, " & ") + ` \\` + "\n")
+		for i, line := range block.lines(format) {
+			text.WriteString(strings.Join(line, " & ") + ` \\` + "\n")
 			if i == 0 {
 				text.WriteString("\\midrule\n")
 			}

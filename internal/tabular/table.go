@@ -3,6 +3,7 @@
 package tabular
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -15,15 +16,32 @@ type Table struct {
 	Header  []string `json:"header"`
 	Labels  int      `json:"labels"` // how many of the first columns hold names and not numbers
 	Rows    [][]Cell `json:"rows"`
-	// Block, if positive, is how many columns besides the labels fit a page. LaTeX continues with the
-	// others underneath.
-	Block int `json:"-"`
+	// Block, if positive, is how many columns besides the labels fit a page. On a page the
+	// others continue underneath.
+	Block int `json:"block,omitzero"`
 }
 
 // Cell is one entry of a table.
 type Cell struct {
 	Text string `json:"text"`
 	Best bool   `json:"best,omitzero"` // set in bold
+}
+
+// Blocks returns the parts of the table that a page shows one under the other. All repeat the labels.
+func (t Table) Blocks() []Table {
+	if t.Block <= 0 || t.Labels >= len(t.Header) {
+		return []Table{t}
+	}
+	var blocks []Table
+	for start := t.Labels; start < len(t.Header); start += t.Block {
+		end := min(start+t.Block, len(t.Header))
+		block := Table{Labels: t.Labels, Header: slices.Concat(t.Header[:t.Labels], t.Header[start:end])}
+		for _, row := range t.Rows {
+			block.Rows = append(block.Rows, slices.Concat(row[:t.Labels], row[start:end]))
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks
 }
 
 // Printable replaces what a terminal or a line-based format would act on with spaces.
