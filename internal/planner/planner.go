@@ -134,7 +134,7 @@ func (r *run) add(what string, spec job.Spec, device job.Device, need dataset.Ne
 
 // needHoldout refuses a setting that is fitted on held-out rows when there are none.
 func (r *run) needHoldout(key, what string) error {
-	if r.source.Sizes.Holdout > 0 {
+	if r.source.Sizes.Holdout > 0 || r.info.Placeholder {
 		return nil
 	}
 	return fault.Setting(key, "%s needs held-out rows, and there are none; set data.holdout", what)
