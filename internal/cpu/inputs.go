@@ -29,8 +29,8 @@ func (l *lowering) images(op plan.Images, instr plan.Instr) {
 	tasks := tasksFor(op.N, size)
 	s.phases = []phase{{tasks, func(_ *worker, task int) {
 		for i, end := share(op.N, tasks, task); i < end; i++ {
-			dst, src, m := out[0].Floats[i*size:][:size], table.Bytes[int(rows.Ints[i])*srcSize:][:srcSize], (*[6]float32)(affine.Floats[6*i:])
-			if wholeNumbers(m) {
+			dst, src := out[0].Floats[i*size:][:size], table.Bytes[int(rows.Ints[i])*srcSize:][:srcSize]
+			if m := (*[6]float32)(affine.Floats[6*i:]); followsRows(m) {
 				sampler.pick(dst, src, m)
 			} else {
 				sampler.interpolate(dst, src, m)
@@ -48,35 +48,53 @@ func checkIndices(indices []int32, rows int) error {
 	return nil
 }
 
-func wholeNumbers(m *[6]float32) bool {
+// followsRows reports whether each row of samples falls on the centres of pixels in one row, as
+// those of crops and flips do.
+func followsRows(m *[6]float32) bool {
 	for _, v := range m {
 		if v != float32(int16(v)) {
 			return false
 		}
 	}
-	return true
+	return m[3] == 0
 }
 
-// pick handles crops and flips, whose samples fall on the centres of pixels.
 func (s *sampler) pick(dst []float32, src []byte, m *[6]float32) {
-	stepX, stepY := int(m[0]), int(m[3])
-	for c := range s.C {
-		levels, at := &s.levels[c], c
-		for y := range s.H {
-			sx, sy := int(m[1])*y+int(m[2]), int(m[4])*y+int(m[5])
-			for range s.W {
-				dst[at] = levels[s.byteAt(src, sy, sx, c)]
-				at, sx, sy = at+s.C, sx+stepX, sy+stepY
-			}
+	for y := range s.H {
+		var row []byte
+		if sy := int(m[4])*y + int(m[5]); sy >= 0 && sy < s.SrcH {
+			row = src[sy*s.SrcW*s.C:][:s.SrcW*s.C]
+		}
+		first := (int(m[1])*y + int(m[2])) * s.C
+		for c := range s.C {
+			pickChannel(dst[y*s.W*s.C+c:(y+1)*s.W*s.C], s.C, row, first+c, int(m[0])*s.C, &s.levels[c])
 		}
 	}
 }
 
-func (s *sampler) byteAt(src []byte, y, x, c int) byte {
-	if uint(y) >= uint(s.SrcH) || uint(x) >= uint(s.SrcW) {
+// pickChannel is kept out of line, where its loop has the registers to itself.
+//
+//go:noinline
+func pickChannel(dst []float32, dstStep int, row []byte, from, step int, levels *[256]float32) {
+	for to := 0; to < len(dst); to, from = to+dstStep, from+step {
+		dst[to] = levels[byteAt(row, from)]
+	}
+}
+
+// byteAt is 0 outside src.
+func byteAt(src []byte, i int) byte {
+	if uint(i) >= uint(len(src)) {
 		return 0
 	}
-	return src[(y*s.SrcW+x)*s.C+c]
+	return src[i]
+}
+
+// offset returns the place of a pixel, all of whose channels lie outside the image if it does.
+func (s *sampler) offset(y, x int) int {
+	if uint(y) >= uint(s.SrcH) || uint(x) >= uint(s.SrcW) {
+		return -s.C
+	}
+	return (y*s.SrcW + x) * s.C
 }
 
 // interpolate blends levels rather than bytes, which is the same because normalising is linear.
@@ -87,11 +105,13 @@ func (s *sampler) interpolate(dst []float32, src []byte, m *[6]float32) {
 			sy := float64(m[3])*float64(x) + float64(m[4])*float64(y) + float64(m[5])
 			floorX, floorY := math.Floor(sx), math.Floor(sy)
 			left, top, across, down := int(floorX), int(floorY), float32(sx-floorX), float32(sy-floorY)
-			for c := range s.C {
+			pixel := dst[(y*s.W+x)*s.C:][:s.C]
+			corners := [4]int{s.offset(top, left), s.offset(top, left+1), s.offset(top+1, left), s.offset(top+1, left+1)}
+			for c := range pixel {
 				levels := &s.levels[c]
-				upper := blend(levels[s.byteAt(src, top, left, c)], levels[s.byteAt(src, top, left+1, c)], across)
-				lower := blend(levels[s.byteAt(src, top+1, left, c)], levels[s.byteAt(src, top+1, left+1, c)], across)
-				dst[(y*s.W+x)*s.C+c] = blend(upper, lower, down)
+				upper := blend(levels[byteAt(src, corners[0]+c)], levels[byteAt(src, corners[1]+c)], across)
+				lower := blend(levels[byteAt(src, corners[2]+c)], levels[byteAt(src, corners[3]+c)], across)
+				pixel[c] = blend(upper, lower, down)
 			}
 		}
 	}

@@ -14,23 +14,30 @@ type pooler struct {
 	outH, outW int
 }
 
+func newPooler(w plan.Window) pooler { return pooler{w, w.OutH(), w.OutW()} }
+
 func (l *lowering) pooling(instr plan.Instr) {
 	s, in, out := l.operands(instr)
 	var p pooler
 	var row func(w *worker, image, y int)
 	switch op := instr.Op.(type) {
 	case plan.MaxPool:
-		p.Window, row = op.Window, func(w *worker, image, y int) { p.maxima(w, p.output(out[0], image, y), p.input(in[0], image), y) }
+		p, row = newPooler(op.Window), func(w *worker, image, y int) {
+			p.maxima(w, p.output(out[0], image, y), p.input(in[0], image), y)
+		}
 	case plan.AvgPool:
-		p.Window, row = op.Window, func(w *worker, image, y int) { p.means(w, p.output(out[0], image, y), p.input(in[0], image), y) }
+		p, row = newPooler(op.Window), func(w *worker, image, y int) {
+			p.means(w, p.output(out[0], image, y), p.input(in[0], image), y)
+		}
 	case plan.MaxPoolGrad:
-		p.Window, row = op.Window, func(w *worker, image, y int) {
+		p, row = newPooler(op.Window), func(w *worker, image, y int) {
 			p.route(w, p.input(out[0], image), p.output(in[0], image, y), p.input(in[1], image), y)
 		}
 	case plan.AvgPoolGrad:
-		p.Window, row = op.Window, func(w *worker, image, y int) { p.scatter(w, p.input(out[0], image), p.output(in[0], image, y), y) }
+		p, row = newPooler(op.Window), func(w *worker, image, y int) {
+			p.scatter(w, p.input(out[0], image), p.output(in[0], image, y), y)
+		}
 	}
-	p.outH, p.outW = p.OutH(), p.OutW()
 	l.scratch = max(l.scratch, 3*p.outW*p.C)
 	tasks := tasksFor(p.N, p.H*p.W*p.C)
 	s.phases = []phase{{tasks, func(w *worker, task int) {

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"handoff/internal/cpu/kernel"
@@ -12,9 +13,9 @@ import (
 // when the arena is placed or, for feeds and tables, at each run.
 type buffer struct {
 	plan.Data
-	id     plan.ID
-	maker  *step // the last step so far that writes it, or the program's first step
-	shared bool  // it has several readers, so none may overwrite it
+	id     plan.ID // shared by a buffer that takes another's place
+	maker  *step   // the last step so far that writes it, or the program's first step
+	shared bool    // it has several readers, so none may overwrite it
 }
 
 func (b *buffer) mat(stride int) mat { return mat{Data: b.Floats, Stride: stride} }
@@ -23,11 +24,15 @@ func (b *buffer) mat(stride int) mat { return mat{Data: b.Floats, Stride: stride
 type step struct {
 	index  int
 	timing Timing
-	uses   []*buffer // every buffer that must be live during the step
+	uses   []*buffer // every buffer that must be live during the step, once for each use
 	sink   *sink     // if the step writes a matrix that later instructions can be fused onto
 	first  func() error
 	phases []phase
 	after  []func()
+}
+
+func (s *step) usesOnce(b *buffer) bool {
+	return !slices.Contains(s.uses[slices.Index(s.uses, b)+1:], b)
 }
 
 // program is a lowered plan.
@@ -41,6 +46,31 @@ type program struct {
 
 	given   []*buffer // feeds and tables
 	outputs map[string][]float32
+}
+
+// overwriteSpentInputs lets each elementwise step write over an input that nothing reads later.
+// That input is in the cache already, whereas a new buffer would be read only to be overwritten.
+func (p *program) overwriteSpentInputs() {
+	lastUse := map[*buffer]int{}
+	for _, s := range p.steps {
+		for _, b := range s.uses {
+			lastUse[b] = s.index
+		}
+	}
+	for _, b := range p.results {
+		lastUse[b] = len(p.steps)
+	}
+	for _, s := range p.steps {
+		if s.sink == nil || !s.sink.scanned || s.sink.dst == nil {
+			continue
+		}
+		for _, e := range leaves(nil, s.sink.value) {
+			if b := e.whole(); b != nil && lastUse[b] == s.index && p.values[b.id].Storage == plan.Temp && s.usesOnce(b) {
+				s.sink.dst.id = b.id
+				break
+			}
+		}
+	}
 }
 
 // assign finds each temporary its place in the arena.
@@ -64,10 +94,10 @@ func (p *program) assign() {
 }
 
 func (p *program) place(arena []float32, state map[string][]float32) {
-	for id, v := range p.values {
-		switch b := p.buffers[id]; v.Storage {
+	for _, b := range p.buffers {
+		switch v := p.values[b.id]; v.Storage {
 		case plan.Temp:
-			if offset := p.arena.Offsets[id]; offset >= 0 {
+			if offset := p.arena.Offsets[b.id]; offset >= 0 {
 				b.Floats = arena[offset/floatBytes:][:v.Len():v.Len()]
 			}
 		case plan.State:

@@ -7,6 +7,7 @@ import "handoff/internal/cpu/kernel"
 // goes through the blocks of one slab, or of some of its columns, in order.
 type sink struct {
 	dst       *buffer // nil if nothing is stored
+	scanned   bool    // no convolution writes dst first
 	cols      int
 	slabs     []int // the first row of each, and then the number of rows
 	value     *expr // nil if the step has written dst itself and nothing more is to be applied
@@ -87,7 +88,7 @@ func (o *observer) add(w *worker, partials mat, piece block, opening bool) {
 // scan returns a sink for a matrix that no convolution writes, and the phase that drives it.
 func scan(rows, cols int) (*sink, phase) {
 	const blockRows = 1024
-	s, tasks := &sink{cols: cols}, tasksFor(ceilDiv(rows, 32), 32*cols)
+	s, tasks := &sink{scanned: true, cols: cols}, tasksFor(ceilDiv(rows, 32), 32*cols)
 	for i := range tasks + 1 {
 		s.slabs = append(s.slabs, rows*i/tasks)
 	}
