@@ -13,6 +13,7 @@ import (
 	"handoff/internal/model"
 	"handoff/internal/plan"
 	"handoff/internal/reference"
+	"handoff/internal/rng"
 )
 
 // network is a small model that is trained for a full batch and a partial one, and then applied.
@@ -123,7 +124,7 @@ type outcome struct {
 	pinned         []byte
 }
 
-func (n network) train(backend plan.Backend, seed int64, pinned []byte) (outcome, error) {
+func (n network) train(backend plan.Backend, seed int64, nudge float32, pinned []byte) (outcome, error) {
 	batches := []int{5, 3}
 	optimizer := graph.Optimizer{Momentum: 0.9, Nesterov: true, WeightDecay: 0.01}
 	var p planner
@@ -151,7 +152,7 @@ func (n network) train(backend plan.Backend, seed int64, pinned []byte) (outcome
 			return feeds
 		}
 		for _, v := range weights {
-			d.write(v.Name, initialState(seed, v))
+			d.write(v.Name, initialState(seed, nudge, v))
 		}
 		// Inference comes first as well, so that anything it derives from the weights goes stale.
 		d.run(infer, feed(1, batches[0]))
@@ -163,44 +164,54 @@ func (n network) train(backend plan.Backend, seed int64, pinned []byte) (outcome
 		d.run(infer, feed(3, batches[0]))
 		o.logits = d.output(model.OutputLogits, batches[0]*classes)
 		for _, v := range weights {
-			o.changes[v.Name] = difference(d.read(v.Name, v.Len()), initialState(seed, v))
+			o.changes[v.Name] = difference(d.read(v.Name, v.Len()), initialState(seed, nudge, v))
 		}
 		o.pinned = d.session.Pinned()
 	})
 	return o, err
 }
 
-func initialState(seed int64, v plan.Value) []float32 {
+func initialState(seed int64, nudge float32, v plan.Value) []float32 {
 	data := drawWeights(seed, v.Name, v.Shape)
 	if strings.HasSuffix(v.Name, ".running_stats") {
 		copy(data[len(data)/2:], drawWeights(seed, "variance.weight", v.Shape[1:]))
 	}
+	signs := rng.New(seed, "nudge/"+v.Name)
+	for i := range data {
+		data[i] *= 1 + nudge*(2*float32(signs.At(uint64(i))%2)-1)
+	}
 	return data
 }
 
-// run forgives one draw in three. Now and then an input of ReLU lies within rounding of 0, and the
-// side that it falls on changes a gradient by far more than rounding does. A defect fails them all.
+// nudge is the relative change in the weights that stands for a backend's rounding.
+const nudge = 2e-6
+
+// run checks the backend on one draw, which the reference alone chooses. Now and then an input of
+// ReLU lies within rounding of 0, and the side that it falls on changes a gradient by far more than
+// rounding does. Such a draw has no one right answer: the reference disagrees with itself on it when
+// the weights are nudged.
 func (n network) run(backend plan.Backend, j *judge) error {
-	first := n.compare(backend, j, 0)
-	if first == nil {
-		return nil
+	const draws = 20
+	for seed := range int64(draws) {
+		want, err := n.train(reference.Backend{}, seed, 0, nil)
+		if err != nil {
+			return err
+		}
+		agrees := func(backend plan.Backend, j *judge, nudge float32) error {
+			got, err := n.train(backend, seed, nudge, nil)
+			if err != nil {
+				return err
+			}
+			return j.outcomes(got, want)
+		}
+		if agrees(reference.Backend{}, &judge{}, nudge) == nil && agrees(reference.Backend{}, &judge{}, -nudge) == nil {
+			return agrees(backend, j, 0)
+		}
 	}
-	j.used = 0
-	if n.compare(backend, j, 1) != nil || n.compare(backend, j, 2) != nil {
-		return first
-	}
-	return nil
+	return fmt.Errorf("none of %d draws is stable under rounding", draws)
 }
 
-func (n network) compare(backend plan.Backend, j *judge, seed int64) error {
-	got, err := n.train(backend, seed, nil)
-	if err != nil {
-		return err
-	}
-	want, err := n.train(reference.Backend{}, seed, nil)
-	if err != nil {
-		return err
-	}
+func (j *judge) outcomes(got, want outcome) error {
 	var changes []summary
 	for _, name := range slices.Sorted(maps.Keys(want.changes)) {
 		changes = append(changes, summary{"the change in " + name, norm(want.changes[name]), norm(difference(got.changes[name], want.changes[name]))})
@@ -213,11 +224,11 @@ func (n network) compare(backend plan.Backend, j *judge, seed int64) error {
 
 // repeats checks that a second session, given the first one's choices, gives the same bits.
 func (n network) repeats(backend plan.Backend, j *judge) error {
-	first, err := n.train(backend, 0, nil)
+	first, err := n.train(backend, 0, 0, nil)
 	if err != nil {
 		return err
 	}
-	second, err := n.train(backend, 0, first.pinned)
+	second, err := n.train(backend, 0, 0, first.pinned)
 	if err != nil {
 		return err
 	}
