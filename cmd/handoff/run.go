@@ -13,12 +13,13 @@ import (
 // runFlags is the flags of a command that takes a sweep from its config to its results.
 type runFlags struct {
 	*sweepFlags
-	local *workerFlags
-	pull  *pullFlags
+	local  *workerFlags
+	pull   *pullFlags
+	listen *listenFlag
 }
 
 func addRunFlags(cmd *cobra.Command) runFlags {
-	f := runFlags{addSweepFlags(cmd), addWorkerFlags(cmd), addPullFlags(cmd)}
+	f := runFlags{addSweepFlags(cmd), addWorkerFlags(cmd), addPullFlags(cmd), addDashboardFlag(cmd)}
 	f.conn.addClaimFlag(cmd)
 	return f
 }
@@ -56,6 +57,11 @@ func (f runFlags) runOnce(cmd *cobra.Command, client *pipeline.Client, config *p
 	if err != nil {
 		return err
 	}
+	stop, err := f.listen.offerDashboard(cmd, f.conn, id)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	status, err := executeSweep(cmd, f.conn, client, f.local, id)
 	if err != nil {
 		return err

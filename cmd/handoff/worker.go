@@ -79,7 +79,7 @@ func workerCommand() *cobra.Command {
 			"save a checkpoint and are handed back, and the worker exits with 0.",
 		Args: cobra.NoArgs,
 	}
-	conn, flags := addConnectionFlags(cmd), addWorkerFlags(cmd)
+	conn, flags, listen := addConnectionFlags(cmd), addWorkerFlags(cmd), addMetricsFlag(cmd)
 	conn.addClaimFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := flags.resolve(conn, conn.stderr.logger(slog.LevelInfo))
@@ -91,6 +91,11 @@ func workerCommand() *cobra.Command {
 			return err
 		}
 		defer worker.Close()
+		stop, err := listen.serveWorker(conn, worker)
+		if err != nil {
+			return err
+		}
+		defer stop()
 		return worker.Run(cmd.Context())
 	}
 	return cmd
@@ -99,13 +104,18 @@ func workerCommand() *cobra.Command {
 func coordinatorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "coordinator",
-		Short: "Advance every sweep of a store",
+		Short: "Advance every sweep of a store, and serve the dashboard",
 		Long:  "Advance every sweep of a store. A coordinator keeps no state: kill it, or run two, and nothing changes.",
 		Args:  cobra.NoArgs,
 	}
-	conn := addConnectionFlags(cmd)
+	conn, listen := addConnectionFlags(cmd), addDashboardFlag(cmd)
 	conn.addClaimFlag(cmd)
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
+		stop, err := listen.serveDashboard(cmd, conn, c)
+		if err != nil {
+			return err
+		}
+		defer stop()
 		conn.stderr.logger(slog.LevelInfo).Info("coordinating", "store", c.Ledger().Location())
 		if err := c.Coordinate(cmd.Context(), nil); cmd.Context().Err() == nil {
 			return err
