@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
+	"path/filepath"
 	"runtime"
 	"slices"
 
@@ -23,9 +25,11 @@ import (
 const (
 	// partImages is how many image files one prepare job decodes.
 	partImages = 2048
+	// cacheBuckets is how many files the fingerprints of a source's images are spread over.
+	cacheBuckets = 64
 	// reportImages is how often the log hears how far the reading of the files has come.
 	reportImages = 50_000
-	// maxNativeSide is the largest size that images keep for agreeing on it.
+	// maxNativeSide is the largest size that images keep without a warning.
 	maxNativeSide = 1024
 )
 
@@ -79,15 +83,35 @@ func (r reader) addPhotos(ctx context.Context, c *contents, paths []string) erro
 	return nil
 }
 
+// inspectPhotos takes the files in buckets of whole folders, each with a cache of its own, so that
+// little of the cache is in memory at once.
 func (r reader) inspectPhotos(ctx context.Context, paths []string) ([]photoFacts, error) {
-	cache := fingerprint.Open[photoFacts](r.fingerprints(), "images", r.Path)
-	defer cache.Save() // also after an interruption, which then loses nothing
-	facts := make([]photoFacts, len(paths))
+	buckets := make([][]int32, cacheBuckets)
+	for row, path := range paths {
+		bucket := crc32.ChecksumIEEE([]byte(filepath.Dir(path))) % cacheBuckets
+		buckets[bucket] = append(buckets[bucket], int32(row))
+	}
+	facts, done := make([]photoFacts, len(paths)), 0
+	for bucket, rows := range buckets {
+		cache := fingerprint.Open[photoFacts](r.fingerprints(), "images", r.Path, bucket)
+		err := inspectRows(ctx, cache, rows, paths, facts)
+		cache.Save() // also after an interruption, which then loses nothing
+		if err != nil {
+			return nil, err
+		}
+		if done += len(rows); done/reportImages > (done-len(rows))/reportImages {
+			r.options.Log.Info("checking images", "done", done, "of", len(paths))
+		}
+	}
+	return facts, nil
+}
+
+func inspectRows(ctx context.Context, cache *fingerprint.Cache[photoFacts], rows []int32, paths []string, facts []photoFacts) error {
 	var readers errgroup.Group
 	readers.SetLimit(max(runtime.GOMAXPROCS(0), 8)) // they often wait for the disk
-	for row := 0; row < len(paths) && ctx.Err() == nil; row++ {
-		if row > 0 && row%reportImages == 0 {
-			r.options.Log.Info("checking images", "done", row, "of", len(paths))
+	for _, row := range rows {
+		if ctx.Err() != nil {
+			break
 		}
 		readers.Go(func() error {
 			var err error
@@ -101,7 +125,7 @@ func (r reader) inspectPhotos(ctx context.Context, paths []string) ([]photoFacts
 			return nil
 		})
 	}
-	return facts, errors.Join(readers.Wait(), ctx.Err())
+	return errors.Join(readers.Wait(), ctx.Err())
 }
 
 func inspectPhoto(path string) (photoFacts, error) {
