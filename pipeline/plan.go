@@ -28,7 +28,8 @@ type Summary struct {
 	Points     int      `json:"points"`
 	Seeds      int      `json:"seeds"`
 	Device     string   `json:"device"`
-	Precisions []string `json:"precisions"` // those of the base models
+	Precisions []string `json:"precisions"`      // those of the base models
+	Notes      []string `json:"notes,omitempty"` // how files of predictions were read
 	Warnings   []string `json:"warnings,omitempty"`
 }
 
@@ -107,7 +108,7 @@ func (c *Client) plan(ctx context.Context, config *Config, options PlanOptions, 
 	if err != nil {
 		return nil, Summary{}, err
 	}
-	return plan, Summary{sweep.Name, len(sweep.Points), len(sweep.Seeds), string(device), plan.Precisions, plan.Warnings}, nil
+	return plan, Summary{sweep.Name, len(sweep.Points), len(sweep.Seeds), string(device), plan.Precisions, plan.Notes, plan.Warnings}, nil
 }
 
 func (c *Client) device(ctx context.Context, asked string, hasGPU func(context.Context) bool) (job.Device, error) {

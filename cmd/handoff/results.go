@@ -9,7 +9,7 @@ import (
 	"handoff/pipeline"
 )
 
-func resultCommands() []*cobra.Command { return []*cobra.Command{pullCommand()} }
+func resultCommands() []*cobra.Command { return append([]*cobra.Command{pullCommand()}, serveCommands()...) }
 
 func pullCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -63,6 +63,9 @@ func describe(out io.Writer, title string, s pipeline.Summary) {
 		fmt.Fprint(out, " in ", strings.Join(s.Precisions, " and "))
 	}
 	fmt.Fprintln(out)
+	for _, note := range s.Notes {
+		fmt.Fprintln(out, note)
+	}
 	for _, warning := range s.Warnings {
 		fmt.Fprintln(out, "warning:", warning)
 	}

@@ -231,6 +231,9 @@ func (p *Predictions) String() string {
 	case p.order == nil && p.width(len(classes)) > 1 && classes[0] != "0":
 		text += " in the order " + dataset.Abbreviate(classes, ", ")
 	}
+	if s, ok := p.file.contents.(*sheet); ok && s.skip > 0 {
+		text += "; its first line counts from 0, and was taken for a header"
+	}
 	if _, ignored := p.file.header(); len(ignored) > 0 {
 		text += "; without column " + strings.Join(ignored, ", ")
 	}
