@@ -101,7 +101,7 @@ func (e *env) Resume(ctx context.Context) ([]byte, error) {
 	if c == nil {
 		return nil, err
 	}
-	e.Log().Info("resuming from a checkpoint", "step", c.Step, "of_attempt", c.Attempt)
+	e.Log().Info("loaded a checkpoint", "step", c.Step, "of_attempt", c.Attempt)
 	return c.State, nil
 }
 
