@@ -86,34 +86,30 @@ func (l *lowering) convolution(shape plan.ConvShape, transposed bool, ids convOp
 	c.panels = c.groups * ceilDiv(c.dst, kernel.Panel)
 
 	s := l.step(c.name(shape, transposed), describe(shape), reads...)
-	panelTasks := tasksFor(c.panels, 4*c.panelSize)
-	eachPanel := func(do func(*worker, int)) phase {
-		return phase{panelTasks, func(w *worker, task int) {
-			for panel, end := share(c.panels, panelTasks, task); panel < end; panel++ {
-				do(w, panel)
-			}
-		}}
-	}
 	s.phases = []phase{{c.slabs * len(c.strips), c.run}}
 	if c.out != nil {
-		rows := c.pixel(c.images, 0)
-		for slab := range c.slabs {
-			first, _ := share(c.banding.count, c.slabs, slab)
-			b := c.band(&c.banding, first)
-			c.out.slabs = append(c.out.slabs, c.pixel(b.image, b.row))
-		}
-		c.out.slabs = append(c.out.slabs, rows)
-		l.exprs[ids.dst] = leaf(s.writes(c.out.dst), rows, cols)
+		c.out.slabs = c.slabStarts()
+		l.exprs[ids.dst] = leaf(s.writes(c.out.dst), c.pixel(c.images, 0), cols)
 		c.packed = l.temporary(s, c.panels*c.panelSize)
-		s.sink, s.phases = c.out, []phase{eachPanel(c.pack), s.phases[0]}
+		s.sink, s.phases = c.out, []phase{c.eachPanel(c.pack), s.phases[0]}
 		s.timing.FLOPs += 2 * shape.MultiplyAdds()
 	}
 	if c.partner != nil {
 		c.gradient = s.writes(l.buffers[ids.gradient])
 		c.partials = l.temporary(s, c.slabs*c.panels*c.panelSize)
-		s.phases = append(s.phases, eachPanel(c.unpack))
+		s.phases = append(s.phases, c.eachPanel(c.unpack))
 		s.timing.FLOPs += 2 * shape.MultiplyAdds()
 	}
+}
+
+// slabStarts returns the first pixel of each slab, and then the number of pixels.
+func (c *conv) slabStarts() (starts []int) {
+	for slab := range c.slabs {
+		first, _ := share(c.banding.count, c.slabs, slab)
+		b := c.band(&c.banding, first)
+		starts = append(starts, c.pixel(b.image, b.row))
+	}
+	return append(starts, c.pixel(c.images, 0))
 }
 
 func (c *conv) name(shape plan.ConvShape, transposed bool) string {
@@ -219,44 +215,4 @@ func (c *conv) block(b band, s strip) block {
 // destination returns the output from a row of an image on, with one row for each pixel.
 func (c *conv) destination(image, row, channel int) mat {
 	return c.out.dst.mat(c.out.cols).At(c.pixel(image, row), channel)
-}
-
-// filters returns the weights from a panel's first destination channel on, and how many it has.
-func (c *conv) filters(weights *buffer, panel int) (data []float32, count int) {
-	perGroup := c.panels / c.groups
-	first := panel % perGroup * kernel.Panel
-	return weights.Floats[panel/perGroup*c.groupStride+first*c.dstStride:], min(kernel.Panel, c.dst-first)
-}
-
-func (c *conv) pack(w *worker, panel int) {
-	packed := c.packed.Floats[panel*c.panelSize:][:c.panelSize]
-	weights, count := c.filters(c.weights, panel)
-	plain := mat{Data: c.method.plain(w, packed), Stride: kernel.Panel}
-	for i, tap := range c.taps {
-		to, from := plain.At(i*c.depth(), 0), weights[tap*c.tapStride:]
-		if c.dstStride == 1 {
-			w.pass(kernel.Copy, c.depth(), count, to, mat{Data: from, Stride: c.srcStride})
-		} else {
-			w.Transpose(to, mat{Data: from, Stride: c.dstStride}, count, c.depth())
-		}
-	}
-	c.method.encode(w, packed)
-}
-
-func (c *conv) unpack(w *worker, panel int) {
-	partials := mat{Data: c.partials.Floats[panel*c.panelSize:], Stride: c.panels * c.panelSize}
-	for slab := 1; slab < c.slabs; slab++ {
-		w.pass(kernel.Add, 1, c.panelSize, partials, partials, partials.At(slab, 0))
-	}
-	c.method.decode(w, partials.Data)
-	gradient, count := c.filters(c.gradient, panel)
-	plain := mat{Data: c.method.plain(w, partials.Data), Stride: kernel.Panel}
-	for i, tap := range c.taps {
-		from, to := plain.At(i*c.depth(), 0), gradient[tap*c.tapStride:]
-		if c.dstStride == 1 {
-			w.pass(kernel.Copy, c.depth(), count, mat{Data: to, Stride: c.srcStride}, from)
-		} else {
-			w.Transpose(mat{Data: to, Stride: c.dstStride}, from, c.depth(), count)
-		}
-	}
 }

@@ -21,7 +21,9 @@ func newSketch(seed int) *sketch {
 	return &sketch{plan.Plan{Outputs: map[string]plan.ID{}}, rand.New(rand.NewPCG(uint64(seed), 0)), plan.Feeds{}}
 }
 
-func (s *sketch) pick(choices ...int) int { return choices[s.IntN(len(choices))] }
+func oneOf[T any](s *sketch, choices ...T) T { return choices[s.IntN(len(choices))] }
+
+func (s *sketch) pick(choices ...int) int { return oneOf(s, choices...) }
 
 func (s *sketch) feed(scale float64, shape ...int) plan.ID {
 	name, data := fmt.Sprint(len(s.Values)), make([]float32, plan.Len(shape))
@@ -142,15 +144,16 @@ func (s *sketch) grow(x plan.ID, earlier []plan.ID) plan.ID {
 	switch s.IntN(11) {
 	case 0, 1, 2:
 		size, filters := s.pick(1, 3), s.pick(5, 16, 16, c)
-		w := plan.Window{N: shape[0], H: shape[1], W: shape[2], C: c, KH: size, KW: size, StrideH: 1, StrideW: 1, PadH: size / 2, PadW: size / 2}
+		w := plan.Window{N: shape[0], H: shape[1], W: shape[2], C: c, KH: size, KW: size, StrideH: 1, StrideW: 1}
+		w.PadH, w.PadW = size/2, size/2
 		weights := s.feed(1/math.Sqrt(float64(size*size*c)), filters, size, size, c)
 		return s.apply(plan.Conv{ConvShape: plan.ConvShape{Window: w, Filters: filters, Groups: 1}}, wide(filters), x, weights)
 	case 3:
-		return s.apply(plan.Unary{N: n, Func: plan.Func(s.pick(int(plan.Identity), int(plan.SiLU), int(plan.Affine))), A: 0.5, B: 1}, shape, x)
+		return s.apply(plan.Unary{N: n, Func: oneOf(s, plan.Identity, plan.SiLU, plan.Affine), A: 0.5, B: 1}, shape, x)
 	case 4:
 		return s.apply(plan.Binary{View: plan.View{Outer: 1, Mid: 1, Inner: n}}, shape, alike, x)
 	case 5:
-		gate := s.apply(plan.Sum{View: perImage, Scale: 1 / float32(perImage.Mid)}, []int{shape[0], c}, x, plan.ID(s.pick(int(alike), int(plan.None))))
+		gate := s.apply(plan.Sum{View: perImage, Scale: 1 / float32(perImage.Mid)}, []int{shape[0], c}, x, oneOf(s, alike, plan.None))
 		gate = s.apply(plan.Unary{N: shape[0] * c, Func: plan.Sigmoid}, []int{shape[0], c}, gate)
 		if s.IntN(2) == 0 {
 			return s.apply(plan.Broadcast{View: perImage, Scale: 2}, shape, gate)
@@ -164,11 +167,12 @@ func (s *sketch) grow(x plan.ID, earlier []plan.ID) plan.ID {
 		to := from + 1 + s.IntN(c-from)
 		return s.apply(plan.Slice{Rows: rows, K: c, From: from, To: to}, wide(to-from), x)
 	case 8, 9:
-		stats := s.apply(plan.BatchStats{Rows: rows, C: c}, []int{2, c}, plan.ID(s.pick(int(x), int(alike))))
-		return s.apply(plan.BatchNorm{Norm: norm}, shape, x, stats, s.feed(0.5, c), s.feed(1, c), plan.ID(s.pick(int(alike), int(plan.None))))
+		stats := s.apply(plan.BatchStats{Rows: rows, C: c}, []int{2, c}, oneOf(s, x, alike))
+		return s.apply(plan.BatchNorm{Norm: norm}, shape, x, stats, s.feed(0.5, c), s.feed(1, c), oneOf(s, alike, plan.None))
 	}
-	norm.Act = plan.Func(s.pick(int(plan.Identity), int(plan.SiLU)))
-	in := []plan.ID{x, alike, s.apply(plan.BatchStats{Rows: rows, C: c}, []int{2, c}, alike), s.feed(0.5, c), s.feed(1, c), plan.None}
+	norm.Act = oneOf(s, plan.Identity, plan.SiLU)
+	stats := s.apply(plan.BatchStats{Rows: rows, C: c}, []int{2, c}, alike)
+	in := []plan.ID{x, alike, stats, s.feed(0.5, c), s.feed(1, c), plan.None}
 	sums := []plan.ID{s.Add(plan.Value{Shape: []int{c}}), s.Add(plan.Value{Shape: []int{c}})}
 	dx := s.Add(plan.Value{Shape: shape})
 	s.Instrs = append(s.Instrs,

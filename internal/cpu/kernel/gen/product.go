@@ -29,7 +29,7 @@ type tile struct {
 	sums                          [][]vector
 	a, aLower, aRow, aStep        register // aLower points three rows below a
 	b, bStep, c, scratch, segment register
-	granted                       register
+	granted                       register // the offset of the next wish
 }
 
 func (t tile) emit(b *builder) {
