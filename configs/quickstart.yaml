@@ -23,6 +23,7 @@ cascade:
   models: [small, large]  # cheapest first
   rules: [confidence, entropy, random, diff-01, diff-prob, max-prob,
           relative-confidence, oracle-prob, oracle-onehot]
+  targets: [{max_deferral: 0.2}]   # a threshold to ship, with a guarantee
 
 cases:
   - {name: clean}

@@ -45,7 +45,7 @@ func (f *sweepFlags) withConfig(run func(*cobra.Command, *pipeline.Client, *pipe
 }
 
 func (f *sweepFlags) options(hasGPU func(context.Context) bool) pipeline.PlanOptions {
-	return pipeline.PlanOptions{Device: f.device, HasGPU: hasGPU, Log: f.conn.stderr.logger(slog.LevelInfo)}
+	return pipeline.PlanOptions{Device: f.device, HasGPU: hasGPU, Log: slog.New(plainLog{out: &f.conn.stderr})}
 }
 
 // submit submits a config, and says on stderr what it resolved to.
