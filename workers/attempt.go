@@ -24,6 +24,9 @@ var (
 	errUnwanted = errors.New("no sweep needs the job any more")
 )
 
+// errCannotRun is why a worker quits by itself.
+var errCannotRun = errors.New("this worker can no longer run jobs")
+
 // attempt is one task on its way through the worker.
 type attempt struct {
 	*Worker

@@ -15,6 +15,7 @@ const usablePercent = 90
 type device struct {
 	name    string
 	command runner.Command
+	kinds   map[string]int // as the worker has announced them
 	slots   int
 	isGPU   bool
 
@@ -119,6 +120,17 @@ func (s *seat) reserve(wish runner.Reservation) (granted bool) {
 		}
 	})
 	return granted
+}
+
+// giveWay is for a runner that did not start. It reports whether the others on its GPU may be the
+// cause, as when the GPU admits only one process, and then closes the GPU until one of them leaves.
+func (s *seat) giveWay() bool {
+	s.room.update(func() {
+		if s.device.isGPU && len(s.device.seats) > 1 {
+			s.refused, s.device.full = true, true
+		}
+	})
+	return s.refused
 }
 
 func (s *seat) leave() {

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"handoff/internal/job"
+	"handoff/internal/outage"
 	"handoff/internal/runner"
 )
 
@@ -17,6 +20,9 @@ const (
 	visibleDevices = "CUDA_VISIBLE_DEVICES"
 	// exitNoLibrary is the dynamic loader's exit code for a missing library.
 	exitNoLibrary = 127
+	// A machine may be short of memory or processes for a moment.
+	startTries = 3
+	startPause = time.Second
 )
 
 // runners keeps CPU runners between light jobs, which are often shorter than a process takes to start.
@@ -35,7 +41,16 @@ func (r *runners) get(ctx context.Context, d *device) (*runner.Process, error) {
 			return p, nil
 		}
 	}
-	return runner.Start(ctx, d.command)
+	for try := 1; ; try++ {
+		p, err := runner.Start(ctx, d.command)
+		if err == nil && !maps.Equal(p.Hello.Kinds, d.kinds) {
+			p.Close()
+			return nil, fmt.Errorf("%s has been replaced by release %s; start the worker again", d.command.Path, p.Hello.Release)
+		}
+		if err == nil || try == startTries || outage.Sleep(ctx, startPause) != nil {
+			return p, err
+		}
+	}
 }
 
 func (r *runners) pop() *runner.Process {

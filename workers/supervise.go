@@ -35,7 +35,11 @@ func (a *attempt) execute(ctx, wanted context.Context) (runner.Result, runner.He
 	case err != nil && wanted.Err() != nil:
 		return interrupted(wanted), runner.Hello{}
 	case err != nil:
-		return ended(ledger.Crashed, "%v", err), runner.Hello{}
+		// The machine is at fault, not the job. Left running, it would fail a whole sweep in minutes.
+		if !a.seat.giveWay() {
+			a.quit(fmt.Errorf("%w on %s: %w", errCannotRun, a.seat.device.name, err))
+		}
+		return ended(ledger.Returned, "%v", err), runner.Hello{}
 	}
 	spare := context.AfterFunc(ctx, p.Kill)
 	leave := a.cores.join(p)

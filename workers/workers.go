@@ -4,6 +4,7 @@ package workers
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -34,6 +35,7 @@ type Worker struct {
 	runners *runners
 	cores   *cores
 	lanes   []lane
+	quit    context.CancelCauseFunc // makes Run drain
 
 	mu       sync.Mutex
 	info     queue.Worker // but for what is running
@@ -87,7 +89,9 @@ func (w *Worker) openLanes(ctx context.Context) error {
 		return err
 	}
 	w.info.Devices = []string{hello.DeviceName}
-	cpu := func(slots int) *room { return newRoom([]*device{{name: "cpu", command: command, slots: slots}}) }
+	cpu := func(slots int) *room {
+		return newRoom([]*device{{name: "cpu", command: command, kinds: hello.Kinds, slots: slots}})
+	}
 	light := queue.Pool{Device: job.Light, Kinds: hello.Kinds, Slots: w.config.Slots}
 	if slots := w.config.Slots; slots > 0 {
 		w.addLane(cpu(slots), light, queue.Pool{Device: job.CPU, Kinds: hello.Kinds, Slots: slots})
@@ -106,7 +110,9 @@ func (w *Worker) openLanes(ctx context.Context) error {
 		}
 		hello = gpu
 		w.info.Devices = append(w.info.Devices, gpu.DeviceName)
-		gpus = append(gpus, &device{name: fmt.Sprintf("cuda:%d", index), command: command, slots: w.config.GPUSlots, isGPU: true})
+		gpus = append(gpus, &device{
+			name: fmt.Sprintf("cuda:%d", index), command: command, kinds: gpu.Kinds, slots: w.config.GPUSlots, isGPU: true,
+		})
 	}
 	w.addLane(newRoom(gpus), queue.Pool{Device: job.CUDA, Kinds: hello.Kinds, Slots: len(gpus) * w.config.GPUSlots})
 	return nil
@@ -127,8 +133,11 @@ func (w *Worker) Close() {
 func (w *Worker) Ping(ctx context.Context) error { return w.cluster.Ping(ctx) }
 
 // Run takes jobs until ctx ends, and then drains: each running job saves a checkpoint and is
-// handed back, at no cost to its budget of attempts. It is called once.
+// handed back, at no cost to its budget of attempts. It also drains, and returns an error, if its
+// runners no longer start. It is called once.
 func (w *Worker) Run(ctx context.Context) error {
+	ctx, w.quit = context.WithCancelCause(ctx)
+	defer w.quit(nil)
 	consumers, ctx := errgroup.WithContext(ctx)
 	// life outlasts ctx, for the writes that a drain consists of.
 	life, die := context.WithCancel(context.WithoutCancel(ctx))
@@ -164,5 +173,8 @@ func (w *Worker) Run(ctx context.Context) error {
 	heart.Wait()
 	_ = w.queue.Deregister(life, w.id) // the entry expires otherwise
 	w.queue.Announce(life, queue.Event{Kind: queue.WorkersChanged})
+	if cause := context.Cause(ctx); errors.Is(cause, errCannotRun) {
+		return cause
+	}
 	return err
 }

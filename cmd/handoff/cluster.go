@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"io"
 	"log/slog"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -77,30 +75,4 @@ func (c *connection) withCluster(run func(*cobra.Command, *cluster.Cluster, []st
 		defer opened.Close()
 		return run(cmd, opened, args)
 	}
-}
-
-// console is a command's standard error. While progress bars are drawn, lines go above them.
-type console struct {
-	cmd  *cobra.Command
-	mu   sync.Mutex
-	bars io.Writer
-}
-
-func (c *console) Write(line []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.bars != nil {
-		return c.bars.Write(line)
-	}
-	return c.cmd.ErrOrStderr().Write(line)
-}
-
-func (c *console) writeAbove(bars io.Writer) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.bars = bars
-}
-
-func (c *console) logger(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(c, &slog.HandlerOptions{Level: level}))
 }

@@ -114,9 +114,9 @@ func (p *logPrinter) printNew(ctx context.Context) (more bool, err error) {
 			return false, err
 		}
 		for i, j := range batch {
-			p.settled[j.Key] = j.State == "done"
 			for _, log := range logs[i] {
 				p.print(j.Label, log)
+				p.settled[j.Key] = j.State == "done" && log.End != nil
 			}
 		}
 	}

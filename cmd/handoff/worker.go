@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -81,6 +81,7 @@ func workerCommand() *cobra.Command {
 	}
 	conn, flags, listen := addConnectionFlags(cmd), addWorkerFlags(cmd), addMetricsFlag(cmd)
 	conn.addClaimFlag(cmd)
+	conn.stderr.service = true
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := flags.resolve(conn, conn.stderr.logger(slog.LevelInfo))
 		if err != nil {
@@ -110,6 +111,7 @@ func coordinatorCommand() *cobra.Command {
 	}
 	conn, listen := addConnectionFlags(cmd), addDashboardFlag(cmd)
 	conn.addClaimFlag(cmd)
+	conn.stderr.service = true
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
 		stop, err := listen.serveDashboard(cmd, conn, c)
 		if err != nil {
@@ -153,7 +155,7 @@ func executeSweep(cmd *cobra.Command, conn *connection, client *pipeline.Client,
 	cancel()
 	slow := time.AfterFunc(time.Second, func() { fmt.Fprintln(&conn.stderr, "saving checkpoints; Ctrl-C again quits at once") })
 	defer slow.Stop()
-	return status, errors.Join(<-workerErr, err)
+	return status, cmp.Or(<-workerErr, err) // a worker that quits also ends Advance
 }
 
 // workerFor returns the local worker for a sweep, or nil if there is to be none.

@@ -22,12 +22,13 @@ func (c *Cluster) Cancel(ctx context.Context, idOrName string) (coordinator.Stat
 	if err != nil {
 		return coordinator.Status{}, err
 	}
-	if !control.Ended {
-		if err := c.ledger.Cancel(ctx, control); err != nil {
-			return coordinator.Status{}, err
-		}
-		c.stop(ctx, control)
+	if status, err := c.status(ctx, sweep, control); err == nil && status.State.Final() {
+		return status, nil
 	}
+	if err := c.ledger.Cancel(ctx, control); err != nil {
+		return coordinator.Status{}, err
+	}
+	c.stop(ctx, control)
 	return c.Status(ctx, sweep.ID)
 }
 

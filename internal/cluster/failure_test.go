@@ -2,6 +2,8 @@ package cluster_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -72,6 +74,27 @@ func TestFailuresShowAtOnceAndBelongToOneSweep(t *testing.T) {
 	open()
 	h.finish(first, ledger.Counts{Total: 2, Done: 1, Failed: 1})
 	h.finish(s.submit(), ledger.Counts{Total: 2, Cached: 1, Done: 2})
+}
+
+func TestWorkerWhoseRunnerBreaksQuitsAndFailsNoJob(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.coordinator()
+	binary := filepath.Join(h.dir, "runner")
+	must(t, os.Symlink(os.Args[0], binary))
+	broken, err := workers.New(t.Context(), workers.Config{Store: h.options.Store, Runner: binary, Slots: 1})
+	must(t, err)
+	defer broken.Close()
+	must(t, os.Remove(binary)) // the runner that is there already can do one job
+	s := h.newSweep()
+	key := s.on(job.CPU, toy.Spec{Name: "second"}, s.on(job.CPU, toy.Spec{Name: "first"}))
+	id := s.submit()
+	if err := broken.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "can no longer run jobs on cpu") {
+		t.Errorf("the worker ended with %v", err)
+	}
+	h.worker(workers.Config{})
+	h.wait(id, ledger.Counts{Total: 2, Done: 2})
+	h.awaitOutcomes(key, ledger.Returned, ledger.Done)
 }
 
 func TestLostAttemptResumesFromItsCheckpoint(t *testing.T) {

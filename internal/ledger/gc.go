@@ -121,11 +121,18 @@ func (l *Ledger) mark(ctx context.Context) (marked time.Time, unmark func(), err
 	return marks[at].Modified, unmark, nil
 }
 
-// awaitCollectors returns once no collection is under way.
-func (l *Ledger) awaitCollectors(ctx context.Context) error {
+// awaitCollectors returns once no collection is under way. It reads the store's clock from an
+// object that has just been written.
+func (l *Ledger) awaitCollectors(ctx context.Context, written string) error {
+	clock, err := fetch(ctx, l, l.store.Stat, written)
+	if err != nil {
+		return err
+	}
+	read := time.Now()
+	alive := func(mark storage.Object) bool { return clock.Modified.Sub(mark.Modified)+time.Since(read) < markLife }
 	for {
 		marks, err := fetch(ctx, l, l.store.List, marksFolder)
-		if err != nil || !slices.ContainsFunc(marks, func(o storage.Object) bool { return time.Since(o.Modified) < markLife }) {
+		if err != nil || !slices.ContainsFunc(marks, alive) {
 			return err
 		}
 		if err := outage.Sleep(ctx, 200*time.Millisecond); err != nil {

@@ -117,7 +117,7 @@ func (l *Ledger) Record(ctx context.Context, g job.Graph, release string) (Sweep
 	if err := l.createJSON(ctx, sweepName(id, sweepFile), sweep); err != nil {
 		return Sweep{}, err
 	}
-	return sweep, l.awaitCollectors(ctx)
+	return sweep, l.awaitCollectors(ctx, sweepName(id, sweepFile))
 }
 
 // MarkReady lets a sweep run. Cached holds the positions of the nodes that had finished before it.

@@ -141,8 +141,7 @@ func (s *server) run(ctx context.Context, a Assignment) Result {
 func (s *server) handle(ctx context.Context, e *env) (err error) {
 	j := e.assignment.Job
 	if known, ok := s.Kinds[j.Kind]; !ok || known != j.Version {
-		// The binary was replaced under a running worker.
-		return fmt.Errorf("this runner does not know %s jobs of version %d; restart the worker", j.Kind, j.Version)
+		return fmt.Errorf("this runner does not know %s jobs of version %d", j.Kind, j.Version)
 	}
 	if j.Key() != e.assignment.Key {
 		return fault.Final(errors.New("the job's settings do not match its key: the sweep's record is damaged"))
