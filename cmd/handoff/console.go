@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -39,35 +37,13 @@ func (c *console) logger(level slog.Level) *slog.Logger {
 	if c.service {
 		return slog.New(slog.NewTextHandler(c, &slog.HandlerOptions{Level: level}))
 	}
-	return slog.New(plainLog{out: c, level: level})
+	return slog.New(atLeast{plainLog{out: c}, level})
 }
 
-// plainLog writes records for a person to read, with no times or quotes.
-type plainLog struct {
-	out   io.Writer
+// atLeast drops the records below a level.
+type atLeast struct {
+	slog.Handler
 	level slog.Level
-	attrs []slog.Attr
 }
 
-func (h plainLog) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
-
-func (h plainLog) WithAttrs(attrs []slog.Attr) slog.Handler {
-	h.attrs = slices.Concat(h.attrs, attrs)
-	return h
-}
-
-func (h plainLog) WithGroup(string) slog.Handler { return h }
-
-func (h plainLog) Handle(_ context.Context, record slog.Record) error {
-	line := record.Message
-	if record.Level >= slog.LevelWarn {
-		line = "warning: " + line
-	}
-	record = record.Clone()
-	record.AddAttrs(h.attrs...)
-	for attr := range record.Attrs {
-		line += fmt.Sprintf("; %s: %v", attr.Key, attr.Value)
-	}
-	_, err := fmt.Fprintln(h.out, printable(line))
-	return err
-}
+func (h atLeast) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
