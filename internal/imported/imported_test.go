@@ -89,6 +89,7 @@ func TestEverySpellingGivesTheSameProbabilities(t *testing.T) {
 		"bare.csv":       {[]byte("0.5,0.25,0.25\n0.125,0.125,0.75\n"), Probabilities},
 		"pandas.csv":     {[]byte(",0,1,2\n0,0.5,0.25,0.25\n1,0.125,0.125,0.75\n"), Probabilities},
 		"excel.csv":      {[]byte("\ufeffp0;p1;p2\r\n0,5;0,25;0,25\r\n0,125;0,125;0,75\r\n"), Probabilities},
+		"savetxt.txt":    {[]byte("5.0e-01 2.5e-01 2.5e-01\n1.25e-01 1.25e-01 7.5e-01\n"), Probabilities},
 		"percent.csv":    {[]byte("50,25,25\n12.5,12.5,75\n"), Percentages},
 		"by-name.csv":    {[]byte("id,photo,p_Dog,p_ant,p_cat,label\n7,a.png,0.25,0.5,0.25,0\n9,b.png,0.75,0.125,0.125,2\n"), Probabilities},
 	} {
@@ -118,6 +119,7 @@ func TestOneValueInARow(t *testing.T) {
 		"answers from savetxt":            {"1.000000000000000000e+00\n-1.000000000000000000e+00\n", "", []float64{0, 1, 0, 0}},
 		"names with no header":            {"Yes\nno\n", "", []float64{0, 1, 1, 0}},
 		"names with a header":             {"answer\nYes\nno\n", "", []float64{0, 1, 1, 0}},
+		"answers among other columns":     {"note,Prediction,confidence\nx,yes,0.7\ny,no,0.9\n", "", []float64{0, 1, 1, 0}},
 		"a pandas header on two classes":  {"0,1\n0.0,1.0\n0.5,0.5\n", "", []float64{0, 1, 0.5, 0.5}},
 		"a first row like that header":    {"0,1\n0.5,0.5\n", "", []float64{0, 1, 0.5, 0.5}},
 	} {

@@ -20,14 +20,14 @@ type sheet struct {
 
 func openSheet(path string) (*sheet, error) {
 	t, err := table.ReadFile(path, table.Options{IsData: table.IsNumber})
+	if err == nil && len(t.Header) == 1 && isSpacedNumbers(t.Cell(t.Len()-1, 0)) {
+		t, err = table.ReadFile(path, table.Options{IsData: table.IsNumber, Delimiter: ' '})
+	}
 	if err != nil {
 		return nil, err
 	}
 	s := &sheet{Table: t, columns: t.DataColumns()}
-	s.ignore(1, s.named("id", "index", "idx", "row", "file", "filename", "file_name", "path", "image_id", "example_id", "sample_id"))
-	s.ignore(1, s.named("label", "labels", "true_label", "y_true", "y", "ground_truth"))
-	s.ignore(2, s.named("pred", "prediction", "predicted", "predicted_label", "predicted_class", "y_pred", "answer", "argmax", "confidence"))
-	s.ignore(2, func(column int) bool { return !table.IsNumber(t.Cell(0, column)) && s.isText(column) })
+	s.chooseColumns()
 	if len(s.columns) == 0 {
 		return nil, fault.Inputf("%s has no column of predictions", path)
 	}
@@ -37,20 +37,38 @@ func openSheet(path string) (*sheet, error) {
 	return s, nil
 }
 
+// isSpacedNumbers knows a row as numpy.savetxt writes it.
+func isSpacedNumbers(line string) bool {
+	cells := strings.Fields(line)
+	return len(cells) > 1 && !slices.ContainsFunc(cells, func(cell string) bool { return !table.IsNumber(cell) })
+}
+
+// chooseColumns leaves out what people save beside their predictions.
+func (s *sheet) chooseColumns() {
+	isAnswer := s.named("pred", "prediction", "predicted", "predicted_label", "predicted_class", "y_pred", "answer", "argmax")
+	isConfidence := s.named("confidence")
+	s.ignore(0, s.named("id", "index", "idx", "row", "file", "filename", "file_name", "path", "image_id", "example_id", "sample_id"))
+	s.ignore(1, s.named("label", "labels", "true_label", "y_true", "y", "ground_truth"))
+	if !s.ignore(2, func(column int) bool { return isAnswer(column) || isConfidence(column) || s.isText(column) }) {
+		s.ignore(1, func(column int) bool { return !isAnswer(column) })
+	}
+}
+
 func (s *sheet) named(names ...string) func(int) bool {
 	return func(column int) bool { return slices.Contains(names, table.NameKey(s.Header[column])) }
 }
 
 func (s *sheet) isText(column int) bool {
-	cells := s.Strings(column)
-	return !slices.ContainsFunc(cells, table.IsNumber) && !table.IsMissing(cells[0])
+	first := s.Cell(0, column)
+	return !table.IsNumber(first) && !table.IsMissing(first) && !slices.ContainsFunc(s.Strings(column), table.IsNumber)
 }
 
-// ignore leaves out the columns that match, if at least the given number remain.
-func (s *sheet) ignore(least int, matches func(column int) bool) {
+// ignore leaves out the columns that match, if at least the given number remain, and reports
+// whether they do.
+func (s *sheet) ignore(least int, matches func(column int) bool) bool {
 	kept := slices.DeleteFunc(slices.Clone(s.columns), matches)
 	if len(kept) < least {
-		return
+		return false
 	}
 	for _, column := range s.columns {
 		if !slices.Contains(kept, column) {
@@ -58,6 +76,7 @@ func (s *sheet) ignore(least int, matches func(column int) bool) {
 		}
 	}
 	s.columns = kept
+	return true
 }
 
 func (s *sheet) columnName(column int) string {
@@ -118,9 +137,8 @@ func (s *sheet) cells() ([]string, error) {
 }
 
 func (s *sheet) scan(rows int, visit func([]float64) error) error {
-	var values []float64
 	for first := s.skip; first < s.Len(); first += rows {
-		values = values[:0]
+		var values []float64
 		for row := first; row < min(first+rows, s.Len()); row++ {
 			for _, column := range s.columns {
 				v, err := s.Number(row, column)
