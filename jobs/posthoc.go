@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/loader"
 	"handoff/internal/deferral"
@@ -38,26 +40,18 @@ func (r Runner) posthoc(ctx context.Context, j job.Job, env job.Env) (err error)
 	if err := f.open(ctx); err != nil {
 		return err
 	}
-	weights := make([]model.Weights, f.first.Tasks)
-	for task := range weights {
-		result, err := f.fit(ctx, task)
-		if err != nil {
+	scores := map[stage.Split][]float64{}
+	for _, name := range evaluatedSplits(f.data) {
+		scores[name] = make([]float64, len(splitOf(f.data, name).Labels))
+	}
+	for task := range f.first.Tasks {
+		if err := f.fitAndScore(ctx, task, scores); err != nil {
 			return err
 		}
-		if err := writeWeights(ctx, env, train.PosthocWeightsFile(task), f.net, result); err != nil {
-			return err
-		}
-		weights[task] = result.Weights
 	}
 	info := stage.ScoresInfo{Tasks: f.first.Tasks}
 	for _, name := range evaluatedSplits(f.data) {
-		scores := make([]float64, len(splitOf(f.data, name).Labels))
-		for task := range weights {
-			if err := f.score(ctx, name, task, weights[task], scores); err != nil {
-				return err
-			}
-		}
-		if err := stage.WriteScores(ctx, env, name, info, scores); err != nil {
+		if err := stage.WriteScores(ctx, env, name, info, scores[name]); err != nil {
 			return err
 		}
 	}
@@ -79,76 +73,92 @@ func (f *ruleFit) open(ctx context.Context) (err error) {
 	return err
 }
 
-// features returns what the rule sees of the first stage on one task of a split.
-func (f *ruleFit) features(ctx context.Context, name stage.Split, task int) (*dataset.Table, []deferral.Output, error) {
-	split, width := splitOf(f.data, name), f.net.Input.Features
-	table, outputs := dataset.NewTable(f.net.Input, split.Len()), make([]deferral.Output, split.Len())
-	err := f.first.Scan(ctx, name, split.Len(), func(row, t int, p []float64) {
-		if t == task {
-			deferral.Features(table.Features[row*width:][:width], p)
-			outputs[row] = deferral.Summarize(p, split.Labels[row*f.first.Tasks+task])
-		}
-	})
-	return table, outputs, err
+// seen is what a rule sees of the first stage on one task of a split.
+type seen struct {
+	features *dataset.Table
+	outputs  []deferral.Output
 }
 
-func (f *ruleFit) fit(ctx context.Context, task int) (train.Result, error) {
-	rows, err := f.heldOut(ctx, task)
-	if err != nil {
-		return train.Result{}, err
+func (f *ruleFit) see(ctx context.Context, name stage.Split, task int) (seen, error) {
+	split, width := splitOf(f.data, name), f.net.Input.Features
+	s := seen{dataset.NewTable(f.net.Input, split.Len()), make([]deferral.Output, split.Len())}
+	err := f.first.Scan(ctx, name, split.Len(), func(row, t int, p []float64) {
+		if t == task {
+			s.outputs[row] = deferral.Features(s.features.Features[row*width:][:width], p, split.Labels[row*f.first.Tasks+task])
+		}
+	})
+	return s, err
+}
+
+// fitAndScore fits one task's network, and fills in that task's column of each split's scores.
+// With many classes, reading a split takes as long as fitting, so each is read once.
+func (f *ruleFit) fitAndScore(ctx context.Context, task int, scores map[stage.Split][]float64) error {
+	var current seen
+	var second []deferral.Output
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		current, err = f.see(ctx, stage.Holdout, task)
+		return err
+	})
+	reading.Go(func() error {
+		reader, err := stage.Open(ctx, f.env, train.SecondInput)
+		if err == nil {
+			second, err = reader.Outputs(ctx, stage.Holdout, f.data.Holdout.Labels)
+		}
+		return err
+	})
+	if err := reading.Wait(); err != nil {
+		return err
 	}
+	weights, err := f.fit(ctx, task, f.examples(task, current, second))
+	if err != nil {
+		return err
+	}
+	for _, name := range evaluatedSplits(f.data) { // the held-out rows come first
+		if name != stage.Holdout {
+			if current, err = f.see(ctx, name, task); err != nil {
+				return err
+			}
+		}
+		fitted, err := train.Predict(ctx, f.backend, f.net, weights, f.env.Report, loader.FromTable(current.features))
+		if err != nil {
+			return err
+		}
+		for row, v := range fitted[0] {
+			scores[name][row*f.first.Tasks+task] = f.rule.Score(deferral.Example{First: current.outputs[row], F: float64(v)})
+		}
+	}
+	return nil
+}
+
+// fit trains one task's network, and writes its weights.
+func (f *ruleFit) fit(ctx context.Context, task int, rows train.Rows) (model.Weights, error) {
 	regression, err := loss.New(loss.Spec{Name: string(f.rule.Loss)}, 1, 1)
 	if err != nil {
-		return train.Result{}, err
+		return nil, err
 	}
-	return train.Fit(ctx, f.backend, train.Problem{
+	result, err := train.Fit(ctx, f.backend, train.Problem{
 		Net: f.net, Loss: regression, Recipe: f.spec.Recipe, Seed: f.spec.Seed,
 		Start: f.net.Init(f.spec.Seed), Train: rows, SpareBiases: true,
 	}, uncheckpointed{f.env})
+	if err != nil {
+		return nil, err
+	}
+	return result.Weights, writeWeights(ctx, f.env, train.PosthocWeightsFile(task), f.net, result)
 }
 
-// heldOut returns the held-out rows that have a label and an answer from the second stage.
-func (f *ruleFit) heldOut(ctx context.Context, task int) (train.Rows, error) {
-	table, first, err := f.features(ctx, stage.Holdout, task)
-	if err != nil {
-		return train.Rows{}, err
-	}
-	reader, err := stage.Open(ctx, f.env, train.SecondInput)
-	if err != nil {
-		return train.Rows{}, err
-	}
-	second, err := reader.Outputs(ctx, stage.Holdout, f.data.Holdout.Labels)
-	if err != nil {
-		return train.Rows{}, err
-	}
+// examples returns the held-out rows that have a label and an answer from the second stage.
+func (f *ruleFit) examples(task int, first seen, second []deferral.Output) train.Rows {
+	var usable []int
 	var targets, weights []float32
-	width := f.net.Input.Features
-	for row := range first {
+	for row, output := range first.outputs {
 		i := row*f.first.Tasks + task
-		if e := (deferral.Example{First: first[row], Second: second[i], Label: f.data.Holdout.Labels[i]}); e.Label >= 0 && e.Second.Answer >= 0 {
-			copy(table.Features[len(targets)*width:], table.Features[row*width:][:width])
-			targets, weights = append(targets, float32(f.rule.Target(e))), append(weights, 1)
+		if e := (deferral.Example{First: output, Second: second[i], Label: f.data.Holdout.Labels[i]}); e.Label >= 0 && e.Second.Answer >= 0 {
+			usable, targets, weights = append(usable, row), append(targets, float32(f.rule.Target(e))), append(weights, 1)
 		}
 	}
-	table.Rows, table.Features = len(targets), table.Features[:len(targets)*width]
 	columns := plan.Feeds{loss.FeedTarget: {Floats: targets}, loss.FeedWeight: {Floats: weights}}
-	return train.Rows{Examples: loader.FromTable(table), Targets: train.Targets{Tasks: 1, Columns: columns}}, nil
-}
-
-// score fills in one task's column of a split's scores.
-func (f *ruleFit) score(ctx context.Context, name stage.Split, task int, weights model.Weights, scores []float64) error {
-	table, first, err := f.features(ctx, name, task)
-	if err != nil {
-		return err
-	}
-	outputs, err := train.Predict(ctx, f.backend, f.net, weights, f.env.Report, loader.FromTable(table))
-	if err != nil {
-		return err
-	}
-	for row, v := range outputs[0] {
-		scores[row*f.first.Tasks+task] = f.rule.Score(deferral.Example{First: first[row], F: float64(v)})
-	}
-	return nil
+	return train.Rows{Examples: loader.FromTable(first.features.Select(usable)), Targets: train.Targets{Tasks: 1, Columns: columns}}
 }
 
 // uncheckpointed is for fits that take seconds, and of which one job may hold several.

@@ -116,7 +116,7 @@ func (w *window) run(ctx context.Context, model int, rows []int) error {
 		return nil
 	}
 	n, temperatures := w.networks[model], w.Models[model].Temperatures
-	logits, err := n.logits(ctx, w.backend, selectRows(w.examples, rows))
+	logits, err := n.logits(ctx, w.backend, w.examples.Select(rows))
 	if err != nil {
 		return err
 	}
@@ -141,23 +141,6 @@ func (w *window) run(ctx context.Context, model int, rows []int) error {
 
 func (w *window) overflow(row int) error {
 	return fault.Inputf("%s: a network's output is NaN or infinite; is the input far outside the range of the training data?", w.names[row])
-}
-
-func selectRows(t *dataset.Table, rows []int) *dataset.Table {
-	if len(rows) == t.Rows {
-		return t
-	}
-	return &dataset.Table{Rows: len(rows), Pixels: pick(t.Pixels, t.Rows, rows), Features: pick(t.Features, t.Rows, rows), Tokens: pick(t.Tokens, t.Rows, rows)}
-}
-
-// pick copies some rows out of values that make up all of them.
-func pick[T any](values []T, all int, rows []int) []T {
-	width := len(values) / all
-	picked := slices.Grow([]T(nil), len(rows)*width)
-	for _, row := range rows {
-		picked = append(picked, values[row*width:][:width]...)
-	}
-	return picked
 }
 
 // scores returns the score of each of some rows at a stage. Those of the last stage are NaN.
@@ -210,7 +193,7 @@ func (w *window) ruleScores(ctx context.Context, score *Score, rows []int, outpu
 	if n := w.rules[score.RuleWeights]; n != nil {
 		features, width := dataset.NewTable(n.Input, len(rows)), n.Input.Features
 		for i, out := range outputs {
-			deferral.Features(features.Features[i*width:][:width], out.probabilities)
+			deferral.Features(features.Features[i*width:][:width], out.probabilities, -1)
 		}
 		var err error
 		if fitted, err = n.logits(ctx, w.backend, features); err != nil {

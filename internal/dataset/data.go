@@ -50,7 +50,7 @@ func (s Split) Filter(keep func(position int) bool) Split {
 }
 
 // gather picks rows from a column that has the given number of them.
-func gather[T any](column []T, rows int, at []int32) []T {
+func gather[T any, I int | int32](column []T, rows int, at []I) []T {
 	if len(column) == 0 || len(at) == 0 {
 		return nil
 	}

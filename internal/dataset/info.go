@@ -112,3 +112,11 @@ func (t *Table) Truncate(rows int) {
 	t.Tokens = t.Tokens[:len(t.Tokens)/t.Rows*rows]
 	t.Rows = rows
 }
+
+// Select returns some distinct rows, given in rising order. If they are all, it copies nothing.
+func (t *Table) Select(rows []int) *Table {
+	if len(rows) == t.Rows {
+		return t
+	}
+	return &Table{Rows: len(rows), Pixels: gather(t.Pixels, t.Rows, rows), Features: gather(t.Features, t.Rows, rows), Tokens: gather(t.Tokens, t.Rows, rows)}
+}

@@ -50,10 +50,10 @@ func FeatureCount(classes int) int { return 1 + topCount + classes }
 
 // Features fills dst, of length FeatureCount(len(p)), with the input of a trained rule: the
 // entropy of p, its ten largest values in falling order and padded with zeros, and its one-hot
-// arg-max (Jitkrittum et al. 2023, appendix C.2).
-func Features(dst []float32, p []float64) {
+// arg-max (Jitkrittum et al. 2023, appendix C.2). It returns what Summarize would.
+func Features(dst []float32, p []float64, label int32) Output {
 	clear(dst)
-	out := Summarize(p, -1)
+	out := Summarize(p, label)
 	dst[0] = float32(out.Entropy)
 	top := dst[1 : 1+topCount]
 	for _, v := range p {
@@ -69,4 +69,5 @@ func Features(dst []float32, p []float64) {
 	if out.Answer >= 0 {
 		dst[1+topCount+int(out.Answer)] = 1
 	}
+	return out
 }

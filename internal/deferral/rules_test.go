@@ -40,14 +40,14 @@ func TestRulesFollowTheirFormulas(t *testing.T) {
 
 func TestFeatures(t *testing.T) {
 	got := slices.Repeat([]float32{9}, deferral.FeatureCount(3))
-	deferral.Features(got, []float64{0.25, 0.5, 0.25})
+	deferral.Features(got, []float64{0.25, 0.5, 0.25}, -1)
 	want := []float32{1.5 * math.Ln2, 0.5, 0.25, 0.25, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0}
 	if !slices.Equal(got, want) {
 		t.Errorf("features are %v, want %v", got, want)
 	}
 
 	got = make([]float32, deferral.FeatureCount(12))
-	deferral.Features(got, []float64{3, 9, 1, 12, 5, 7, 2, 11, 4, 10, 6, 8})
+	deferral.Features(got, []float64{3, 9, 1, 12, 5, 7, 2, 11, 4, 10, 6, 8}, -1)
 	if want := []float32{12, 11, 10, 9, 8, 7, 6, 5, 4, 3}; !slices.Equal(got[1:11], want) {
 		t.Errorf("the ten largest are %v, want %v", got[1:11], want)
 	}

@@ -34,7 +34,7 @@ type contents interface {
 	header() (used, ignored []string)
 	// cells returns all values as text.
 	cells() ([]string, error)
-	// scan visits the values, some rows at a time.
+	// scan visits the values, some rows at a time. The visitor may keep them.
 	scan(rows int, visit func(values []float64) error) error
 	// where names the row of a value for a message.
 	where(row int) string

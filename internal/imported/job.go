@@ -3,6 +3,7 @@ package imported
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"handoff/internal/dataset"
@@ -18,6 +19,9 @@ const (
 	TrainInput = "train"
 	TestInput  = "test"
 )
+
+// cachedValues is how many values are converted at once: few enough to stay in the processor's cache.
+const cachedValues = 1 << 14
 
 // Spec is the settings of an import job, which deals the rows of uploaded predictions into the
 // splits of one seed.
@@ -107,10 +111,21 @@ func writeProbabilities[T float32 | float64](ctx context.Context, d *dealing, sp
 	return stage.WriteProbabilities(ctx, d.env, split, d.info, all)
 }
 
-// gather visits the probabilities of those rows, given by rising IDs, that the files cover. It
-// returns how many they are.
-func (d *dealing) gather(ctx context.Context, rows []int32, visit func(place int, p []float64)) (found int, err error) {
-	p := make([]float64, d.info.Tasks*d.info.Classes)
+// cursor walks along the rows of the files, and those of a split.
+type cursor struct {
+	rows  []int32 // of the split, by rising ID
+	place int     // the next of them
+	id    int     // of the files' next row
+	found int
+	visit func(place int, p []float64)
+}
+
+// wants reports whether the split has a further row with an ID below end.
+func (c *cursor) wants(end int) bool { return c.place < len(c.rows) && int(c.rows[c.place]) < end }
+
+// gather visits the probabilities of those rows that the files cover, and returns how many they are.
+func (d *dealing) gather(ctx context.Context, rows []int32, visit func(place int, p []float64)) (int, error) {
+	c := &cursor{rows: rows, visit: visit}
 	for _, file := range []struct {
 		input      string
 		form       *Form
@@ -119,42 +134,53 @@ func (d *dealing) gather(ctx context.Context, rows []int32, visit func(place int
 		{TrainInput, d.Train, 0, d.data.Info.TrainRows},
 		{TestInput, d.Test, d.data.Info.TrainRows, d.data.Info.Rows()},
 	} {
-		place, _ := slices.BinarySearch(rows, int32(file.first))
+		c.id = file.first
+		c.place, _ = slices.BinarySearch(rows, int32(file.first))
 		for _, name := range d.env.Files(file.input) {
-			if file.form == nil || place == len(rows) || int(rows[place]) >= file.end {
+			if file.form == nil || !c.wants(file.end) {
 				break
 			}
-			values := make([]float64, d.info.Tasks*file.form.width(d.info.Classes))
-			block, err := d.readBlock(ctx, file.input, name, len(values))
-			if err != nil {
-				return 0, err
+			if err := d.readBlock(ctx, file.input, name, *file.form, c); err != nil {
+				return 0, fmt.Errorf("reading %s of the %s predictions: %w", name, file.input, err)
 			}
-			for ; place < len(rows) && int(rows[place]) < file.first+block.Shape[0]; place, found = place+1, found+1 {
-				for i := range values {
-					values[i] = block.At((int(rows[place])-file.first)*len(values) + i)
-				}
-				file.form.convertRow(p, values, d.info.Classes)
-				visit(place, p)
-			}
-			file.first += block.Shape[0]
+			d.step++
+			d.env.Report(job.Progress{Step: d.step})
+			runtime.GC() // or spent blocks would pile up to the size of the split that is being filled
 		}
 	}
-	return found, nil
+	return c.found, nil
 }
 
-func (d *dealing) readBlock(ctx context.Context, input, name string, width int) (*npy.Array, error) {
-	d.step++
-	d.env.Report(job.Progress{Step: d.step})
-	data, err := d.env.Read(ctx, input, name)
+func (d *dealing) readBlock(ctx context.Context, input, name string, form Form, c *cursor) error {
+	file, err := d.env.Open(ctx, input, name)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	block, err := npy.Decode(data)
-	if err == nil && (len(block.Shape) != 2 || block.Shape[1] != width) {
-		err = fault.Final(fmt.Errorf("it has shape %s where rows of %d values are needed", npy.FormatShape(block.Shape), width))
-	}
+	defer file.Close()
+	info, err := file.Stat()
 	if err != nil {
-		return nil, fmt.Errorf("reading %s of the %s predictions: %w", name, input, err)
+		return err
 	}
-	return block, nil
+	block, err := npy.NewReader("it", file, info.Size())
+	if err != nil {
+		return err
+	}
+	p, width := make([]float64, d.info.Tasks*d.info.Classes), d.info.Tasks*form.width(d.info.Classes)
+	if len(block.Shape) != 2 || block.Shape[1] != width {
+		return fault.Final(fmt.Errorf("it has shape %s where rows of %d values are needed", npy.FormatShape(block.Shape), width))
+	}
+	for end := c.id + block.Shape[0]; c.id < end; {
+		part, err := block.Next(1 + cachedValues/width)
+		if err != nil {
+			return err
+		}
+		for values := range slices.Chunk(part.Float64s(), width) {
+			if c.id++; c.wants(c.id) {
+				form.convertRow(p, values, d.info.Classes)
+				c.visit(c.place, p)
+				c.place, c.found = c.place+1, c.found+1
+			}
+		}
+	}
+	return ctx.Err()
 }

@@ -1,12 +1,16 @@
 package imported
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
@@ -19,7 +23,8 @@ const (
 	// uploadVersion rises when the same values are packed otherwise.
 	uploadVersion = 1
 	// blockValues is about how many values are in memory at once, and in each file of an upload.
-	blockValues = 1 << 20
+	blockValues    = 1 << 20
+	parallelWrites = 4
 )
 
 // Expected is what a file of predictions must fit.
@@ -68,7 +73,8 @@ func (f *File) checkShape(want Expected) error {
 	case want.Rows > 0 && shape[0] != want.Rows:
 		return fault.Inputf("%s has %d rows, but there are %d %s", f.name, shape[0], want.Rows, want.RowsOf)
 	case !fits && want.Tasks == 1 && len(shape) == 2:
-		return fault.Inputf("%s has %d columns, one for each class, but there are %d classes", f.name, shape[1], classes)
+		return fault.Inputf("%s has %d columns, one for each class, but there are %d classes: %s",
+			f.name, shape[1], classes, dataset.Abbreviate(want.Classes, ", "))
 	case !fits:
 		return fault.Inputf("%s has shape %s, but there are %d task(s) of %d classes, which need shape %s",
 			f.name, npy.FormatShape(shape), want.Tasks, classes, npy.FormatShape([]int{shape[0], want.Tasks, classes}))
@@ -104,8 +110,10 @@ func (p *Predictions) checkSingleValues() error {
 func (p *Predictions) checkValues(ctx context.Context) error {
 	var seen survey
 	hash, width := sha256.New(), p.width(len(p.want.Classes))
+	var hashing sync.WaitGroup // one block is hashed while the next is read
 	err := p.blocks(ctx, func(values []float64) error {
-		hash.Write(p.encode(values))
+		hashing.Wait()
+		hashing.Go(func() { hash.Write(p.encode(values)) })
 		if p.Kind == Answers {
 			return nil
 		}
@@ -117,6 +125,7 @@ func (p *Predictions) checkValues(ctx context.Context) error {
 		}
 		return nil
 	})
+	hashing.Wait()
 	if p.digest = hash.Sum(nil); err != nil || p.Kind == Answers {
 		return err
 	}
@@ -179,14 +188,21 @@ func (p *Predictions) Upload() job.Upload {
 	return job.Upload{
 		Key:   fingerprint.Of("upload", uploadVersion, "predictions", p.digest),
 		Label: filepath.Base(p.file.name),
-		Pack: func(ctx context.Context, out job.Outputs) error {
-			block := 0
-			return p.blocks(ctx, func(values []float64) error {
-				block++
-				return out.Write(ctx, fmt.Sprintf("block-%06d.npy", block), p.encode(values))
-			})
-		},
+		Pack:  p.pack,
 	}
+}
+
+func (p *Predictions) pack(ctx context.Context, out job.Outputs) error {
+	writing, ctx := errgroup.WithContext(ctx)
+	writing.SetLimit(parallelWrites)
+	block := 0
+	err := p.blocks(ctx, func(values []float64) error {
+		block++
+		name := fmt.Sprintf("block-%06d.npy", block)
+		writing.Go(func() error { return out.Write(ctx, name, p.encode(values)) })
+		return nil
+	})
+	return cmp.Or(writing.Wait(), err) // a failed write is the cause of any cancelled read
 }
 
 // Scan visits the probabilities of each row, tasks x classes, which are valid only during the call.

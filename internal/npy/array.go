@@ -129,8 +129,19 @@ func (a *Array) Float32s() []float32 { return floats[float32](a) }
 
 func floats[T float32 | float64](a *Array) []T {
 	out := make([]T, a.Len())
-	for i := range out {
-		out[i] = T(a.At(i))
+	switch { // the usual types get loops of their own, which are several times faster
+	case a.Kind == Float && a.Width == 4:
+		for i := range out {
+			out[i] = T(math.Float32frombits(binary.LittleEndian.Uint32(a.data[4*i:])))
+		}
+	case a.Kind == Float && a.Width == 8:
+		for i := range out {
+			out[i] = T(math.Float64frombits(binary.LittleEndian.Uint64(a.data[8*i:])))
+		}
+	default:
+		for i := range out {
+			out[i] = T(a.At(i))
+		}
 	}
 	return out
 }

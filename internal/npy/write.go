@@ -3,6 +3,8 @@ package npy
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 )
 
@@ -33,6 +35,23 @@ func Encode[T Element](shape []int, values []T) []byte {
 	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': %s, }", descr, FormatShape(shape))
 	header += strings.Repeat(" ", alignment-1-(prefixBytes+len(header))%alignment) + "\n"
 	out := binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(header)))
-	out, _ = binary.Append(append(out, header...), binary.LittleEndian, values) // these types always encode
+	return appendValues(append(out, header...), values)
+}
+
+// appendValues has loops of its own for floats, which are faster than binary.Append.
+func appendValues[T Element](out []byte, values []T) []byte {
+	out = slices.Grow(out, binary.Size(values))
+	switch values := any(values).(type) {
+	case []float32:
+		for _, v := range values {
+			out = binary.LittleEndian.AppendUint32(out, math.Float32bits(v))
+		}
+	case []float64:
+		for _, v := range values {
+			out = binary.LittleEndian.AppendUint64(out, math.Float64bits(v))
+		}
+	default:
+		out, _ = binary.Append(out, binary.LittleEndian, values) // these types always encode
+	}
 	return out
 }
