@@ -111,7 +111,8 @@ func (c *coordinator) step(ctx context.Context, news []queue.Event, tick bool) e
 			return err
 		}
 	}
-	err := c.advance(ctx, news, tick, has(queue.WorkersChanged) || has(queue.SweepsChanged))
+	tick = tick || has(queue.SweepsChanged) // a new sweep's status is wanted at once
+	err := c.advance(ctx, news, tick, has(queue.WorkersChanged))
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -1,11 +1,11 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -122,17 +122,17 @@ func (l *Ledger) Attempts(ctx context.Context, key string) ([]Attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	var attempts []Attempt
+	// An end takes its number even without a start, which gc may have deleted under a running job.
 	ended := map[int]bool{}
 	for _, object := range objects {
-		switch object.suffix {
-		case startSuffix:
-			attempts = append(attempts, Attempt{Key: key, Number: object.number})
-		case endSuffix:
-			ended[object.number] = true
+		if object.suffix == startSuffix || object.suffix == endSuffix {
+			ended[object.number] = ended[object.number] || object.suffix == endSuffix
 		}
 	}
-	slices.SortFunc(attempts, func(a, b Attempt) int { return cmp.Compare(a.Number, b.Number) })
+	var attempts []Attempt
+	for _, number := range slices.Sorted(maps.Keys(ended)) {
+		attempts = append(attempts, Attempt{Key: key, Number: number})
+	}
 	return attempts, Each(ctx, attempts, func(ctx context.Context, i int, named Attempt) error {
 		a := &attempts[i]
 		err := l.getJSON(ctx, attemptName(key, named.Number, startSuffix), a)

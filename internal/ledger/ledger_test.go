@@ -315,6 +315,17 @@ func TestCheckpoints(t *testing.T) {
 	want(map[string]string{"input": "recomputed"}, 0, 0)
 }
 
+func TestAttemptsComeInOrderAndAnEndAloneTakesItsNumber(t *testing.T) {
+	l, key := newLedger(t, t.TempDir()), keyOf("a")
+	must(t, l.Finish(t.Context(), key, 9, End{Outcome: Failed}))
+	_, err := l.Begin(t.Context(), Attempt{Key: key, Number: 10, Sweep: "ours"})
+	must(t, err)
+	got, err := l.Attempts(t.Context(), key)
+	if len(got) != 2 || got[0].Sweep != "" || got[0].End.Outcome != Failed || got[1].Sweep != "ours" || got[1].End != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestRoundsAndNames(t *testing.T) {
 	l := newLedger(t, t.TempDir())
 	older := submit(t, l, graphOf("a"))
