@@ -1,0 +1,168 @@
+package lower
+
+import (
+	"maps"
+	"slices"
+
+	"handoff/gpu/internal/cudnn"
+	"handoff/gpu/internal/kernel"
+	"handoff/internal/plan"
+)
+
+// These mirror dense.cu and depthwise.cu.
+const (
+	denseTile       = 64
+	denseDepth      = 16
+	depthwiseStrip  = 4
+	depthwiseWidest = 7
+)
+
+func (l *lowering) dense(op plan.Op, in, out []plan.ID) bool {
+	var p cudnn.Problem
+	switch op := op.(type) {
+	case plan.Conv:
+		p = cudnn.Problem{ConvShape: op.ConvShape, Direction: cudnn.Forward, BF16: l.BF16}
+	case plan.ConvGradData:
+		p = cudnn.Problem{ConvShape: op.ConvShape, Direction: cudnn.GradData, BF16: l.BF16}
+	case plan.ConvGradWeights:
+		p = cudnn.Problem{ConvShape: op.ConvShape, Direction: cudnn.GradWeights, BF16: l.BF16}
+	case plan.MatMul:
+		p = asConvolution(op)
+	default:
+		return false
+	}
+	if isDepthwise(p.ConvShape) {
+		l.depthwise(p, in[0], in[1], out[0])
+	} else if workspace, chosen := l.CuDNN(p); chosen {
+		l.vendor(p, in[0], in[1], out[0], workspace)
+	} else {
+		l.tiled(p, in[0], in[1], out[0])
+	}
+	return true
+}
+
+// asConvolution returns the direction of a 1x1 convolution that is the given product.
+func asConvolution(op plan.MatMul) cudnn.Problem {
+	direction, rows, channels, filters := cudnn.GradData, op.M, op.N, op.K
+	if op.TransA {
+		direction, rows, channels, filters = cudnn.GradWeights, op.K, op.N, op.M
+	} else if op.TransB {
+		direction, rows, channels, filters = cudnn.Forward, op.M, op.K, op.N
+	}
+	w := plan.Window{N: rows, H: 1, W: 1, C: channels, KH: 1, KW: 1, StrideH: 1, StrideW: 1}
+	return cudnn.Problem{ConvShape: plan.ConvShape{Window: w, Filters: filters, Groups: 1}, Direction: direction}
+}
+
+func isDepthwise(s plan.ConvShape) bool {
+	return s.Groups > 1 && s.Groups == s.C && s.Groups == s.Filters && max(s.KH, s.KW) <= depthwiseWidest && s.StrideW <= 2
+}
+
+func (l *lowering) depthwise(p cudnn.Problem, a, b, out plan.ID) {
+	m := l.typed("depthwise", p.C)
+	m.KW, m.StrideW = p.KW, p.StrideW
+	name, strips := "depthwise", p.N*p.OutH()*ceilDiv(p.OutW(), depthwiseStrip)
+	switch p.Direction {
+	case cudnn.GradWeights:
+		l.sum(m, "depthwise_grad_weights", tile(m, p.KH, strips, p.C), p.KW, 2, window(p.Window), a, b, out)
+		return
+	case cudnn.GradData:
+		name, strips = "depthwise_grad_data", p.N*p.H*ceilDiv(p.W+p.PadW%p.StrideW, depthwiseStrip)
+	}
+	c := tile(m, 1, strips, p.C)
+	l.launch(m, name, c.grid(streamingBlocks, 2), window(p.Window), a, b, out, c.lanes)
+}
+
+// tiled solves a problem with our own kernels. Where the result has too few tiles to fill a card,
+// the terms of its sums are shared out too.
+func (l *lowering) tiled(p cudnn.Problem, a, b, out plan.ID) {
+	pixels, filters, channels, taps := p.N*p.OutH()*p.OutW(), p.Filters/p.Groups, p.C/p.Groups, p.KH*p.KW
+	name, rows, across, terms := "conv", pixels, filters, taps*channels
+	switch p.Direction {
+	case cudnn.GradData:
+		name, rows, across, terms = "conv_grad_data", p.N*p.H*p.W, channels, taps*filters
+	case cudnn.GradWeights:
+		name, rows, across, terms = "conv_grad_weights", filters, taps*channels, pixels
+	}
+	m, n := kernel.Module{File: "dense"}, rows*across*p.Groups
+	blocks := ceilDiv(rows, denseTile) * ceilDiv(across, denseTile) * p.Groups
+	shares := max(1, min(summingBlocks/blocks, terms/(4*denseDepth), maxShares))
+	result := out
+	if shares > 1 {
+		result = l.scratch(shares*n, kernel.Float)
+	}
+	l.launch(m, name, [2]int{blocks, shares}, window(p.Window), a, b, result, p.Filters, p.Groups)
+	if shares > 1 {
+		l.launch(m, "add_shares", threads(n), result, out, n, shares)
+	}
+}
+
+// vendor solves a problem with cuDNN, which wants weights and their gradients in the type of the
+// activations.
+func (l *lowering) vendor(p cudnn.Problem, a, b, out plan.ID, workspace int) {
+	result := out
+	switch {
+	case !p.BF16:
+	case p.Direction != cudnn.GradWeights:
+		b = l.half(b)
+	case l.onlyUpdates(out):
+		l.Elements[out] = kernel.BFloat16
+	default:
+		result = l.scratch(l.Values[out].Len(), kernel.BFloat16)
+	}
+	scratch := plan.None
+	if workspace > 0 {
+		scratch = l.scratch(workspace, kernel.Byte)
+	}
+	l.Instrs = append(l.Instrs, plan.Instr{Op: Convolution{p}, In: []plan.ID{a, b, result, scratch}})
+	if result != out {
+		l.overChunks("convert", l.conversion(out, result))
+	}
+}
+
+// half returns a bfloat16 copy of some weights. All that the plan has not yet changed are copied
+// by one launch at its start.
+func (l *lowering) half(weights plan.ID) plan.ID {
+	if id, made := l.halves[weights]; made {
+		return id
+	}
+	id := l.scratch(l.Values[weights].Len(), kernel.BFloat16)
+	l.halves[weights] = id
+	if l.written[weights] {
+		l.overChunks("convert", l.conversion(id, weights))
+	} else {
+		l.hoisted = append(l.hoisted, l.conversion(id, weights)...)
+	}
+	return id
+}
+
+// onlyUpdates reports whether a gradient goes only to the kernels of update.cu, which take bfloat16.
+func (l *lowering) onlyUpdates(gradient plan.ID) bool {
+	for _, at := range l.readers[gradient] {
+		switch l.source.Instrs[at].Op.(type) {
+		case plan.Optimize, plan.Accumulate:
+		default:
+			return false
+		}
+	}
+	return l.Values[gradient].Storage == plan.Temp && !slices.Contains(slices.Collect(maps.Values(l.Outputs)), gradient)
+}
+
+func (l *lowering) pool(op plan.Op, in, out []plan.ID) bool {
+	run := func(w plan.Window, arrays ...any) {
+		m := l.typed("pool", w.C)
+		l.launch(m, op.Name(), threads(vectors(m, l.Values[out[0]].Len())), append([]any{window(w)}, arrays...)...)
+	}
+	switch op := op.(type) {
+	case plan.MaxPool:
+		run(op.Window, in[0], out[0])
+	case plan.MaxPoolGrad:
+		run(op.Window, in[0], in[1], out[0])
+	case plan.AvgPool:
+		run(op.Window, in[0], out[0])
+	case plan.AvgPoolGrad:
+		run(op.Window, in[0], out[0])
+	default:
+		return false
+	}
+	return true
+}

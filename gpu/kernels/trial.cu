@@ -1,0 +1,22 @@
+// What it takes to check cuDNN against our own kernels without moving their results to the host.
+// A thread takes every element that is a whole grid from its last.
+#include "common.cuh"
+
+// Fills x with numbers that are uniform in [-1, 1).
+KERNEL fill_random(Mixed x, int n, u64 stream) {
+    for (int i = thread_index(); i < n; i += gridDim.x * BLOCK) {
+        x.set_one(i, float(random_at(stream, i) >> 40) / (1 << 23) - 1);
+    }
+}
+
+// Raises largest[0] to the largest |got - want|, and largest[1] to the largest |want|. The bits of
+// numbers without a sign sort as the numbers do, with NaN above all.
+KERNEL compare(Mixed got, Mixed want, int n, unsigned* largest) {
+    unsigned error = 0, size = 0;
+    for (int i = thread_index(); i < n; i += gridDim.x * BLOCK) {
+        error = max(error, __float_as_uint(got.one(i) - want.one(i)) & 0x7fffffffu);
+        size = max(size, __float_as_uint(want.one(i)) & 0x7fffffffu);
+    }
+    atomicMax(largest, error);
+    atomicMax(largest + 1, size);
+}
