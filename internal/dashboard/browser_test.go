@@ -102,12 +102,16 @@ const (
 	fitsWindow   = "document.documentElement.scrollWidth <= document.documentElement.clientWidth"
 )
 
-func (b *browser) checkConsole() {
-	b.t.Helper()
+func (b *browser) consoleErrors() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.complaints) > 0 {
-		b.t.Errorf("the console has errors:\n%s", strings.Join(b.complaints, "\n"))
+	return strings.Join(b.complaints, "\n")
+}
+
+func (b *browser) checkConsole() {
+	b.t.Helper()
+	if errors := b.consoleErrors(); errors != "" {
+		b.t.Errorf("the console has errors:\n%s", errors)
 	}
 }
 

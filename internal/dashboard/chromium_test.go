@@ -33,6 +33,7 @@ func TestChromiumRunsNothingThatIsStored(t *testing.T) {
 
 	b.open(f.server.URL() + s.path("/jobs/"+s.reportKey+"/files/figures/f.svg"))
 	b.check(element("svg rect") + " && !window.ran && window.origin === 'null'")
+	testserver.Eventually(t, "Chromium reports the figure's script", func() bool { return strings.Contains(b.consoleErrors(), "Blocked script") })
 	b.open(f.server.URL() + s.path("/jobs/"+s.failed+"/logs/1"))
 	b.check(shows("body", markup) + " && !window.ran")
 

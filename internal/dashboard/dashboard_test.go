@@ -13,6 +13,7 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
+	"handoff/internal/coordinator"
 	"handoff/internal/job"
 	"handoff/internal/ledger"
 	"handoff/internal/testserver"
@@ -24,7 +25,7 @@ func TestPagesShowASweep(t *testing.T) {
 	f.expect("/", "no sweeps yet")
 	f.expect("/workers", "No worker is connected")
 	s := f.scene()
-	const progress = "epoch 2 of 8 · loss 1.5 · 1,234 images/s · 1 min 30 s left"
+	const progress = "epoch 2 of 8</span> <span>loss 1.5</span> <span>1,234 images/s</span> <span>1 min 30 s left"
 	f.expect(s.path(""), "3 <small>of 9", "blocking 1", "diverged", progress, "<polyline", "needs a coordinator")
 	f.expect("/workers", progress, "CPU slots: 3")
 	f.expect(s.path("/jobs"), "done <b>3", "running <b>1", "ready <b>2", "waiting <b>1", "failed <b>1", "blocked <b>1", "needs a free GPU slot")
@@ -167,10 +168,16 @@ func TestAnOutageIsNotZeroDemand(t *testing.T) {
 	f.expect("/demand", `{"cpu":2,"cuda":1}`)
 }
 
-// BenchmarkJobsPage times a page of a sweep of 10,000 jobs, whose list has been read or has not.
+// BenchmarkJobsPage times a page of a sweep of 10,000 jobs, half of them done, before and after
+// their list has been read.
 func BenchmarkJobsPage(b *testing.B) {
 	f := newFixture(b, "", "")
 	path := f.crowd(10_000) + "/jobs?q=seed&page=50"
+	jobs, err := f.cluster.Jobs(b.Context(), "crowd")
+	must(b, err)
+	must(b, ledger.Each(b.Context(), jobs[:5000], func(ctx context.Context, _ int, j coordinator.Job) error {
+		return f.cluster.Ledger().Commit(ctx, ledger.Manifest{Key: j.Key})
+	}))
 	b.Run("first", func(b *testing.B) {
 		for b.Loop() {
 			answer(b, New(f.cluster), path)
@@ -178,9 +185,10 @@ func BenchmarkJobsPage(b *testing.B) {
 	})
 	b.Run("again", func(b *testing.B) {
 		handler := New(f.cluster)
-		b.SetBytes(int64(len(answer(b, handler, path))))
+		size := len(answer(b, handler, path))
 		for b.Loop() {
 			answer(b, handler, path)
 		}
+		b.ReportMetric(float64(size)/1000, "kB/page")
 	})
 }
