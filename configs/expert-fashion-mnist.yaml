@@ -1,6 +1,6 @@
 # Experts: all the methods for many classes on Fashion-MNIST, with an expert who knows five classes.
 name: expert-fashion-mnist
-seeds: [0, 1]
+seeds: [0, 1, 2]
 
 data:
   source: fashion-mnist

@@ -1,6 +1,6 @@
 # A small MLP defers to a ResNet on Fashion-MNIST: a generalist, then a specialist in five classes.
 name: fashion-mnist
-seeds: [0, 1]
+seeds: [0, 1, 2]
 
 data:
   source: fashion-mnist   # downloaded on first use, unless path names a folder with its four files

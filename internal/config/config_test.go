@@ -62,6 +62,7 @@ func TestExpansion(t *testing.T) {
 		"overrides win":  {swept, []string{"train.lr=7", "train.epochs=2"}, []string{"short,train.lr=7: 2 9 7", "case-2,train.lr=7: 2 5 7"}},
 		"other values":   {swept, []string{"sweep.train.lr=[3]", "cases="}, []string{"train.lr=3: 3 9 3"}},
 		"no more values": {swept, []string{"sweep.train.lr="}, []string{"short: 1 9 0.5", "case-2: 3 5 0.5"}},
+		"quoted count":   {base, []string{`data.holdout="100"`}, []string{": 3 9 0.5"}},
 		"nested grid":    {base + "sweep: {train: {epochs: [1, 2]}}", nil, []string{"train.epochs=1: 1 9 0.5", "train.epochs=2: 2 9 0.5"}},
 	} {
 		if diff := cmp.Diff(c.want, outline(t, c.text, c.overrides...)); diff != "" {

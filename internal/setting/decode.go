@@ -82,7 +82,11 @@ func fill(n *Node, v reflect.Value, tag reflect.StructTag) error {
 				return err
 			}
 		}
-		return fault.Under("", u.UnmarshalSetting(n.Plain()))
+		err := u.UnmarshalSetting(n.Plain())
+		if text, ok := n.Value.(string); ok && err != nil && u.UnmarshalSetting(resolve(text)) == nil {
+			return nil // a number in quotes
+		}
+		return fault.Under("", err)
 	}
 	switch v.Kind() {
 	case reflect.Struct:

@@ -3,6 +3,7 @@ package setting
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -28,14 +29,15 @@ func nearest(name string, allowed []string) string {
 	}
 	fold := strings.NewReplacer("-", "_", " ", "_")
 	typed := fold.Replace(strings.ToLower(name))
-	best, bestDistance := "", max(2, len(typed)/3)+1
+	length := utf8.RuneCountInString(typed)
+	best, bestDistance := "", max(2, length/3)+1
 	for _, candidate := range allowed {
 		folded := fold.Replace(strings.ToLower(candidate))
 		distance := levenshtein.ComputeDistance(typed, folded)
-		if distance >= max(len(typed), len(folded)) {
+		if distance >= max(length, utf8.RuneCountInString(folded)) {
 			continue
 		}
-		if len(typed) >= 4 && strings.Contains(folded, typed) {
+		if length >= 4 && strings.Contains(folded, typed) {
 			distance = min(distance, 2)
 		}
 		if distance < bestDistance {
