@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"handoff/internal/cluster"
+	"handoff/internal/command"
 	"handoff/pipeline"
 )
 
@@ -18,13 +19,13 @@ func sweepCommand(
 	verdict func(pipeline.Status) error,
 ) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " SWEEP", Short: short, Args: cobra.ExactArgs(1)}
-	conn, asJSON := addConnectionFlags(cmd), addJSONFlag(cmd)
+	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
 		status, err := act(cmd.Context(), conn, c, args[0])
 		switch {
 		case err != nil:
 		case *asJSON:
-			err = printJSON(cmd, status)
+			err = command.PrintJSON(cmd, status)
 		default:
 			printSweep(cmd.OutOrStdout(), status)
 		}
@@ -69,7 +70,7 @@ func removeCommand() *cobra.Command {
 		Short: "Forget sweeps, stopping their jobs; gc then frees the space",
 		Args:  cobra.MinimumNArgs(1),
 	}
-	conn, asJSON := addConnectionFlags(cmd), addJSONFlag(cmd)
+	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, sweeps []string) error {
 		var removed []string
 		for _, sweep := range sweeps {
@@ -82,7 +83,7 @@ func removeCommand() *cobra.Command {
 			}
 		}
 		if *asJSON {
-			return printJSON(cmd, map[string]any{"removed": removed})
+			return command.PrintJSON(cmd, map[string]any{"removed": removed})
 		}
 		return nil
 	})

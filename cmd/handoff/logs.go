@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"handoff/internal/cluster"
+	"handoff/internal/command"
 	"handoff/internal/coordinator"
 	"handoff/internal/fault"
 	"handoff/internal/ledger"
@@ -29,7 +30,7 @@ func logsCommand() *cobra.Command {
 			"JOB is a label, part of one, or the start of a key; 'handoff status SWEEP --jobs' lists them.",
 		Args: cobra.RangeArgs(1, 2),
 	}
-	conn, asJSON := addConnectionFlags(cmd), addJSONFlag(cmd)
+	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing until the jobs have ended")
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
 		sweep, err := c.Ledger().FindSweep(cmd.Context(), args[0])

@@ -5,11 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"handoff/internal/command"
 	"handoff/internal/pull"
 	"handoff/pipeline"
 )
 
-func resultCommands() []*cobra.Command { return append([]*cobra.Command{pullCommand()}, serveCommands()...) }
+func resultCommands() []*cobra.Command {
+	return append([]*cobra.Command{pullCommand()}, serveCommands()...)
+}
 
 func pullCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -42,7 +45,7 @@ type pullFlags struct {
 }
 
 func addPullFlags(cmd *cobra.Command) *pullFlags {
-	f := &pullFlags{json: addJSONFlag(cmd)}
+	f := &pullFlags{json: command.JSONFlag(cmd)}
 	cmd.Flags().StringVar(&f.options.Out, "out", "results", "the folder for the results")
 	cmd.Flags().BoolVar(&f.options.Weights, "weights", false, "also fetch each model's weights, as safetensors")
 	cmd.Flags().BoolVar(&f.options.Predictions, "predictions", false, "also fetch each model's test probabilities, as .npy")
@@ -59,7 +62,7 @@ func (f *pullFlags) pullAndPrint(cmd *cobra.Command, client *pipeline.Client, st
 		return err
 	}
 	if *f.json {
-		return printJSON(cmd, struct {
+		return command.PrintJSON(cmd, struct {
 			pipeline.Status
 			Results *pipeline.Results `json:"results"`
 		}{status, results})

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"handoff/internal/cluster"
+	"handoff/internal/command"
 	"handoff/internal/coordinator"
 	"handoff/internal/queue"
 	"handoff/pipeline"
@@ -22,7 +23,7 @@ func statusCommand() *cobra.Command {
 		Short: "List the sweeps and workers, or show one sweep",
 		Args:  cobra.MaximumNArgs(1),
 	}
-	conn, asJSON := addConnectionFlags(cmd), addJSONFlag(cmd)
+	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
 	listJobs := cmd.Flags().Bool("jobs", false, "list each job of the sweep")
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
 		workers, err := c.Workers(cmd.Context())
@@ -41,7 +42,7 @@ func statusCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case *asJSON:
-			return printJSON(cmd, view)
+			return command.PrintJSON(cmd, view)
 		}
 		view.print(cmd.OutOrStdout())
 		return nil
@@ -55,7 +56,7 @@ func showOverview(cmd *cobra.Command, c *cluster.Cluster, workers []queue.Worker
 		return err
 	}
 	if asJSON {
-		return printJSON(cmd, map[string]any{"sweeps": sweeps, "workers": workers})
+		return command.PrintJSON(cmd, map[string]any{"sweeps": sweeps, "workers": workers})
 	}
 	out := cmd.OutOrStdout()
 	var rows [][]string

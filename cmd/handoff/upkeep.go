@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"handoff/internal/cluster"
+	"handoff/internal/command"
 	"handoff/internal/ledger"
 )
 
@@ -24,7 +25,7 @@ func gcCommand() *cobra.Command {
 			"It is safe while sweeps run. 'handoff rm' forgets a sweep.",
 		Args: cobra.NoArgs,
 	}
-	conn, asJSON := addConnectionFlags(cmd), addJSONFlag(cmd)
+	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
 	remove := cmd.Flags().Bool("delete", false, "really delete")
 	cmd.Flags().Bool("dry-run", false, "only count (the default)")
 	cmd.MarkFlagsMutuallyExclusive("delete", "dry-run")
@@ -40,7 +41,7 @@ func gcCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case *asJSON:
-			return printJSON(cmd, report)
+			return command.PrintJSON(cmd, report)
 		}
 		report.print(cmd.OutOrStdout())
 		return nil
@@ -74,14 +75,14 @@ func verifyCommand() *cobra.Command {
 		Short: "Check every result and checkpoint of the store against its digest",
 		Args:  cobra.NoArgs,
 	}
-	conn, asJSON := addConnectionFlags(cmd), addJSONFlag(cmd)
+	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
 	repair := cmd.Flags().Bool("repair", false, "withdraw what is damaged or stale, so that it is computed again")
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
 		audit, err := c.Verify(cmd.Context(), *repair)
 		switch {
 		case err != nil:
 		case *asJSON:
-			err = printJSON(cmd, audit)
+			err = command.PrintJSON(cmd, audit)
 		default:
 			printAudit(cmd.OutOrStdout(), audit)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"handoff/internal/cluster"
+	"handoff/internal/command"
 	"handoff/internal/fault"
 	"handoff/internal/job"
 	"handoff/internal/ledger"
@@ -191,7 +192,7 @@ func sweepError(status pipeline.Status) error {
 	switch status.State {
 	case pipeline.Failed:
 		return fmt.Errorf("%w: %d failed and %d could not start; see 'handoff logs %s'",
-			errJobsFailed, status.Jobs.Failed, status.Jobs.Blocked, status.ID)
+			command.ErrJobsFailed, status.Jobs.Failed, status.Jobs.Blocked, status.ID)
 	case pipeline.Cancelled:
 		return fmt.Errorf("sweep %s was cancelled; 'handoff retry %[1]s' resumes it", status.ID)
 	}

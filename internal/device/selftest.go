@@ -8,6 +8,7 @@ import (
 
 	"handoff/internal/command"
 	"handoff/internal/conformance"
+	"handoff/internal/fault"
 	"handoff/internal/job"
 	"handoff/internal/train"
 )
@@ -39,8 +40,11 @@ func (d Device) selftestCommand() *cobra.Command {
 		if result.DeviceName, err = d.Name(); err != nil {
 			return err
 		}
-		for _, asked := range precisions {
-			if err := d.selftest(cmd.Context(), asked, &result); err != nil {
+		for i, asked := range precisions {
+			err := d.selftest(cmd.Context(), asked, &result)
+			if i > 0 && fault.IsInput(err) { // an older card has fp32 alone
+				fmt.Fprintf(cmd.ErrOrStderr(), "skipping %s: %v\n", asked, err)
+			} else if err != nil {
 				return err
 			}
 		}
