@@ -6,9 +6,11 @@ import (
 	"encoding/binary"
 	"encoding/csv"
 	"encoding/json"
+	"io"
 	"maps"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -140,34 +142,71 @@ func TestUserTextStaysText(t *testing.T) {
 	}
 }
 
-// FuzzContents changes the manifest and the first network's header, behind the archive's sums. What
-// opens must predict, or refuse its input.
-func FuzzContents(f *testing.F) {
-	const weights = "model-0.safetensors"
-	headerEnd := func(file []byte) uint64 { return 8 + binary.LittleEndian.Uint64(file) }
-	var originals []map[string][]byte
-	for i, c := range fixtures {
-		files := unzip(f, fixture(c.bundle))
-		if files[weights] == nil {
-			files[weights] = make([]byte, 8)
+// contents is a fixture taken apart, so that it can be changed behind the archive's sums.
+type contents struct {
+	files            map[string][]byte
+	manifest, header []byte // the latter of the first network, if there is one
+	tensors          []byte
+	input            string
+}
+
+const firstWeights = "model-0.safetensors"
+
+func fixtureContents(t testing.TB) []contents {
+	var all []contents
+	for _, f := range fixtures {
+		c := contents{files: unzip(t, fixture(f.bundle)), input: fixture(f.input)}
+		if c.manifest = c.files[manifestFile]; c.files[firstWeights] != nil {
+			file := c.files[firstWeights]
+			end := 8 + binary.LittleEndian.Uint64(file)
+			c.header, c.tensors = file[8:end], file[end:]
 		}
-		originals = append(originals, files)
-		f.Add(uint8(i), files[manifestFile], files[weights][8:headerEnd(files[weights])])
+		all = append(all, c)
+	}
+	return all
+}
+
+// checkSurvives holds that a changed bundle is refused, or predicts, or refuses its input.
+func (c contents) checkSurvives(t *testing.T, manifest, header []byte) {
+	files := maps.Clone(c.files)
+	files[manifestFile] = manifest
+	files[firstWeights] = slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header, c.tensors)
+	b, err := decode(rezip(files, zip.Store))
+	if err != nil {
+		return
+	}
+	err = b.Predict(t.Context(), []string{c.input}, Options{Backend: cpu.Backend{Threads: 1}}, JSONWriter(io.Discard))
+	if err != nil && !fault.IsInput(err) {
+		t.Fatalf("%v, from:\n%s\n%s", err, manifest, header)
+	}
+}
+
+// Each number takes each odd value, in the manifest and the network's description alike, so that
+// they still agree.
+func TestNoNumberInABundleCausesACrash(t *testing.T) {
+	field := regexp.MustCompile(`"(\w+)\\?": ?(\[\s*)?-?[\d.e-]+`)
+	for _, c := range fixtureContents(t) {
+		keys := map[string]bool{}
+		for _, match := range field.FindAllSubmatch(slices.Concat(c.manifest, c.header), -1) {
+			keys[string(match[1])] = true
+		}
+		for key := range keys {
+			of := regexp.MustCompile(`("` + key + `\\?": ?(?:\[\s*)?)-?[\d.e-]+`)
+			for _, value := range []string{"-1", "0", "1", "2", "5", "4000000000", "9223372036854775807", "1e-320", "null"} {
+				with := []byte("${1}" + value)
+				c.checkSurvives(t, of.ReplaceAll(c.manifest, with), of.ReplaceAll(c.header, with))
+			}
+		}
+	}
+}
+
+func FuzzContents(f *testing.F) {
+	all := fixtureContents(f)
+	for i, c := range all {
+		f.Add(uint8(i), c.manifest, c.header)
 	}
 	f.Fuzz(func(t *testing.T, which uint8, manifest, header []byte) {
-		i := int(which) % len(fixtures)
-		files := maps.Clone(originals[i])
-		files[manifestFile] = manifest
-		files[weights] = slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header, files[weights][headerEnd(files[weights]):])
-		b, err := decode(rezip(files, zip.Store))
-		if err != nil {
-			return
-		}
-		var printed bytes.Buffer
-		err = b.Predict(t.Context(), []string{fixture(fixtures[i].input)}, Options{Backend: cpu.Backend{Threads: 1}}, JSONWriter(&printed))
-		if err != nil && !fault.IsInput(err) {
-			t.Fatal(err)
-		}
+		all[int(which)%len(all)].checkSurvives(t, manifest, header)
 	})
 }
 
