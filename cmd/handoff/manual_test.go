@@ -1,0 +1,129 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"handoff/internal/config"
+	"handoff/internal/setting"
+)
+
+// manual returns the README and each page, by path.
+func manual(t *testing.T) (pages map[string]string, whole string) {
+	paths, err := filepath.Glob("../../docs/*.md")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("found no pages: %v", err)
+	}
+	pages = map[string]string{}
+	for _, path := range append(paths, "../../README.md") {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		pages[path], whole = string(text), whole+string(text)
+	}
+	return pages, whole
+}
+
+func TestManualNamesEverySettingCommandAndFlag(t *testing.T) {
+	_, whole := manual(t)
+	mentions := func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(whole) }
+	var walk func(path string, section reflect.Type)
+	walk = func(path string, section reflect.Type) {
+		switch section.Kind() {
+		case reflect.Pointer, reflect.Slice, reflect.Map:
+			walk(path, section.Elem())
+		case reflect.Struct:
+			for _, f := range setting.Fields(section) {
+				if !mentions("[`.]" + f.Key + "[`.]|\\b" + f.Key + ":") {
+					t.Errorf("the setting %s%s is not in the manual", path, f.Key)
+				}
+				walk(path+f.Key+".", f.Type)
+			}
+		}
+	}
+	walk("", reflect.TypeFor[config.Settings]())
+
+	for _, cmd := range newRoot().Commands() {
+		if !cmd.Hidden && !mentions("`"+cmd.Name()+"[ `]") {
+			t.Errorf("the command %s is not in the manual", cmd.Name())
+		}
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if !f.Hidden && !mentions("--"+f.Name+`\b`) {
+				t.Errorf("%s --%s is not in the manual", cmd.Name(), f.Name)
+			}
+		})
+	}
+	for _, entry := range config.Catalogue() {
+		if !mentions("`" + entry.Name + "`") {
+			t.Errorf("the config %s is not in the manual", entry.Name)
+		}
+	}
+}
+
+func TestManualsCommandsUseFlagsThatExist(t *testing.T) {
+	pages, _ := manual(t)
+	line, flag := regexp.MustCompile("(?m)(?:^|`)handoff ([a-z]+)([^`#|\n]*)"), regexp.MustCompile(` --([a-z-]+)`)
+	for path, text := range pages {
+		for _, use := range line.FindAllStringSubmatch(text, -1) {
+			cmd, _, err := newRoot().Find(use[1:2])
+			if err != nil {
+				t.Errorf("%s: %v", path, err)
+				continue
+			}
+			for _, name := range flag.FindAllStringSubmatch(use[2], -1) {
+				if name[1] != "help" && cmd.Flags().Lookup(name[1]) == nil {
+					t.Errorf("%s: %s has no flag --%s", path, cmd.Name(), name[1])
+				}
+			}
+		}
+	}
+}
+
+// An example that shows only some sections takes the others from a config that has them all.
+func TestManualsConfigsLoad(t *testing.T) {
+	const rest = `{data: {source: glyphs}, models: {small: {arch: mlp}, large: {arch: resnet8}}, cascade: {models: [small, large]}}`
+	pages, _ := manual(t)
+	parse := func(name, text string) *setting.Node {
+		root, err := setting.Parse([]byte(text), setting.Position{Source: name, Line: 1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return root
+	}
+	examples := 0
+	for path, text := range pages {
+		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			root, defaults := parse(path, block[1]), parse("rest", rest)
+			if root.Get("defer") != nil {
+				defaults = defaults.Without("cascade")
+			}
+			models := root.Get("models").Over(defaults.Get("models"))
+			whole := root.Over(defaults).Put(setting.Entry{Key: "models", Node: models}).YAML()
+			if _, err := config.Load(config.Source{Name: path, Text: []byte(whole)}, nil); err != nil {
+				t.Errorf("%v, in:\n%s", err, whole)
+			}
+			examples++
+		}
+	}
+	if examples == 0 {
+		t.Error("found no examples")
+	}
+}
+
+func TestManualsLinksLeadSomewhere(t *testing.T) {
+	pages, _ := manual(t)
+	for path, text := range pages {
+		for _, link := range regexp.MustCompile(`\]\(([^)#]+)[#)]`).FindAllStringSubmatch(text, -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil && !strings.Contains(link[1], "://") {
+				t.Errorf("%s: %v", path, err)
+			}
+		}
+	}
+}
