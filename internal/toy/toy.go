@@ -28,7 +28,7 @@ const (
 	File = "hash"
 	// GPUMemory is what every toy GPU has.
 	GPUMemory = 1000
-	// NewerVariable, when set, makes a runner know version 2 of the kind in place of version 1.
+	// NewerVariable makes a runner in which it is set know version 2 of the kind in place of version 1.
 	NewerVariable = "HANDOFF_TOY_NEWER"
 )
 

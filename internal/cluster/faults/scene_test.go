@@ -81,7 +81,7 @@ func (s *stage) newScene(t testing.TB) *scene {
 		claimLife: claimLife, recomputed: map[string]bool{},
 	}
 	location := fmt.Sprintf("s3://%s/%s", testserver.Bucket, filepath.Base(filepath.Dir(t.TempDir())))
-	proxy := testserver.Proxy(t, s.s3, c.leash.wrap)
+	proxy := testserver.Proxy(t, s.s3, c.wrap)
 	c.handoff = s.with(t, append(proxy.Env(), "HANDOFF_STORE="+location, "HANDOFF_REDIS="+c.redis.URL())...)
 	c.commands = redis.NewClient(&redis.Options{Addr: c.redis.Address})
 	t.Cleanup(func() { _ = c.commands.Close() })
