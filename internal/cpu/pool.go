@@ -29,11 +29,37 @@ type pool struct {
 	exited    sync.WaitGroup
 
 	current    phase // read only by a thread that holds one of its tasks
-	unclaimed  atomic.Int64
+	unclaimed  span
 	unfinished atomic.Int64
 	active     atomic.Int64 // how many of the helpers take part
 	closed     atomic.Bool
 	finished   sleeper
+}
+
+// span is the tasks that no thread has claimed. Half of the threads take from each end, so that from
+// one phase to the next a thread tends to work on the same rows, which are still in its cache.
+type span struct{ bounds atomic.Uint64 } // the first task in the low half, and one past the last in the high
+
+func (s *span) reset(tasks int) { s.bounds.Store(uint64(tasks) << 32) }
+
+func (s *span) empty() bool {
+	bounds := s.bounds.Load()
+	return uint32(bounds) == uint32(bounds>>32)
+}
+
+func (s *span) claim(fromEnd bool) (task int, ok bool) {
+	for {
+		bounds := s.bounds.Load()
+		first, end := int(uint32(bounds)), int(bounds>>32)
+		switch {
+		case first == end:
+			return 0, false
+		case fromEnd && s.bounds.CompareAndSwap(bounds, bounds-1<<32):
+			return end - 1, true
+		case !fromEnd && s.bounds.CompareAndSwap(bounds, bounds+1):
+			return first, true
+		}
+	}
 }
 
 type helper struct {
@@ -96,19 +122,16 @@ func (p *pool) help(h *helper) {
 	defer kernel.FlushDenormals().Restore()
 	w := p.newWorker()
 	needed := func() bool {
-		return p.unclaimed.Load() > 0 && int64(h.index) < p.active.Load() || p.closed.Load()
+		return !p.unclaimed.empty() && int64(h.index) < p.active.Load() || p.closed.Load()
 	}
 	for h.await(needed); !p.closed.Load(); h.await(needed) {
-		p.work(w)
+		p.work(w, h.index%2 == 0)
 	}
 }
 
-func (p *pool) work(w *worker) {
-	for left := p.unclaimed.Load(); left > 0; left = p.unclaimed.Load() {
-		if !p.unclaimed.CompareAndSwap(left, left-1) {
-			continue
-		}
-		p.current.run(w, p.current.tasks-int(left))
+func (p *pool) work(w *worker, fromEnd bool) {
+	for task, ok := p.unclaimed.claim(fromEnd); ok; task, ok = p.unclaimed.claim(fromEnd) {
+		p.current.run(w, task)
 		if p.unfinished.Add(-1) == 0 {
 			p.finished.wake()
 		}
@@ -126,11 +149,11 @@ func (p *pool) run(ph phase) {
 	}
 	p.current = ph
 	p.unfinished.Store(int64(ph.tasks))
-	p.unclaimed.Store(int64(ph.tasks))
+	p.unclaimed.reset(ph.tasks)
 	for _, h := range p.helpers[:helpers] {
 		h.wake()
 	}
-	p.work(p.caller)
+	p.work(p.caller, false)
 	p.finished.await(func() bool { return p.unfinished.Load() == 0 })
 }
 
