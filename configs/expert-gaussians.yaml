@@ -1,5 +1,5 @@
 # Experts: linear models on two groups of Gaussians, with an expert fitted on one group.
-# The setting of Mozannar and Sontag 2020. Each seed draws its own distribution. It takes a minute.
+# The setting of Mozannar and Sontag 2020. Each seed draws its own distribution.
 name: expert-gaussians
 seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
 

@@ -1,4 +1,4 @@
-# A small MLP defers to a ResNet on generated images, in under a minute and with no download.
+# A small MLP defers to a ResNet on generated images, with no download.
 name: quickstart
 seeds: [0, 1, 2]
 
