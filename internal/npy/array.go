@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"handoff/internal/half"
 )
 
 // Array is a whole array. Its accessors give the elements in row-major order.
@@ -69,7 +71,7 @@ func (a *Array) At(i int) float64 {
 	case a.Kind != Float:
 		return float64(a.unsigned(i))
 	case a.Width == 2:
-		return half(binary.LittleEndian.Uint16(b))
+		return half.Float64(binary.LittleEndian.Uint16(b))
 	case a.Width == 4:
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(b)))
 	case a.Width == 8:
@@ -87,25 +89,6 @@ func (a *Array) unsigned(i int) uint64 {
 func (a *Array) signed(i int) int64 {
 	unused := 64 - 8*a.Width
 	return int64(a.unsigned(i)<<unused) >> unused
-}
-
-func half(bits uint16) float64 {
-	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
-	var v float64
-	switch {
-	case exponent == 0:
-		v = math.Ldexp(fraction, -24)
-	case exponent < 0x1f:
-		v = math.Ldexp(1024+fraction, exponent-25)
-	case fraction == 0:
-		v = math.Inf(1)
-	default:
-		v = math.NaN()
-	}
-	if bits>>15 == 1 {
-		return -v
-	}
-	return v
 }
 
 // extended decodes the 80-bit long double of x86, which NumPy calls float128.

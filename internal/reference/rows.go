@@ -73,8 +73,9 @@ func logSoftmax(op plan.LogSoftmax, x, y []float32) {
 		for _, v := range row {
 			total += math.Exp(float64(v) - largest)
 		}
+		logTotal := math.Log(total)
 		for k, v := range row {
-			y[r*op.K+k] = float32(float64(v) - largest - math.Log(total))
+			y[r*op.K+k] = float32(float64(v) - largest - logTotal)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"handoff/internal/fault"
+	"handoff/internal/half"
 )
 
 const (
@@ -170,7 +171,7 @@ func decoder(dtype string) (size int, convert func([]byte) float32) {
 	order := binary.LittleEndian
 	switch dtype {
 	case "F16":
-		return 2, func(b []byte) float32 { return fromHalf(order.Uint16(b)) }
+		return 2, func(b []byte) float32 { return float32(half.Float64(order.Uint16(b))) }
 	case "BF16":
 		return 2, func(b []byte) float32 { return math.Float32frombits(uint32(order.Uint16(b)) << 16) }
 	case "F32":
@@ -183,24 +184,4 @@ func decoder(dtype string) (size int, convert func([]byte) float32) {
 		return 8, func(b []byte) float32 { return float32(int64(order.Uint64(b))) }
 	}
 	return 0, nil
-}
-
-// fromHalf converts an IEEE 754 binary16 number.
-func fromHalf(h uint16) float32 {
-	exponent, fraction := int(h>>10&31), float64(h&1023)
-	var v float64
-	switch {
-	case exponent == 0:
-		v = math.Ldexp(fraction, -24)
-	case exponent < 31:
-		v = math.Ldexp(1024+fraction, exponent-25)
-	case fraction == 0:
-		v = math.Inf(1)
-	default:
-		v = math.NaN()
-	}
-	if h>>15 == 1 {
-		v = -v
-	}
-	return float32(v)
 }
