@@ -91,3 +91,7 @@ require (
 	gorgonia.org/vecf32 v0.9.0 // indirect
 	gorgonia.org/vecf64 v0.9.0 // indirect
 )
+
+// Only gorgonia.org/tensor uses this, for an encoding that Handoff never calls. From v1.4 its start-up
+// code looks methods up by name, which stops the linker from dropping unused ones and doubles handoff-cuda.
+replace github.com/golang/protobuf => github.com/golang/protobuf v1.3.5

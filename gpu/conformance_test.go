@@ -12,15 +12,15 @@ import (
 	"handoff/internal/plan"
 )
 
-func open(t *testing.T) *Device {
+func open(t *testing.T) *gpu {
 	t.Helper()
-	d, err := Open(nil)
+	d, err := openGPU(nil)
 	gputest.Must(t, err)
 	t.Cleanup(func() { _ = d.Close() }) // it fails after the faults that some tests cause
 	return d
 }
 
-func backendOf(t *testing.T, d *Device, precision string) plan.Backend {
+func backendOf(t *testing.T, d *gpu, precision string) plan.Backend {
 	t.Helper()
 	b, err := d.Backend(t.Context(), precision, nil)
 	gputest.Must(t, err)

@@ -26,17 +26,17 @@ var embedded embed.FS
 // firstWithBF16 is the compute capability of Ampere.
 const firstWithBF16 = 80
 
-// Device is the first GPU that the process can see.
-type Device struct {
+// gpu is the first GPU that the process can see.
+type gpu struct {
 	card   *card.Card
 	budget budget
 	// debug gives every value memory of its own, and waits for each launch.
 	debug bool
 }
 
-// Open opens the GPU, and finds NVRTC and cuDNN. Before the device takes more memory it calls
+// openGPU opens the GPU, and finds NVRTC and cuDNN. Before the device takes more memory it calls
 // reserve, unless that is nil, with the bytes that the process will then hold and those of the card.
-func Open(reserve func(ctx context.Context, need, total int64) error) (*Device, error) {
+func openGPU(reserve func(ctx context.Context, need, total int64) error) (*gpu, error) {
 	use := card.Use(cmp.Or(os.Getenv("HANDOFF_CUDNN"), string(card.Auto)))
 	if use != card.Auto && use != card.Required && use != card.Off {
 		return nil, fault.Inputf("HANDOFF_CUDNN is %q, and must be %s, %s or %s", use, card.Auto, card.Required, card.Off)
@@ -49,7 +49,7 @@ func Open(reserve func(ctx context.Context, need, total int64) error) (*Device, 
 	if err != nil {
 		return nil, err
 	}
-	return &Device{card: c, budget: budget{card: c.Name, reserve: reserve}, debug: os.Getenv("HANDOFF_CUDA_DEBUG") == "1"}, nil
+	return &gpu{card: c, budget: budget{card: c.Name, reserve: reserve}, debug: os.Getenv("HANDOFF_CUDA_DEBUG") == "1"}, nil
 }
 
 func cacheDir() diskcache.Dir {
@@ -64,12 +64,11 @@ func cacheDir() diskcache.Dir {
 }
 
 // Name returns the card's name, such as "NVIDIA H100 80GB HBM3".
-func (d *Device) Name() string { return d.card.Name }
+func (d *gpu) Name() string { return d.card.Name }
 
-// Backend returns the backend for a precision, "bf16" or "fp32". It is meant for jobs.Runner, and
-// serves the job that ctx belongs to. Unless profile is nil, runs wait for each launch and tell it
-// how long that took.
-func (d *Device) Backend(ctx context.Context, precision string, profile func(op, shape string, took time.Duration)) (plan.Backend, error) {
+// Backend returns the backend for a precision, "bf16" or "fp32". It serves the job that ctx belongs
+// to. Unless profile is nil, runs wait for each launch and tell it how long that took.
+func (d *gpu) Backend(ctx context.Context, precision string, profile func(op, shape string, took time.Duration)) (plan.Backend, error) {
 	switch {
 	case precision != "bf16" && precision != "fp32":
 		return nil, fault.Inputf("the precision is %q, and must be bf16 or fp32", precision)
@@ -80,11 +79,11 @@ func (d *Device) Backend(ctx context.Context, precision string, profile func(op,
 }
 
 // Close releases the GPU, once every session is closed.
-func (d *Device) Close() error { return d.card.Close() }
+func (d *gpu) Close() error { return d.card.Close() }
 
 type backend struct {
 	ctx     context.Context // plan.Backend takes none, and opening a session can take seconds
-	device  *Device
+	device  *gpu
 	bf16    bool
 	profile func(op, shape string, took time.Duration)
 }

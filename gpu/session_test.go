@@ -111,7 +111,7 @@ func (tr trainer) state() map[string][]float32 {
 func sameBits(a, b map[string][]float32) bool { return maps.EqualFunc(a, b, slices.Equal) }
 
 // freshChoices makes the device forget which engines it has chosen. Compiled kernels stay cached.
-func freshChoices(t *testing.T, d *Device) { d.card.Cache = diskcache.Dir(t.TempDir()) }
+func freshChoices(t *testing.T, d *gpu) { d.card.Cache = diskcache.Dir(t.TempDir()) }
 
 func captureLog(t *testing.T) *strings.Builder {
 	var text strings.Builder
@@ -246,7 +246,7 @@ func TestMemory(t *testing.T) {
 	var reserved []int64
 	refusal := error(nil)
 	gputest.Setting(t, "HANDOFF_TEST_DRIVER")
-	d, err := Open(func(_ context.Context, need, _ int64) error {
+	d, err := openGPU(func(_ context.Context, need, _ int64) error {
 		reserved = append(reserved, need)
 		return refusal
 	})
@@ -302,7 +302,7 @@ func TestMissingLibraries(t *testing.T) {
 			}
 			t.Setenv(dynlib.Setting, folder)
 			t.Setenv("HANDOFF_CUDNN", c.use)
-			d, err := Open(nil)
+			d, err := openGPU(nil)
 			wantMention(t, logged, c.warning)
 			if c.failure != "" {
 				wantMention(t, err, c.failure)

@@ -1,64 +1,30 @@
-// Package jobs runs each kind of job: a spec and inputs in, artifacts out. It knows nothing of
-// queues or stores.
+// Package jobs lets a program run Handoff's jobs, on the CPU.
+//
+// A worker runs each job in a child process, its runner, and by default that is a second copy of
+// the worker's own program. Such a program calls [ServeIfRunner] before it does anything else.
 package jobs
 
 import (
 	"context"
-	"fmt"
 
-	images "handoff/internal/dataset/prepare"
-	splitting "handoff/internal/dataset/split"
-	evaluation "handoff/internal/evaluate"
-	"handoff/internal/expert"
-	"handoff/internal/imported"
+	"handoff/internal/cpu"
 	"handoff/internal/job"
+	"handoff/internal/kinds"
 	"handoff/internal/layout"
 	"handoff/internal/plan"
-	"handoff/internal/train"
+	"handoff/internal/runner"
 )
 
-// Runner runs jobs on one device. Handoff's binaries make one around the backend that they hold;
-// other programs run jobs through package workers.
-type Runner struct {
-	// Backend returns the device's backend for a precision, "fp32" or "bf16".
-	Backend func(ctx context.Context, precision string) (plan.Backend, error)
+// ServeIfRunner returns at once, unless a worker has started this process as its runner. Then it
+// runs the jobs that the worker sends, and never returns. Call it first in main, or in TestMain.
+func ServeIfRunner() {
+	runner.ServeIfChild(func() (runner.Config, error) {
+		all := everyKind(cpu.Backend{})
+		return runner.Config{Handler: all.Run, Kinds: all.Versions(), Device: job.CPU, DeviceName: cpu.ProcessorName()}, nil
+	})
 }
 
-type kind struct {
-	spec job.Spec
-	run  job.Handler
-}
-
-func (r Runner) kinds() []kind {
-	return []kind{
-		{images.Spec{}, prepare},
-		{splitting.Spec{}, split},
-		{train.Spec{}, r.train},
-		{train.ExtractSpec{}, r.extract},
-		{train.PosthocSpec{}, r.posthoc},
-		{expert.Spec{}, answer},
-		{imported.Spec{}, importStage},
-		{evaluation.Spec{}, evaluate},
-		{layout.ReportSpec{}, report},
-	}
-}
-
-// Kinds returns the version of each kind of job that the runner can run.
-func (r Runner) Kinds() map[string]int {
-	versions := map[string]int{}
-	for _, k := range r.kinds() {
-		name, version := k.spec.Kind()
-		versions[name] = version
-	}
-	return versions
-}
-
-// Run runs one job.
-func (r Runner) Run(ctx context.Context, j job.Job, env job.Env) error {
-	for _, k := range r.kinds() {
-		if name, version := k.spec.Kind(); name == j.Kind && version == j.Version {
-			return k.run(ctx, j, env)
-		}
-	}
-	return fmt.Errorf("this release cannot run version %d of a %s job", j.Version, j.Kind)
+func everyKind(backend cpu.Backend) kinds.Set {
+	set := kinds.OnCPU(func(context.Context, string) (plan.Backend, error) { return backend, nil })
+	return append(set, kinds.Kind{Spec: layout.ReportSpec{}, Run: report})
 }

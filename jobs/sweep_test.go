@@ -2,7 +2,6 @@ package jobs_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/csv"
 	"math"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"handoff/internal/cpu"
 	"handoff/internal/job"
 	"handoff/internal/job/jobtest"
-	"handoff/internal/plan"
 	"handoff/internal/planner"
 	"handoff/jobs"
 )
@@ -50,7 +48,7 @@ func runConfig(t *testing.T, src config.Source, overrides ...string) outcome {
 		}
 		o.results[upload.Key] = env.Out
 	}
-	runner := jobs.Runner{Backend: func(context.Context, string) (plan.Backend, error) { return cpu.Backend{Threads: 1}, nil }}
+	runner := jobs.EveryKind(cpu.Backend{Threads: 1})
 	for _, n := range o.plan.Graph.Nodes {
 		env := jobtest.NewEnv(t, map[string]jobtest.Result{})
 		for name, key := range n.Job.Inputs {

@@ -102,7 +102,7 @@ func (r *runners) probeCPU(ctx context.Context, config Config) (runner.Command, 
 	if err != nil {
 		return runner.Command{}, runner.Hello{}, err
 	}
-	command := runner.Command{Path: path, Args: []string{"runner"}}
+	command := runner.Command{Path: path, Args: []string{runner.Argument}}
 	p, err := runner.Start(ctx, command)
 	if err != nil {
 		return runner.Command{}, runner.Hello{}, err
@@ -155,7 +155,7 @@ func cudaCommand(config Config, index int) (runner.Command, error) {
 		}
 		pin = visible[index]
 	}
-	return runner.Command{Path: path, Args: []string{"runner"}, Env: []string{visibleDevices + "=" + pin}}, nil
+	return runner.Command{Path: path, Args: []string{runner.Argument}, Env: []string{visibleDevices + "=" + pin}}, nil
 }
 
 func findCUDARunner(config Config) (string, error) {

@@ -76,8 +76,13 @@ func TestBinaries(t *testing.T) {
 
 // travel checks that the binaries can be copied to a host with any supported driver.
 func (b binaries) travel(t *testing.T) {
-	if size := must(os.Stat(filepath.Join(string(b), "gpu-host.tar.gz")))(t).Size(); size >= 64<<20 {
-		t.Errorf("the packed binaries take %.1f MiB", float64(size)/(1<<20))
+	mib := func(name string) float64 {
+		return float64(must(os.Stat(filepath.Join(string(b), name)))(t).Size()) / (1 << 20)
+	}
+	cli, runner := mib("handoff"), mib("handoff-cuda")
+	if t.Logf("handoff takes %.1f MiB, and handoff-cuda %.1f", cli, runner); cli+runner >= 64 {
+		t.Error("that is 64 MiB or more in all. If handoff-cuda has doubled, the linker now keeps every method: " +
+			"build it with -ldflags=-dumpdep, and see what leads to the first ReflectMethod")
 	}
 	file := must(elf.Open(filepath.Join(string(b), "handoff-cuda")))(t)
 	defer file.Close()

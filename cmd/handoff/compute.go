@@ -4,11 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
-	"strings"
 	"syscall"
 
-	"github.com/klauspost/cpuid/v2"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -25,14 +22,12 @@ import (
 func computeCommands() []*cobra.Command {
 	commands := device.Device{
 		Class:   job.CPU,
-		Name:    func() (string, error) { return processorName(), nil },
+		Name:    func() (string, error) { return cpu.ProcessorName(), nil },
 		Backend: func(_ context.Context, o device.Options) (plan.Backend, error) { return cpuBackend(o), nil },
 		Peak:    func(o device.Options) float64 { return cpuBackend(o).Peak() },
 	}.Commands()
 	for _, cmd := range commands {
-		if !cmd.Hidden {
-			offerCUDA(cmd)
-		}
+		offerCUDA(cmd)
 	}
 	return commands
 }
@@ -45,13 +40,6 @@ func cpuBackend(o device.Options) cpu.Backend {
 		}
 	}
 	return backend
-}
-
-func processorName() string {
-	if name := strings.TrimSpace(cpuid.CPU.BrandName); name != "" {
-		return name
-	}
-	return runtime.GOARCH + " CPU"
 }
 
 // offerCUDA gives a command --device. With cuda, the process becomes the CUDA runner's command of

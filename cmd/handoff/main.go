@@ -7,9 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"handoff/internal/command"
+	"handoff/jobs"
 )
 
-func main() { os.Exit(command.Execute(newRoot())) }
+func main() {
+	jobs.ServeIfRunner()
+	os.Exit(command.Execute(newRoot()))
+}
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{

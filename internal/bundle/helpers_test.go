@@ -13,11 +13,11 @@ import (
 	"handoff/internal/cpu"
 	"handoff/internal/dataset/datatest"
 	"handoff/internal/job"
+	"handoff/internal/kinds"
 	"handoff/internal/npy"
 	"handoff/internal/plan"
 	"handoff/internal/planner"
 	"handoff/internal/rng"
-	"handoff/jobs"
 )
 
 // finished is a sweep that has run in memory, but for its report.
@@ -42,7 +42,7 @@ func runSweep(t testing.TB, dir, text string) finished {
 	if err != nil {
 		t.Fatal(err)
 	}
-	runner := jobs.Runner{Backend: func(context.Context, string) (plan.Backend, error) { return cpu.Backend{Threads: 1}, nil }}
+	runner := kinds.OnCPU(func(context.Context, string) (plan.Backend, error) { return cpu.Backend{Threads: 1}, nil })
 	for _, n := range planned.Graph.Nodes {
 		if results[n.Key] != nil || n.Job.Kind == "report" {
 			continue

@@ -1,5 +1,5 @@
-// Package device gives a binary the commands that compute on the backend that it holds: runner,
-// bench and selftest.
+// Package device gives a binary the commands that compute on the backend that it holds: bench
+// and selftest.
 package device
 
 import (
@@ -9,8 +9,6 @@ import (
 
 	"handoff/internal/job"
 	"handoff/internal/plan"
-	"handoff/internal/runner"
-	"handoff/jobs"
 )
 
 // Device is the hardware that a binary computes on.
@@ -34,25 +32,5 @@ type Options struct {
 
 // Commands returns the device's commands.
 func (d Device) Commands() []*cobra.Command {
-	return []*cobra.Command{d.runnerCommand(), d.benchCommand(), d.selftestCommand()}
-}
-
-// runnerCommand is the child process in which a worker runs a job.
-func (d Device) runnerCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:    "runner",
-		Short:  "Run one job for the worker that started this process",
-		Hidden: true,
-		Args:   cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			name, err := d.Name()
-			if err != nil {
-				return err
-			}
-			r := jobs.Runner{Backend: func(ctx context.Context, precision string) (plan.Backend, error) {
-				return d.Backend(ctx, Options{Precision: precision})
-			}}
-			return runner.Serve(cmd.Context(), runner.Config{Handler: r.Run, Kinds: r.Kinds(), Device: d.Class, DeviceName: name})
-		},
-	}
+	return []*cobra.Command{d.benchCommand(), d.selftestCommand()}
 }

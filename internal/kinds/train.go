@@ -1,4 +1,4 @@
-package jobs
+package kinds
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 	"handoff/internal/train"
 )
 
-func (r Runner) train(ctx context.Context, j job.Job, env job.Env) error {
+func (b Backend) train(ctx context.Context, j job.Job, env job.Env) error {
 	var spec train.Spec
 	if err := j.Decode(&spec); err != nil {
 		return err
@@ -32,7 +32,7 @@ func (r Runner) train(ctx context.Context, j job.Job, env job.Env) error {
 	}
 	result := train.Result{Weights: p.Start}
 	if spec.Recipe.Epochs > 0 {
-		if result, err = r.fit(ctx, env, spec, data, p); err != nil {
+		if result, err = b.fit(ctx, env, spec, data, p); err != nil {
 			return err
 		}
 	}
@@ -42,7 +42,7 @@ func (r Runner) train(ctx context.Context, j job.Job, env job.Env) error {
 	return job.WriteJSON(ctx, env, stage.HistoryFile, result.History)
 }
 
-func (r Runner) fit(ctx context.Context, env job.Env, spec train.Spec, data *dataset.Data, p train.Problem) (train.Result, error) {
+func (b Backend) fit(ctx context.Context, env job.Env, spec train.Spec, data *dataset.Data, p train.Problem) (train.Result, error) {
 	goal := goal{in: env, data: data, subject: spec.Subject, defers: p.Loss.Defers, impute: spec.Impute}
 	chosen := spec.Specialist.Apply(spec.Seed, data.Train).Rows
 	var err error
@@ -56,7 +56,7 @@ func (r Runner) fit(ctx context.Context, env job.Env, spec train.Spec, data *dat
 	if err != nil {
 		return train.Result{}, err
 	}
-	backend, err := r.Backend(ctx, spec.Recipe.Precision)
+	backend, err := b(ctx, spec.Recipe.Precision)
 	if err != nil {
 		return train.Result{}, err
 	}

@@ -1,4 +1,4 @@
-package jobs
+package kinds
 
 import (
 	"context"
@@ -29,12 +29,12 @@ type ruleFit struct {
 }
 
 // posthoc fits one rule between two stages. Each task gets a network of its own.
-func (r Runner) posthoc(ctx context.Context, j job.Job, env job.Env) (err error) {
+func (b Backend) posthoc(ctx context.Context, j job.Job, env job.Env) (err error) {
 	f := ruleFit{env: env}
 	if err := j.Decode(&f.spec); err != nil {
 		return err
 	}
-	if f.backend, err = r.Backend(ctx, f.spec.Recipe.Precision); err != nil {
+	if f.backend, err = b(ctx, f.spec.Recipe.Precision); err != nil {
 		return err
 	}
 	if err := f.open(ctx); err != nil {

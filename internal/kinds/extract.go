@@ -1,4 +1,4 @@
-package jobs
+package kinds
 
 import (
 	"context"
@@ -27,7 +27,7 @@ type extraction struct {
 	temperatures []float64 // by task
 }
 
-func (r Runner) extract(ctx context.Context, j job.Job, env job.Env) error {
+func (b Backend) extract(ctx context.Context, j job.Job, env job.Env) error {
 	var spec train.ExtractSpec
 	if err := j.Decode(&spec); err != nil {
 		return err
@@ -47,7 +47,7 @@ func (r Runner) extract(ctx context.Context, j job.Job, env job.Env) error {
 			return err
 		}
 	}
-	backend, err := r.Backend(ctx, spec.Precision)
+	backend, err := b(ctx, spec.Precision)
 	if err != nil {
 		return err
 	}
