@@ -126,15 +126,19 @@ func (l *Ledger) LoadCheckpoint(ctx context.Context, key string, consumed map[st
 	}
 }
 
-func (l *Ledger) readCheckpoint(ctx context.Context, o checkpointObject) (*Checkpoint, error) {
-	data, err := fetch(ctx, l, l.store.Get, o.Name)
-	if err != nil {
-		return nil, err
-	}
-	line, state, _ := bytes.Cut(data, []byte{'\n'})
-	var header checkpointHeader
-	if json.Unmarshal(line, &header) != nil || header.State != storage.BlobOf(state) {
-		return nil, fmt.Errorf("the checkpoint at step %d is %w", o.step, storage.ErrDamaged)
-	}
-	return &Checkpoint{Attempt: o.number, Step: o.step, Consumed: header.Consumed, State: state}, nil
+func (l *Ledger) readCheckpoint(ctx context.Context, o checkpointObject) (c *Checkpoint, err error) {
+	err = twice(func() error {
+		data, err := fetch(ctx, l, l.store.Get, o.Name)
+		if err != nil {
+			return err
+		}
+		line, state, _ := bytes.Cut(data, []byte{'\n'})
+		var header checkpointHeader
+		if json.Unmarshal(line, &header) != nil || header.State != storage.BlobOf(state) {
+			return fmt.Errorf("the checkpoint at step %d is %w", o.step, storage.ErrDamaged)
+		}
+		c = &Checkpoint{Attempt: o.number, Step: o.step, Consumed: header.Consumed, State: state}
+		return nil
+	})
+	return c, err
 }

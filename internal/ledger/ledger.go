@@ -141,6 +141,15 @@ func isAnswer(err error) bool {
 		errors.Is(err, fs.ErrInvalid) || errors.Is(err, storage.ErrDamaged)
 }
 
+// twice repeats a read that finds damage, as the first may have been spoilt on its way. Nothing
+// is withdrawn or deleted on the word of one read.
+func twice(read func() error) error {
+	if err := read(); !errors.Is(err, storage.ErrDamaged) {
+		return err
+	}
+	return read()
+}
+
 // fetch is request for a call that returns a value.
 func fetch[A, T any](ctx context.Context, l *Ledger, call func(context.Context, A) (T, error), arg A) (value T, err error) {
 	err = l.request(ctx, func() error {

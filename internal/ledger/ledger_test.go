@@ -177,6 +177,35 @@ func TestReadingDamageWithdrawsTheResult(t *testing.T) {
 	}
 }
 
+func TestOneSpoiltReadCostsNothing(t *testing.T) {
+	var spoil atomic.Pointer[string] // part of the path of the next object to arrive spoilt
+	testserver.FakeS3(t, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			part := spoil.Load()
+			if part != nil && r.Method == http.MethodGet && strings.Contains(r.URL.Path, *part) && spoil.CompareAndSwap(part, nil) {
+				w = spoiler{w}
+			}
+			next.ServeHTTP(w, r)
+		})
+	}).Use(t)
+	l := newLedger(t, bucket)
+	commit(t, l, "a", "x")
+	must(t, l.SaveCheckpoint(t.Context(), keyOf("b"), Checkpoint{Attempt: 1, Step: 1}))
+	for _, part := range []string{"/blobs/", "/results/", "." + checkpointSuffix} {
+		spoil.Store(&part)
+		if audit, err := l.Verify(t.Context(), true); err != nil || len(audit.Problems) > 0 || spoil.Load() != nil {
+			t.Errorf("with one bad read of %s: %+v, %v", part, audit, err)
+		}
+	}
+	wantFile(t, l, "a", "x")
+}
+
+type spoiler struct{ http.ResponseWriter }
+
+func (s spoiler) Write(data []byte) (int, error) {
+	return s.ResponseWriter.Write(make([]byte, len(data)))
+}
+
 func TestOutputNamesCannotLeadAnywhere(t *testing.T) {
 	out := newLedger(t, t.TempDir()).Outputs()
 	for _, name := range []string{"", ".", "../x", "/x"} {

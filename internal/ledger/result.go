@@ -117,7 +117,15 @@ func (l *Ledger) Result(ctx context.Context, key string) (*Manifest, error) {
 }
 
 // readManifest changes nothing. Beside an ErrDamaged it returns the key and generation at fault.
-func (l *Ledger) readManifest(ctx context.Context, key string) (*Manifest, error) {
+func (l *Ledger) readManifest(ctx context.Context, key string) (m *Manifest, err error) {
+	err = twice(func() error {
+		m, err = l.readManifestOnce(ctx, key)
+		return err
+	})
+	return m, err
+}
+
+func (l *Ledger) readManifestOnce(ctx context.Context, key string) (*Manifest, error) {
 	for generation := 0; ; generation++ {
 		data, err := fetch(ctx, l, l.store.Get, manifestName(key, generation))
 		if err != nil {
@@ -187,15 +195,17 @@ func (l *Ledger) useFile(ctx context.Context, m *Manifest, name string, read fun
 	if !ok {
 		return fmt.Errorf("result %.12s has no file %s: %w", m.Key, name, fs.ErrNotExist)
 	}
-	var err error
-	for range 2 { // the first read may have been spoilt on its way
-		if err = l.request(ctx, func() error { return read(blob) }); !errors.Is(err, storage.ErrDamaged) {
-			return err
-		}
+	err := l.readBlob(ctx, blob, read)
+	if !errors.Is(err, storage.ErrDamaged) {
+		return err
 	}
 	// An upload skips the blobs that are there, so a bad one must go. If it stays, the next read finds it again.
 	if !l.readOnly {
 		_ = l.remove(ctx, blob.Name())
 	}
 	return l.condemn(ctx, m, fmt.Errorf("%s: %w", name, err))
+}
+
+func (l *Ledger) readBlob(ctx context.Context, blob storage.Blob, read func(storage.Blob) error) error {
+	return twice(func() error { return l.request(ctx, func() error { return read(blob) }) })
 }

@@ -172,7 +172,7 @@ func (a *auditor) checkBlobs(ctx context.Context) error {
 		}
 	}
 	return Each(ctx, slices.Collect(maps.Keys(users)), func(ctx context.Context, _ int, blob storage.Blob) error {
-		damage := a.request(ctx, func() error { return a.store.CopyBlob(ctx, io.Discard, blob) })
+		damage := a.readBlob(ctx, blob, func(blob storage.Blob) error { return a.store.CopyBlob(ctx, io.Discard, blob) })
 		if !errors.Is(damage, storage.ErrDamaged) {
 			return damage
 		}
