@@ -19,8 +19,9 @@ import (
 // DefaultCacheBytes is the bound on a cache that was given none.
 const DefaultCacheBytes = 20 << 30
 
-// partialPrefix begins the name of a download in progress.
-const partialPrefix = "partial-"
+// partialPrefix begins the name of a download in progress. Old ones are deleted, from a folder that
+// may hold the user's own files too.
+const partialPrefix = "handoff-partial-"
 
 // Cache is a folder of local copies of a remote store's blobs. Processes may share it.
 type Cache struct {

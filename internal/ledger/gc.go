@@ -196,7 +196,7 @@ func (l *Ledger) findDoomed(ctx context.Context, start time.Time) (*doomed, erro
 	}
 	for _, blob := range blobs {
 		switch {
-		case r.blobs[blob.Name] || !isKey(path.Base(blob.Name)):
+		case r.blobs[blob.Name] || !isBlobName(blob.Name):
 		case r.uploading || !blob.Modified.Before(horizon): // an upload adopts blobs of any age
 			d.spared++
 		default:
@@ -206,6 +206,12 @@ func (l *Ledger) findDoomed(ctx context.Context, start time.Time) (*doomed, erro
 	leftovers, err := l.findLeftovers(ctx, r, start)
 	d.other = append(d.other, leftovers...)
 	return d, err
+}
+
+// isBlobName tells our blobs from those of another program, or store, that shares the folder.
+func isBlobName(name string) bool {
+	digest := path.Base(name)
+	return isKey(digest) && name == storage.Blob{Digest: digest}.Name()
 }
 
 // sortManifests returns the manifests that no sweep needs, and adds the others' blobs to the roots.
@@ -275,7 +281,7 @@ func (l *Ledger) findLeftovers(ctx context.Context, r *roots, start time.Time) (
 	for folder, isOurs := range map[string]func(string) bool{
 		sweepsFolder: ofNoSweep,
 		"failures":   ofNoSweep,
-		marksFolder:  func(name string) bool { return isHex(path.Base(name), 16) },
+		marksFolder:  func(name string) bool { return isHex(strings.TrimPrefix(name, marksFolder+"/"), 16) },
 		"tmp": func(name string) bool {
 			base := strings.TrimPrefix(name, "tmp/")
 			return len(base) == tempNameLength && strings.Trim(base, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""

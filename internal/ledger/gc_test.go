@@ -88,7 +88,7 @@ func TestCollectEmptiesTheStoreButForStrangers(t *testing.T) {
 		l.put(t.Context(), "tmp/"+strings.Repeat("A", 26), nil),
 		l.remove(t.Context(), sweepName(control.ID, sweepFile)), // an interrupted rm
 	))
-	want := []string{"blobs/mine", formatName, "results/curves.csv", "sweeps/notes/x", "tmp/mine"}
+	want := []string{"blobs/mine", "blobs/sha256/" + key, formatName, "gc/mine/" + key[:16], "results/curves.csv", "sweeps/notes/x", "tmp/mine"}
 	for _, name := range want {
 		if name != formatName {
 			must(t, l.put(t.Context(), name, nil))

@@ -283,6 +283,19 @@ func TestCacheIsBoundedAndVerified(t *testing.T) {
 	read("b", 5)
 }
 
+func TestCacheDeletesOnlyItsOwnFiles(t *testing.T) {
+	cache := Cache{Dir: t.TempDir()}
+	for _, name := range []string{"partial-results.csv", partialPrefix + "123", keyOf("a")} {
+		file := filepath.Join(cache.Dir, name)
+		must(t, os.WriteFile(file, []byte("x"), 0o600))
+		must(t, os.Chtimes(file, time.Time{}, time.Now().Add(-2*time.Hour)))
+	}
+	cache.trim(0)
+	if left, _ := os.ReadDir(cache.Dir); len(left) != 1 || left[0].Name() != "partial-results.csv" {
+		t.Errorf("the folder holds %v", left)
+	}
+}
+
 func TestOutageIsWaitedOutAndLostAnswersAreHarmless(t *testing.T) {
 	var failures atomic.Int64
 	testserver.FakeS3(t, func(next http.Handler) http.Handler {
