@@ -55,7 +55,8 @@ type gcReport struct {
 }
 
 func (r gcReport) print(out io.Writer) {
-	what := fmt.Sprintf("%d results, %d files and %d other objects (%s)", r.Results, r.Blobs, r.Other, humanize.IBytes(uint64(r.Bytes)))
+	what := fmt.Sprintf("%s, %s and %s (%s)",
+		count(r.Results, "result"), count(r.Blobs, "file"), count(r.Other, "other object"), humanize.IBytes(uint64(r.Bytes)))
 	switch {
 	case r.Results+r.Blobs+r.Other == 0:
 		fmt.Fprintln(out, "Nothing to delete.")
@@ -104,13 +105,14 @@ func printAudit(out io.Writer, audit ledger.Audit) {
 	for _, p := range audit.Problems {
 		verdict := "DAMAGED"
 		if p.Repaired {
-			verdict = "withdrew"
+			verdict = "repaired"
 		}
 		fmt.Fprintf(out, "%s %s: %s\n", verdict, printable(cmp.Or(p.Label, fmt.Sprintf("%.12s", p.Key), "a sweep")), printable(p.Error))
 	}
 	for _, id := range audit.Reopened {
 		fmt.Fprintf(out, "Sweep %s is open again: a coordinator, or repeating its 'handoff run', completes it.\n", id)
 	}
-	fmt.Fprintf(out, "Checked %d sweeps, %d results, %d files and %d checkpoints (%s): %d problems.\n",
-		audit.Sweeps, audit.Results, audit.Blobs, audit.Checkpoints, humanize.IBytes(uint64(audit.Bytes)), len(audit.Problems))
+	fmt.Fprintf(out, "Checked %s, %s, %s and %s (%s): %s.\n",
+		count(audit.Sweeps, "sweep"), count(audit.Results, "result"), count(audit.Blobs, "file"), count(audit.Checkpoints, "checkpoint"),
+		humanize.IBytes(uint64(audit.Bytes)), count(len(audit.Problems), "problem"))
 }

@@ -182,3 +182,20 @@ func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 	}
 	wantFile(t, l, "sound", "fine")
 }
+
+func TestVerifyFindsResultsThatAFinishedSweepLacks(t *testing.T) {
+	l := newLedger(t, t.TempDir())
+	control := submit(t, l, graphOf("kept", "lost"))
+	submit(t, l, graphOf("yet to run"))
+	commit(t, l, "kept", "x")
+	must(t, l.Conclude(t.Context(), control, Summary{Jobs: Counts{Total: 2, Done: 2}}))
+	for _, repair := range []bool{false, true} {
+		audit, err := l.Verify(t.Context(), repair)
+		if err != nil || len(audit.Problems) != 1 || audit.Problems[0].Label != "lost" || slices.Contains(audit.Reopened, control.ID) != repair {
+			t.Fatalf("with repair %v: %+v, %v", repair, audit, err)
+		}
+	}
+	if audit, err := l.Verify(t.Context(), false); err != nil || len(audit.Problems) > 0 {
+		t.Errorf("after the repair: %+v, %v", audit, err)
+	}
+}

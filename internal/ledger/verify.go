@@ -26,7 +26,7 @@ type Audit struct {
 	Reopened []string `json:"reopened,omitempty"`
 }
 
-// Problem is one damaged or stale thing.
+// Problem is one damaged, missing or stale thing.
 type Problem struct {
 	Key      string `json:"key,omitempty"` // empty for a sweep's own records
 	Label    string `json:"label,omitempty"`
@@ -41,6 +41,7 @@ type auditor struct {
 	mu        sync.Mutex
 	audit     Audit
 	labels    map[string]string
+	owed      map[string]string // a job's key -> a sweep that ended with all its jobs done
 	manifests map[string]*Manifest
 	withdrawn map[string]bool
 }
@@ -53,7 +54,7 @@ func (l *Ledger) Verify(ctx context.Context, repair bool) (Audit, error) {
 	}
 	a := &auditor{
 		Ledger: l, repair: repair, audit: Audit{Problems: []Problem{}},
-		labels: map[string]string{}, manifests: map[string]*Manifest{}, withdrawn: map[string]bool{},
+		labels: map[string]string{}, owed: map[string]string{}, manifests: map[string]*Manifest{}, withdrawn: map[string]bool{},
 	}
 	controls, err := l.Controls(ctx)
 	if err != nil {
@@ -115,16 +116,35 @@ func (a *auditor) checkSweep(ctx context.Context, control Control) (keys []strin
 			a.report("", fmt.Errorf("%w; remove sweep %s and submit it again", err, control.ID), false)
 		}
 	}
+	complete, err := a.isComplete(ctx, control)
+	if err != nil {
+		return nil, err
+	}
 	for _, upload := range g.Uploads {
 		a.labels[upload.Key] = upload.Label
 	}
 	for _, node := range g.Nodes {
 		a.labels[node.Key] = node.Label
+		if complete {
+			a.owed[node.Key] = control.ID
+		}
 		if node.Job.Key() != node.Key {
 			a.report(node.Key, fmt.Errorf("its settings in sweep %s are damaged; remove the sweep and submit it again", control.ID), false)
 		}
 	}
 	return Keys(g), nil
+}
+
+// isComplete reports whether a sweep has ended with all its jobs done.
+func (a *auditor) isComplete(ctx context.Context, control Control) (bool, error) {
+	if !control.Ended {
+		return false, nil
+	}
+	summary, err := a.Summary(ctx, control)
+	if isAnswer(err) { // its status is then derived from the results that there are
+		return false, nil
+	}
+	return summary.Jobs.Done == summary.Jobs.Total, err
 }
 
 func (a *auditor) checkManifests(ctx context.Context) error {
@@ -136,7 +156,12 @@ func (a *auditor) checkManifests(ctx context.Context) error {
 	for _, object := range objects {
 		if key, _, ok := parseManifestName(object.Name); ok && object.Size > 0 {
 			keys = append(keys, key)
+			delete(a.owed, key)
 		}
+	}
+	for key, sweep := range a.owed { // it was withdrawn since, or left out of a copy of the store
+		a.report(key, fmt.Errorf("sweep %s is done, but this result is missing", sweep), a.repair)
+		a.withdrawn[key] = a.repair
 	}
 	keys = slices.Compact(keys)
 	a.audit.Results = len(keys)
