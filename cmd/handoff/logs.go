@@ -70,11 +70,11 @@ type printedLog struct {
 func (p *logPrinter) run(ctx context.Context, follow bool) error {
 	for {
 		began := time.Now()
-		status, err := p.cluster.Status(ctx, p.sweep)
+		status, jobs, err := p.cluster.Jobs(ctx, p.sweep)
 		if err != nil {
 			return err
 		}
-		more, err := p.printNew(ctx)
+		more, err := p.printNew(ctx, jobs)
 		if err != nil || !follow || !more || status.State.Final() {
 			return err
 		}
@@ -85,11 +85,7 @@ func (p *logPrinter) run(ctx context.Context, follow bool) error {
 }
 
 // printNew also reports whether more may come.
-func (p *logPrinter) printNew(ctx context.Context) (more bool, err error) {
-	jobs, err := p.cluster.Jobs(ctx, p.sweep)
-	if err != nil {
-		return false, err
-	}
+func (p *logPrinter) printNew(ctx context.Context, jobs []coordinator.Job) (more bool, err error) {
 	if jobs = matchJobs(jobs, p.pattern); len(jobs) == 0 && p.pattern != "" {
 		return false, fault.Inputf("no job of sweep %s matches %q; 'handoff status %[1]s --jobs' lists them", p.sweep, p.pattern)
 	}

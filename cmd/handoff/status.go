@@ -35,8 +35,10 @@ func statusCommand() *cobra.Command {
 			return showOverview(cmd, c, workers, *asJSON)
 		}
 		view := sweepView{Workers: workers}
-		if view.Status, err = c.Status(cmd.Context(), args[0]); err == nil && *listJobs {
-			view.JobList, err = c.Jobs(cmd.Context(), view.ID)
+		if *listJobs {
+			view.Status, view.JobList, err = c.Jobs(cmd.Context(), args[0])
+		} else {
+			view.Status, err = c.Status(cmd.Context(), args[0])
 		}
 		switch {
 		case err != nil:

@@ -22,7 +22,7 @@ func (c *Cluster) Cancel(ctx context.Context, idOrName string) (coordinator.Stat
 	if err != nil {
 		return coordinator.Status{}, err
 	}
-	if status, err := c.status(ctx, sweep, control); err == nil && status.State.Final() {
+	if status, _, err := c.status(ctx, sweep, control); err == nil && status.State.Final() {
 		return status, nil
 	}
 	if err := c.ledger.Cancel(ctx, control); err != nil {

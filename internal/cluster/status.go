@@ -65,14 +65,16 @@ func (c *Cluster) Status(ctx context.Context, idOrName string) (coordinator.Stat
 	if err != nil {
 		return coordinator.Status{}, err
 	}
-	return c.status(ctx, sweep, control)
+	status, _, err := c.status(ctx, sweep, control)
+	return status, err
 }
 
 // status prefers what a coordinator has worked out, which costs the same for a sweep of any size.
-func (c *Cluster) status(ctx context.Context, sweep ledger.Sweep, control ledger.Control) (coordinator.Status, error) {
+// If it has to read the whole sweep from the store instead, it returns the jobs too.
+func (c *Cluster) status(ctx context.Context, sweep ledger.Sweep, control ledger.Control) (coordinator.Status, []coordinator.Job, error) {
 	if control.Ended && !control.Cancelled {
 		if summary, err := c.ledger.Summary(ctx, control); !errors.Is(err, storage.ErrDamaged) {
-			return coordinator.Concluded(sweep, control, summary), err
+			return coordinator.Concluded(sweep, control, summary), nil, err
 		}
 	}
 	var status coordinator.Status
@@ -82,13 +84,13 @@ func (c *Cluster) status(ctx context.Context, sweep ledger.Sweep, control ledger
 		return err
 	})
 	if err != nil || found && control.Active() && status.Round == control.Round {
-		return status, err
+		return status, nil, err
 	}
-	status, _, err = c.derive(ctx, control)
+	status, jobs, err := c.derive(ctx, control)
 	if status.State == coordinator.Waiting || status.State == coordinator.Running {
 		status.Waiting = strings.TrimSuffix("needs a coordinator; none is advancing this sweep. Also: "+status.Waiting, ". Also: ")
 	}
-	return status, err
+	return status, jobs, err
 }
 
 func (c *Cluster) derive(ctx context.Context, control ledger.Control) (coordinator.Status, []coordinator.Job, error) {
@@ -99,14 +101,22 @@ func (c *Cluster) derive(ctx context.Context, control ledger.Control) (coordinat
 	return coordinator.Derive(ctx, c.ledger, control, workers)
 }
 
-// Jobs returns every job of a sweep, in the graph's order. It reads the whole sweep from the store.
-func (c *Cluster) Jobs(ctx context.Context, idOrName string) ([]coordinator.Job, error) {
-	_, control, err := c.find(ctx, idOrName)
+// Jobs returns a sweep's status, and every job in the graph's order. It lists the store's results
+// once, or not at all if the sweep has ended with every job done.
+func (c *Cluster) Jobs(ctx context.Context, idOrName string) (coordinator.Status, []coordinator.Job, error) {
+	sweep, control, err := c.find(ctx, idOrName)
 	if err != nil {
-		return nil, err
+		return coordinator.Status{}, nil, err
 	}
-	_, jobs, err := c.derive(ctx, control)
-	return jobs, err
+	status, jobs, err := c.status(ctx, sweep, control)
+	switch {
+	case err != nil || jobs != nil:
+	case control.Ended && status.State == coordinator.Done:
+		jobs, err = coordinator.DoneJobs(ctx, c.ledger, sweep.ID)
+	default:
+		_, jobs, err = c.derive(ctx, control)
+	}
+	return status, jobs, err
 }
 
 // Sweeps returns the status of every sweep, newest first.
@@ -120,7 +130,7 @@ func (c *Cluster) Sweeps(ctx context.Context) ([]coordinator.Status, error) {
 	err = ledger.Each(ctx, controls, func(ctx context.Context, i int, control ledger.Control) error {
 		sweep, err := c.ledger.Sweep(ctx, control.ID)
 		if err == nil {
-			statuses[i], err = c.status(ctx, sweep, control)
+			statuses[i], _, err = c.status(ctx, sweep, control)
 		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist): // it has just been removed
@@ -150,7 +160,7 @@ func (c *Cluster) Wait(ctx context.Context, idOrName string, observe func(coordi
 			began := time.Now()
 			control, err := c.ledger.Control(ctx, sweep.ID)
 			if err == nil {
-				status, err = c.status(ctx, sweep, control)
+				status, _, err = c.status(ctx, sweep, control)
 			}
 			took = time.Since(began)
 			return err

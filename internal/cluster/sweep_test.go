@@ -3,9 +3,11 @@ package cluster_test
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -63,6 +65,38 @@ func TestSweepOnS3(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	t.Setenv("HOME", t.TempDir())
 	checkDiamond(t, newHarnessOn(t, cluster.Options{Store: "s3://" + testserver.Bucket + "/store"}))
+}
+
+func TestListingJobsSurveysTheStoreOnceAtMost(t *testing.T) {
+	var lookups atomic.Int64
+	testserver.FakeS3(t, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.Contains(r.URL.Path, "/results/") {
+				lookups.Add(1)
+			}
+			next.ServeHTTP(w, r)
+		})
+	}).Use(t)
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	h := newHarnessOn(t, cluster.Options{Store: "s3://" + testserver.Bucket})
+	s := h.newSweep()
+	old := s.add(toy.Spec{Name: "old"})
+	must(t, h.Ledger().Commit(t.Context(), ledger.Manifest{Key: old}))
+	s.add(toy.Spec{Name: "new"})
+	id := s.submit()
+	check := func(state string, wantLookups int64) {
+		t.Helper()
+		lookups.Store(0)
+		status, jobs, err := h.Jobs(t.Context(), id)
+		must(t, err)
+		if status.ID != id || !jobs[0].Cached || jobs[0].State != "done" || jobs[1].Cached || jobs[1].State != state || lookups.Load() != wantLookups {
+			t.Errorf("got %+v after %d lookups, want the new job %s after %d", jobs, lookups.Load(), state, wantLookups)
+		}
+	}
+	check("ready", 2)
+	must(t, h.Ledger().Conclude(t.Context(), ledger.Control{ID: id}, ledger.Summary{Jobs: ledger.Counts{Total: 2, Cached: 1, Done: 2}}))
+	check("done", 0)
 }
 
 func TestLookingCreatesNoStore(t *testing.T) {

@@ -62,6 +62,10 @@ type Job struct {
 	Error  string     `json:"error,omitempty"`
 }
 
+func newJob(n job.Node, state string) Job {
+	return Job{Key: n.Key, Label: n.Label, Kind: n.Job.Kind, Device: n.Job.Device, State: state}
+}
+
 func newStatus(sweep ledger.Sweep, control ledger.Control) Status {
 	return Status{ID: sweep.ID, Name: sweep.Name, Round: control.Round, Created: sweep.Created, Devices: sweep.Devices}
 }
@@ -88,15 +92,29 @@ func Derive(ctx context.Context, l *ledger.Ledger, control ledger.Control, worke
 	jobs := make([]Job, t.jobs)
 	names := [...]string{waiting: "waiting", ready: "ready", queued: "ready", running: "running", done: "done", failed: "failed"}
 	for i, n := range t.nodes[:t.jobs] {
-		jobs[i] = Job{
-			Key: n.Key, Label: n.Label, Kind: n.Job.Kind, Device: n.Job.Device,
-			State: names[n.state], Cached: n.cached && n.state == done, Error: t.failures[i].Error,
-		}
+		jobs[i] = newJob(n.Node, names[n.state])
+		jobs[i].Cached, jobs[i].Error = n.cached && n.state == done, t.failures[i].Error
 		if blocked[i] {
 			jobs[i].State = "blocked"
 		}
 	}
 	return status, jobs, nil
+}
+
+// DoneJobs returns the jobs of a sweep that has ended with all of them done. Like its status, they
+// are as they were then: no result is looked up.
+func DoneJobs(ctx context.Context, l *ledger.Ledger, id string) ([]Job, error) {
+	g, err := l.Graph(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	cached, err := l.Cached(ctx, id)
+	jobs := make([]Job, len(g.Nodes))
+	for i, n := range g.Nodes {
+		jobs[i] = newJob(n, "done")
+		jobs[i].Cached = cached[i]
+	}
+	return jobs, err
 }
 
 // blocked returns the nodes that wait for a failed one.

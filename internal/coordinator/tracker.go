@@ -80,10 +80,8 @@ func load(ctx context.Context, l *ledger.Ledger, control ledger.Control, withdra
 	}
 	t := newTracker(g)
 	t.ledger, t.withdraw, t.sweep, t.control = l, withdraw, sweep, control
-	for _, i := range cached {
-		if i >= 0 && i < t.jobs {
-			t.nodes[i].cached = true
-		}
+	for i := range t.jobs {
+		t.nodes[i].cached = cached[i]
 	}
 	if err := t.survey(ctx); err != nil {
 		return nil, err

@@ -173,7 +173,7 @@ func TestAnOutageIsNotZeroDemand(t *testing.T) {
 func BenchmarkJobsPage(b *testing.B) {
 	f := newFixture(b, "", "")
 	path := f.crowd(10_000) + "/jobs?q=seed&page=50"
-	jobs, err := f.cluster.Jobs(b.Context(), "crowd")
+	_, jobs, err := f.cluster.Jobs(b.Context(), "crowd")
 	must(b, err)
 	must(b, ledger.Each(b.Context(), jobs[:5000], func(ctx context.Context, _ int, j coordinator.Job) error {
 		return f.cluster.Ledger().Commit(ctx, ledger.Manifest{Key: j.Key})

@@ -119,7 +119,8 @@ func (s *source) views(ctx context.Context, controls []ledger.Control) ([]sweepV
 // jobs lists a sweep's jobs. The caller must not change the list.
 func (s *source) jobs(ctx context.Context, sweep sweepView) ([]coordinator.Job, error) {
 	return shared(ctx, &s.jobLists, sweep.control, lifeOf(sweep.control), func(ctx context.Context) ([]coordinator.Job, error) {
-		return s.cluster.Jobs(ctx, sweep.ID)
+		_, jobs, err := s.cluster.Jobs(ctx, sweep.ID)
+		return jobs, err
 	})
 }
 

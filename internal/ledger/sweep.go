@@ -125,13 +125,17 @@ func (l *Ledger) MarkReady(ctx context.Context, id string, cached []int) error {
 	return l.ensureJSON(ctx, sweepName(id, readyFile), readyRecord{Cached: cached})
 }
 
-// Cached returns what MarkReady was given, and nothing before that.
-func (l *Ledger) Cached(ctx context.Context, id string) ([]int, error) {
+// Cached returns the set of positions that MarkReady was given, which is empty before that.
+func (l *Ledger) Cached(ctx context.Context, id string) (map[int]bool, error) {
 	var record readyRecord
 	if err := l.getJSON(ctx, sweepName(id, readyFile), &record); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	return record.Cached, nil
+	cached := make(map[int]bool, len(record.Cached))
+	for _, i := range record.Cached {
+		cached[i] = true
+	}
+	return cached, nil
 }
 
 // Sweep returns the record of the sweep with this ID.

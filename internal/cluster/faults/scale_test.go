@@ -153,7 +153,10 @@ func benchmarkSweep(b *testing.B, r *rig, jobs int) {
 	b.ReportMetric(float64(idle)/1024, "idle-MiB")
 	b.ReportMetric(float64(procStatus(r.coordinator.PID(), "VmHWM"))/1024, "peak-MiB")
 	r.time(b, "s/status-ended", "status", id)
-	r.time(b, "s/status-jobs", "status", id, "--jobs")
+	r.time(b, "s/status-jobs-done", "status", id, "--jobs")
+	r.coordinator.Kill()
+	r.run("retry", id) // a round that nobody ends has to be read from the store
+	r.time(b, "s/status-jobs-listing", "status", id, "--jobs")
 }
 
 // benchmarkHop measures from the end of one job's work to the start of the next one's.

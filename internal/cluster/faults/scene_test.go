@@ -201,7 +201,7 @@ func (c *scene) finish() {
 }
 
 func (c *scene) checkNothingRanTwice() {
-	jobs, err := c.cluster.Jobs(c.t.Context(), c.sweep)
+	_, jobs, err := c.cluster.Jobs(c.t.Context(), c.sweep)
 	must(c.t, err)
 	for _, j := range jobs {
 		done := slices.DeleteFunc(c.history(j.Key), func(a ledger.Attempt) bool { return a.End == nil || a.End.Outcome != ledger.Done })
