@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -72,18 +73,21 @@ func removeCommand() *cobra.Command {
 	}
 	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, sweeps []string) error {
-		var removed []string
-		for _, sweep := range sweeps {
-			id, err := c.Remove(cmd.Context(), sweep)
-			if err != nil {
-				return err
-			}
-			if removed = append(removed, id); !*asJSON {
+		removed, err := c.Remove(cmd.Context(), sweeps...)
+		if *asJSON && removed != nil {
+			err = cmp.Or(err, command.PrintJSON(cmd, map[string]any{"removed": removed}))
+		} else {
+			for _, id := range removed {
 				fmt.Fprintln(cmd.OutOrStdout(), "removed", id)
 			}
 		}
-		if *asJSON {
-			return command.PrintJSON(cmd, map[string]any{"removed": removed})
+		if err != nil {
+			return err
+		}
+		for _, name := range sweeps {
+			if older, err := c.Ledger().FindSweep(cmd.Context(), name); err == nil {
+				fmt.Fprintf(&conn.stderr, "%s now means the older sweep %s, whose results gc keeps; 'handoff status' lists all.\n", name, older.ID)
+			}
 		}
 		return nil
 	})

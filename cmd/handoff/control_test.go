@@ -85,6 +85,20 @@ func TestSteeringASweep(t *testing.T) {
 	}
 }
 
+func TestRemovingTakesOnlyWhatWasNamed(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("sweep.yaml", steeredSweep)
+	older := strings.TrimSpace(first(u.run(0, "submit", "sweep.yaml")))
+	newer := strings.TrimSpace(first(u.run(0, "submit", "sweep.yaml")))
+	u.run(2, "rm", "steered", "typo")
+	stdout, stderr := u.run(0, "rm", newer, "steered")
+	if stdout != "removed "+newer+"\n" {
+		t.Errorf("want %s alone in:\n%s", newer, stdout)
+	}
+	contains(t, stderr, "older sweep "+older)
+}
+
 func TestHelpTellsNoSecret(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

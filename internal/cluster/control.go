@@ -60,21 +60,32 @@ func (c *Cluster) Retry(ctx context.Context, idOrName string) (coordinator.Statu
 	return status, err
 }
 
-// Remove forgets a sweep, stopping its jobs as Cancel does, and returns its ID.
-func (c *Cluster) Remove(ctx context.Context, idOrName string) (string, error) {
-	sweep, control, err := c.find(ctx, idOrName)
-	if errors.Is(err, storage.ErrDamaged) { // removing it is the cure
-		control, err = c.ledger.Control(ctx, idOrName)
-		sweep.ID = control.ID
+// Remove forgets sweeps, stopping their jobs as Cancel does, and returns the IDs of those that it
+// removed. It finds them all first, so a mistyped one removes nothing, and one that is named twice
+// does not take an older sweep of its name along.
+func (c *Cluster) Remove(ctx context.Context, idsOrNames ...string) (removed []string, err error) {
+	var controls []ledger.Control
+	for _, idOrName := range idsOrNames {
+		_, control, err := c.find(ctx, idOrName)
+		if errors.Is(err, storage.ErrDamaged) { // removing it is the cure
+			control, err = c.ledger.Control(ctx, idOrName)
+		}
+		if err != nil {
+			return nil, err
+		}
+		controls = append(controls, control)
 	}
-	if err != nil {
-		return "", err
+	for _, control := range controls {
+		if slices.Contains(removed, control.ID) {
+			continue
+		}
+		if err := c.ledger.Remove(ctx, control.ID); err != nil {
+			return removed, fmt.Errorf("removing sweep %s: %w", control.ID, err)
+		}
+		c.stop(ctx, control)
+		removed = append(removed, control.ID)
 	}
-	if err := c.ledger.Remove(ctx, sweep.ID); err != nil {
-		return "", fmt.Errorf("removing sweep %s: %w", sweep.ID, err)
-	}
-	c.stop(ctx, control)
-	return sweep.ID, nil
+	return removed, nil
 }
 
 // Verify checks the whole store, as [ledger.Ledger.Verify] does, and wakes the sweeps that it reopens.
