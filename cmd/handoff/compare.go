@@ -7,11 +7,6 @@ import (
 	"handoff/pipeline"
 )
 
-// serveCommands lists the commands for the user's own models, and for deployment.
-func serveCommands() []*cobra.Command {
-	return []*cobra.Command{compareCommand(), exportCommand(), predictCommand()}
-}
-
 func compareCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare --labels FILE PREDICTIONS... --out DIR",

@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -37,13 +39,32 @@ func (c *console) logger(level slog.Level) *slog.Logger {
 	if c.service {
 		return slog.New(slog.NewTextHandler(c, &slog.HandlerOptions{Level: level}))
 	}
-	return slog.New(atLeast{plainLog{out: c}, level})
+	return slog.New(plainLog{out: c, level: level})
 }
 
-// atLeast drops the records below a level.
-type atLeast struct {
-	slog.Handler
+// plainLog writes each record as a line for a person who is watching: no time, and no level.
+type plainLog struct {
+	out   io.Writer
 	level slog.Level
+	attrs []slog.Attr
 }
 
-func (h atLeast) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
+func (p plainLog) Enabled(_ context.Context, level slog.Level) bool { return level >= p.level }
+
+func (p plainLog) Handle(_ context.Context, r slog.Record) error {
+	line := []byte(r.Message)
+	r = r.Clone()
+	r.AddAttrs(p.attrs...)
+	for attr := range r.Attrs {
+		line = fmt.Appendf(line, " %s", attr)
+	}
+	_, err := p.out.Write(append(line, '\n'))
+	return err
+}
+
+func (p plainLog) WithAttrs(attrs []slog.Attr) slog.Handler {
+	p.attrs = slices.Concat(p.attrs, attrs)
+	return p
+}
+
+func (p plainLog) WithGroup(string) slog.Handler { return p }

@@ -93,3 +93,15 @@ func removeCommand() *cobra.Command {
 	})
 	return cmd
 }
+
+// sweepError returns the error with which a command ends after a sweep has, if any.
+func sweepError(status pipeline.Status) error {
+	switch status.State {
+	case pipeline.Failed:
+		return fmt.Errorf("%w: %d failed and %d could not start; see 'handoff logs %s'",
+			command.ErrJobsFailed, status.Jobs.Failed, status.Jobs.Blocked, status.ID)
+	case pipeline.Cancelled:
+		return fmt.Errorf("sweep %s was cancelled; 'handoff retry %[1]s' resumes it", status.ID)
+	}
+	return nil
+}

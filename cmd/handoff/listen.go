@@ -73,23 +73,6 @@ func (f *listenFlag) serveDashboard(cmd *cobra.Command, conn *connection, c *clu
 	return f.serve(conn, dashboardOf(c), "dashboard", "/")
 }
 
-// offerDashboard is for a command that has submitted a sweep and stays until it ends.
-func (f *listenFlag) offerDashboard(cmd *cobra.Command, conn *connection, sweep string) (stop func(), err error) {
-	c, err := cluster.Open(cmd.Context(), conn.options())
-	if err != nil {
-		return nil, err
-	}
-	stopServer, err := f.serve(conn, dashboardOf(c), "dashboard", "/sweeps/"+sweep)
-	if err != nil {
-		c.Close()
-		return nil, err
-	}
-	return func() {
-		stopServer()
-		c.Close()
-	}, nil
-}
-
 func dashboardOf(c *cluster.Cluster) endpoint.Service {
 	return endpoint.Service{Handler: dashboard.New(c), Ping: c.Ping}
 }

@@ -1,13 +1,18 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"handoff/internal/cluster"
 	"handoff/pipeline"
 	"handoff/storage"
+	"handoff/workers"
 )
 
 // runFlags is the flags of a command that takes a sweep from its config to its results.
@@ -38,7 +43,7 @@ func runCommand() *cobra.Command {
 }
 
 func (f runFlags) run(cmd *cobra.Command, client *pipeline.Client, config *pipeline.Config) error {
-	if err := f.pull.checkOut(); err != nil {
+	if err := cmp.Or(f.local.check(), f.pull.checkOut()); err != nil {
 		return err
 	}
 	// Pulling withdraws a result that it finds damaged, so another round computes it again.
@@ -53,16 +58,30 @@ func (f runFlags) run(cmd *cobra.Command, client *pipeline.Client, config *pipel
 }
 
 func (f runFlags) runOnce(cmd *cobra.Command, client *pipeline.Client, config *pipeline.Config) error {
+	ctx := cmd.Context()
 	id, err := f.submit(cmd, client, config, f.local.hasGPU)
 	if err != nil {
 		return err
 	}
-	stop, err := f.listen.offerDashboard(cmd, f.conn, id)
+	c, err := cluster.Open(ctx, f.conn.options())
 	if err != nil {
 		return err
 	}
-	defer stop()
-	status, err := executeSweep(cmd, f.conn, client, f.local, id)
+	defer c.Close()
+	var worker *workers.Worker
+	stop, err := f.listen.serve(f.conn, dashboardOf(c), "dashboard", "/sweeps/"+id)
+	if err == nil {
+		defer stop()
+		worker, err = f.local.workerFor(ctx, f.conn, c, id)
+	}
+	if err != nil {
+		// A coordinator would otherwise run the sweep of a command that was refused.
+		if _, stays := c.Remove(ctx, id); stays == nil {
+			fmt.Fprintf(&f.conn.stderr, "removed sweep %s, which could not start\n", id)
+		}
+		return err
+	}
+	status, err := f.advance(ctx, client, worker, id)
 	if err != nil {
 		return err
 	}
@@ -70,4 +89,27 @@ func (f runFlags) runOnce(cmd *cobra.Command, client *pipeline.Client, config *p
 		return err
 	}
 	return sweepError(status)
+}
+
+// advance takes a sweep to its end and shows its progress. It runs and closes the worker, if there
+// is one. Failed jobs are in the status, and no error: see sweepError.
+func (f runFlags) advance(ctx context.Context, client *pipeline.Client, worker *workers.Worker, id string) (pipeline.Status, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	workerErr := make(chan error, 1)
+	go func() {
+		defer close(workerErr)
+		if worker != nil {
+			defer worker.Close()
+			defer cancel()
+			workerErr <- worker.Run(ctx)
+		}
+	}()
+	view := newProgress(&f.conn.stderr)
+	status, err := client.Advance(ctx, id, view.show)
+	view.close()
+	cancel()
+	slow := time.AfterFunc(time.Second, func() { fmt.Fprintln(&f.conn.stderr, "saving checkpoints; Ctrl-C again quits at once") })
+	defer slow.Stop()
+	return status, cmp.Or(<-workerErr, err) // a worker that quits also ends Advance
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"handoff/internal/version"
 	"handoff/pipeline"
 )
 
@@ -123,6 +124,10 @@ func TestBadInputIsRefusedBeforeAnythingIsStored(t *testing.T) {
 		"submit tiny.yaml --device gpu":             "Allowed: auto, cpu, cuda",
 		"run tiny.yaml --set models.small.arch=vgg": "unknown architecture",
 		"run tiny.yaml --bogus":                     "unknown flag",
+		"run tiny.yaml --slots -1":                  "--slots cannot be negative",
+		"run tiny.yaml --cache-size 0":              "--cache-size must be more than 0",
+		"worker --checkpoint-interval 0":            "--checkpoint-interval must be more than 0",
+		"status --jobs":                             "needs a sweep",
 		"run":                                       "accepts 1 arg",
 		"bench --arch resnet9":                      "resnet",
 	} {
@@ -132,6 +137,19 @@ func TestBadInputIsRefusedBeforeAnythingIsStored(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(u.dir, ".handoff")); err == nil {
 		t.Error("a refused sweep made a store")
 	}
+}
+
+func TestRunThatCannotStartLeavesNoSweep(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("tiny.yaml", tinySweep)
+	u.run(1, "run", "tiny.yaml", "--device", "cuda")
+	contains(t, first(u.run(0, "status")), "has no sweeps")
+}
+
+func TestVersion(t *testing.T) {
+	t.Parallel()
+	contains(t, first(newUser(t).run(0, "--version")), "handoff version "+version.String())
 }
 
 func TestInitNeverOverwrites(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"handoff/internal/cluster"
 	"handoff/internal/command"
 	"handoff/internal/coordinator"
+	"handoff/internal/fault"
 	"handoff/internal/queue"
 	"handoff/pipeline"
 )
@@ -26,6 +27,9 @@ func statusCommand() *cobra.Command {
 	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
 	listJobs := cmd.Flags().Bool("jobs", false, "list each job of the sweep")
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
+		if *listJobs && len(args) == 0 {
+			return fault.Inputf("--jobs needs a sweep; 'handoff status' lists them")
+		}
 		workers, err := c.Workers(cmd.Context())
 		if err != nil {
 			return err

@@ -45,7 +45,7 @@ func (f *sweepFlags) withConfig(run func(*cobra.Command, *pipeline.Client, *pipe
 }
 
 func (f *sweepFlags) options(hasGPU func(context.Context) bool) pipeline.PlanOptions {
-	return pipeline.PlanOptions{Device: f.device, HasGPU: hasGPU, Log: slog.New(plainLog{out: &f.conn.stderr})}
+	return pipeline.PlanOptions{Device: f.device, HasGPU: hasGPU, Log: f.conn.stderr.logger(slog.LevelInfo)}
 }
 
 // submit submits a config, and says on stderr what it resolved to.
@@ -101,7 +101,9 @@ func submitCommand() *cobra.Command {
 		}
 		status := pipeline.Status{}
 		if *wait {
-			status, err = followSweep(cmd, client, id)
+			view := newProgress(&flags.conn.stderr)
+			status, err = client.Wait(cmd.Context(), id, view.show)
+			view.close()
 		} else if *asJSON {
 			status, err = client.Status(cmd.Context(), id)
 		}

@@ -1,22 +1,18 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"handoff/internal/cluster"
-	"handoff/internal/command"
 	"handoff/internal/fault"
 	"handoff/internal/job"
 	"handoff/internal/ledger"
-	"handoff/pipeline"
 	"handoff/workers"
 )
 
@@ -44,17 +40,34 @@ func addWorkerFlags(cmd *cobra.Command) *workerFlags {
 
 func (f *workerFlags) noSlots() bool { return f.flags.Changed("slots") && f.config.Slots == 0 }
 
-func (f *workerFlags) resolve(conn *connection, log *slog.Logger) (workers.Config, error) {
-	config, options := f.config, conn.options()
-	if config.Slots < 0 {
-		return config, fault.Inputf("--slots cannot be negative")
+// check refuses the values that a workers.Config would silently read as something else.
+func (f *workerFlags) check() error {
+	c := f.config
+	if c.Slots < 0 {
+		return fault.Inputf("--slots cannot be negative")
 	}
+	for name, positive := range map[string]bool{
+		"gpu-slots":           c.GPUSlots > 0,
+		"checkpoint-interval": c.CheckpointInterval > 0,
+		"hang-timeout":        c.HangTimeout > 0,
+		"drain-timeout":       c.DrainTimeout > 0,
+		"cache-size":          f.cacheGiB > 0,
+	} {
+		if f.flags.Changed(name) && !positive {
+			return fault.Inputf("--%s must be more than 0", name)
+		}
+	}
+	return nil
+}
+
+func (f *workerFlags) resolve(conn *connection, log *slog.Logger) workers.Config {
+	config, options := f.config, conn.options()
 	if f.noSlots() {
 		config.Slots = -1
 	}
 	config.Store, config.Redis, config.ClaimLife, config.Log = options.Store, options.Redis, options.ClaimLife, log
 	config.CacheBytes = int64(f.cacheGiB * (1 << 30))
-	return config, nil
+	return config
 }
 
 // gpuConfig is the config with the GPUs that were named, or else the first.
@@ -84,11 +97,10 @@ func workerCommand() *cobra.Command {
 	conn.addClaimFlag(cmd)
 	conn.stderr.service = true
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		config, err := flags.resolve(conn, conn.stderr.logger(slog.LevelInfo))
-		if err != nil {
+		if err := flags.check(); err != nil {
 			return err
 		}
-		worker, err := workers.New(cmd.Context(), config)
+		worker, err := workers.New(cmd.Context(), flags.resolve(conn, conn.stderr.logger(slog.LevelInfo)))
 		if err != nil {
 			return err
 		}
@@ -103,71 +115,19 @@ func workerCommand() *cobra.Command {
 	return cmd
 }
 
-func coordinatorCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "coordinator",
-		Short: "Advance every sweep of a store, and serve the dashboard",
-		Long:  "Advance every sweep of a store. A coordinator keeps no state: kill it, or run two, and nothing changes.",
-		Args:  cobra.NoArgs,
-	}
-	conn, listen := addConnectionFlags(cmd), addDashboardFlag(cmd)
-	conn.addClaimFlag(cmd)
-	conn.stderr.service = true
-	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, _ []string) error {
-		stop, err := listen.serveDashboard(cmd, conn, c)
-		if err != nil {
-			return err
-		}
-		defer stop()
-		conn.stderr.logger(slog.LevelInfo).Info("coordinating", "store", c.Ledger().Location())
-		if err := c.Coordinate(cmd.Context(), nil); cmd.Context().Err() == nil {
-			return err
-		}
-		return nil
-	})
-	return cmd
-}
-
-// executeSweep advances a submitted sweep, with a local worker unless --slots is 0, and shows its
-// progress. Failed jobs are in the status, and no error: see sweepError.
-func executeSweep(cmd *cobra.Command, conn *connection, client *pipeline.Client, local *workerFlags, id string) (pipeline.Status, error) {
-	ctx, cancel := context.WithCancel(cmd.Context())
-	defer cancel()
-	status, err := client.Status(ctx, id)
-	if err != nil {
-		return status, err
-	}
-	worker, err := local.workerFor(ctx, conn, client, status)
-	if err != nil {
-		return status, err
-	}
-	workerErr := make(chan error, 1)
-	go func() {
-		defer close(workerErr)
-		if worker != nil {
-			defer worker.Close()
-			defer cancel()
-			workerErr <- worker.Run(ctx)
-		}
-	}()
-	view := newProgress(&conn.stderr)
-	status, err = client.Advance(ctx, id, view.show)
-	view.close()
-	cancel()
-	slow := time.AfterFunc(time.Second, func() { fmt.Fprintln(&conn.stderr, "saving checkpoints; Ctrl-C again quits at once") })
-	defer slow.Stop()
-	return status, cmp.Or(<-workerErr, err) // a worker that quits also ends Advance
-}
-
 // workerFor returns the local worker for a sweep, or nil if there is to be none.
-func (f *workerFlags) workerFor(ctx context.Context, conn *connection, client *pipeline.Client, sweep pipeline.Status) (*workers.Worker, error) {
-	config, err := f.resolve(conn, conn.stderr.logger(slog.LevelWarn))
-	if err != nil || f.noSlots() && len(config.GPUs) == 0 {
+func (f *workerFlags) workerFor(ctx context.Context, conn *connection, c *cluster.Cluster, id string) (*workers.Worker, error) {
+	config := f.resolve(conn, conn.stderr.logger(slog.LevelWarn))
+	if f.noSlots() && len(config.GPUs) == 0 {
+		return nil, nil
+	}
+	sweep, err := c.Status(ctx, id)
+	if err != nil {
 		return nil, err
 	}
 	if len(config.GPUs) == 0 && slices.Contains(sweep.Devices, job.CUDA) && sweep.Jobs.Done < sweep.Jobs.Total {
 		problem := workers.CheckGPUs(ctx, f.gpuConfig())
-		elsewhere, err := client.HasCUDAWorker(ctx)
+		elsewhere, err := c.HasWorker(ctx, job.CUDA)
 		switch {
 		case err != nil:
 			return nil, err
@@ -178,23 +138,4 @@ func (f *workerFlags) workerFor(ctx context.Context, conn *connection, client *p
 		}
 	}
 	return workers.New(ctx, config)
-}
-
-// followSweep shows the progress of a sweep that a coordinator advances, until it ends.
-func followSweep(cmd *cobra.Command, client *pipeline.Client, id string) (pipeline.Status, error) {
-	view := newProgress(&console{cmd: cmd})
-	defer view.close()
-	return client.Wait(cmd.Context(), id, view.show)
-}
-
-// sweepError returns the error with which a command ends after a sweep has, if any.
-func sweepError(status pipeline.Status) error {
-	switch status.State {
-	case pipeline.Failed:
-		return fmt.Errorf("%w: %d failed and %d could not start; see 'handoff logs %s'",
-			command.ErrJobsFailed, status.Jobs.Failed, status.Jobs.Blocked, status.ID)
-	case pipeline.Cancelled:
-		return fmt.Errorf("sweep %s was cancelled; 'handoff retry %[1]s' resumes it", status.ID)
-	}
-	return nil
 }

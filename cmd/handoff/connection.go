@@ -13,14 +13,6 @@ import (
 	"handoff/pipeline"
 )
 
-func clusterCommands() []*cobra.Command {
-	return []*cobra.Command{
-		coordinatorCommand(), workerCommand(),
-		statusCommand(), logsCommand(), waitCommand(), cancelCommand(), retryCommand(),
-		removeCommand(), gcCommand(), verifyCommand(),
-	}
-}
-
 // connection is the flags that say where the store and the queue are.
 type connection struct {
 	store     string

@@ -10,10 +10,6 @@ import (
 	"handoff/pipeline"
 )
 
-func resultCommands() []*cobra.Command {
-	return append([]*cobra.Command{pullCommand()}, serveCommands()...)
-}
-
 func pullCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pull SWEEP --out DIR",
