@@ -90,18 +90,6 @@ func (t *Table) Number(row, column int) (float64, error) {
 	return 0, fault.Inputf("%s: %q is not a number", t.Where(row, column), cell)
 }
 
-// Numbers returns the cells of a column, as Number reads them.
-func (t *Table) Numbers(column int) ([]float64, error) {
-	values := make([]float64, t.Len())
-	for row := range values {
-		var err error
-		if values[row], err = t.Number(row, column); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
-}
-
 // decimalMark returns the marks that an ambiguous cell of a column may be using.
 func (t *Table) decimalMark(column int) marks {
 	switch t.decimal {

@@ -13,6 +13,17 @@ import (
 	"handoff/internal/fault"
 )
 
+func numbersOf(t *Table, column int) ([]float64, error) {
+	values := make([]float64, t.Len())
+	for row := range values {
+		var err error
+		if values[row], err = t.Number(row, column); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
 // dump gives the named columns of a file, the last of them as numbers.
 func dump(text string, names ...string) (string, error) {
 	t, err := Read("f.csv", strings.NewReader(text), Options{Columns: names})
@@ -26,7 +37,7 @@ func dump(text string, names ...string) (string, error) {
 			return "", err
 		}
 		if i == len(names)-1 {
-			numbers, err := t.Numbers(column)
+			numbers, err := numbersOf(t, column)
 			return out + fmt.Sprint(numbers), err
 		}
 		out += fmt.Sprintf("%q", t.Strings(column))
@@ -104,7 +115,7 @@ func TestOptionalHeader(t *testing.T) {
 		table.Expect(2)
 		got := ""
 		for _, column := range table.DataColumns() {
-			numbers, _ := table.Numbers(column)
+			numbers, _ := numbersOf(table, column)
 			got += fmt.Sprint(numbers)
 		}
 		if got != want {
@@ -148,7 +159,7 @@ func FuzzRead(f *testing.F) {
 		if err == nil {
 			table.Expect(1, 2)
 			for _, column := range table.DataColumns() {
-				_, err = table.Numbers(column)
+				_, err = numbersOf(table, column)
 			}
 		}
 		if err != nil && !fault.IsInput(err) {

@@ -22,15 +22,12 @@ const (
 	windowShards = 128
 )
 
-// Table holds examples row after row.
-type Table = dataset.Table
-
 // Batch is the examples of one step. It must not be changed, and lasts until the next is taken.
 type Batch struct {
-	Table *Table  // the resident table, or else a table of this batch alone
-	Index []int32 // each example's row in Table
-	At    []int32 // its position in the loader's list of rows, where its label is
-	Rows  []int32 // its ID
+	Table *dataset.Table // the resident table, or else a table of this batch alone
+	Index []int32        // each example's row in Table
+	At    []int32        // its position in the loader's list of rows, where its label is
+	Rows  []int32        // its ID
 }
 
 // Loader gives batches of a list of rows. It holds no files open between passes.
@@ -38,7 +35,7 @@ type Loader struct {
 	in       job.Inputs
 	input    dataset.Input
 	rows     []int32
-	resident *Table
+	resident *dataset.Table
 	holdings []shard.Holding // when streamed
 	window   int
 }
@@ -77,8 +74,16 @@ func (l *Loader) readAll(ctx context.Context) error {
 	})
 }
 
+// FromTable returns a loader over examples that are in memory already. A row's ID is its position.
+func FromTable(t *dataset.Table) *Loader {
+	return &Loader{rows: sequence(t.Rows), resident: t}
+}
+
+// Len returns the number of rows.
+func (l *Loader) Len() int { return len(l.rows) }
+
 // Resident returns the table of all the rows, in the order given to Open, or nil if they stream.
-func (l *Loader) Resident() *Table { return l.resident }
+func (l *Loader) Resident() *dataset.Table { return l.resident }
 
 // Steps returns the number of batches in a pass. The last may be smaller than the others.
 func (l *Loader) Steps(batchSize int) int { return (len(l.rows) + batchSize - 1) / batchSize }
