@@ -29,6 +29,9 @@ func (c *Cascade) Validate() error {
 	if len(c.Models) < 2 {
 		return fault.Setting("models", "a cascade needs two or more models, cheapest first")
 	}
+	if len(c.Models) > deferral.MaxStages {
+		return fault.Setting("models", "lists %d stages, and the limit is %d", len(c.Models), deferral.MaxStages)
+	}
 	if err := distinct(c.Models); err != nil {
 		return fault.Under("models", err)
 	}

@@ -29,7 +29,10 @@ func override(root *setting.Node, args []string) (*setting.Node, []setting.Entry
 		if root, err = root.With(e); err != nil {
 			return nil, nil, err
 		}
-		root, changes = pin(root, e), append(changes, e)
+		if root, err = pinGrid(root, e); err != nil {
+			return nil, nil, err
+		}
+		root, changes = pinCases(root, e), append(changes, e)
 	}
 	return root, changes, nil
 }
@@ -45,12 +48,40 @@ func setAxis(root *setting.Node, e setting.Entry) *setting.Node {
 	return root.Put(setting.Entry{Position: e.Position, Key: "sweep", Node: grid})
 }
 
-// pin keeps the grid and the cases from undoing an override.
-func pin(root *setting.Node, e setting.Entry) *setting.Node {
-	if slices.ContainsFunc(dotted(root.Get("sweep")), func(swept setting.Entry) bool { return swept.Key == e.Key }) {
-		only := &setting.Node{Position: e.Position, Kind: setting.List, Items: []*setting.Node{e.Node}}
-		root = setAxis(root, setting.Entry{Position: e.Position, Key: e.Key, Node: only})
+// pinGrid keeps the grid from undoing an override.
+func pinGrid(root *setting.Node, e setting.Entry) (*setting.Node, error) {
+	for _, swept := range dotted(root.Get("sweep")) {
+		values := &setting.Node{Position: e.Position, Kind: setting.List}
+		switch {
+		case swept.Key == e.Key:
+			values.Items = []*setting.Node{e.Node}
+		case within(e.Key, swept.Key): // each swept value takes the change
+			change := setting.Entry{Position: e.Position, Key: e.Key[len(swept.Key)+1:], Node: e.Node}
+			for _, item := range swept.Node.Items {
+				changed, err := item.With(change)
+				if err != nil {
+					return nil, e.Errorf(e.Key, "is not a setting of %s, a swept value of %s", item.Inline(), swept.Key)
+				}
+				values.Items = append(values.Items, changed)
+			}
+		case within(swept.Key, e.Key) && e.Node.IsNull(): // the key goes with its section
+			values = e.Node
+		case within(swept.Key, e.Key):
+			given := e.Node.Get(strings.Split(swept.Key[len(e.Key)+1:], ".")...)
+			if given == nil {
+				continue
+			}
+			values.Items = []*setting.Node{given}
+		default:
+			continue
+		}
+		root = setAxis(root, setting.Entry{Position: e.Position, Key: swept.Key, Node: values})
 	}
+	return root, nil
+}
+
+// pinCases keeps the cases from undoing an override.
+func pinCases(root *setting.Node, e setting.Entry) *setting.Node {
 	cases := root.Get("cases")
 	if isHeaderKey(e.Key) || cases == nil {
 		return root

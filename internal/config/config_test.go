@@ -63,7 +63,12 @@ func TestExpansion(t *testing.T) {
 		"other values":   {swept, []string{"sweep.train.lr=[3]", "cases="}, []string{"train.lr=3: 3 9 3"}},
 		"no more values": {swept, []string{"sweep.train.lr="}, []string{"short: 1 9 0.5", "case-2: 3 5 0.5"}},
 		"quoted count":   {base, []string{`data.holdout="100"`}, []string{": 3 9 0.5"}},
-		"nested grid":    {base + "sweep: {train: {epochs: [1, 2]}}", nil, []string{"train.epochs=1: 1 9 0.5", "train.epochs=2: 2 9 0.5"}},
+		"null inherits":  {base, []string{"models.large.train.epochs="}, []string{": 3 3 0.5"}},
+		"within a swept section": {base + "sweep: {models.large.train: [{epochs: 1, lr: 1}]}", []string{"models.large.train.lr=2"},
+			[]string{"models.large.train={epochs: 1, lr: 2}: 3 1 2"}},
+		"around a swept key":            {base + "sweep: {train.lr: [1, 2]}", []string{"train={epochs: 4, lr: 7}"}, []string{"train.lr=7: 4 9 7"}},
+		"a swept key's section removed": {base + "sweep: {models.large.train.epochs: [1, 2]}", []string{"models.large.train="}, []string{": 3 3 0.5"}},
+		"nested grid":                   {base + "sweep: {train: {epochs: [1, 2]}}", nil, []string{"train.epochs=1: 1 9 0.5", "train.epochs=2: 2 9 0.5"}},
 	} {
 		if diff := cmp.Diff(c.want, outline(t, c.text, c.overrides...)); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
@@ -101,6 +106,55 @@ func TestMethodsInheritTheirModelsTraining(t *testing.T) {
 	}
 	if len(Methods()) != 14 {
 		t.Errorf("the methods are %v", Methods())
+	}
+}
+
+func TestSettingsMustHaveAnEffectSomewhere(t *testing.T) {
+	const expert = "expert={kind: classes, first: 2}"
+	for want, overrides := range map[string][]string{
+		"train.milestones: has no effect without schedule: anneal": {"train.milestones=[1]"},
+		"models.large.train.anneal_factor: has no effect":          {"models.large.train.anneal_factor=0.5"},
+		"train.momentum: has no effect without optimizer: sgd":     {"train.optimizer=adam", "sweep.train.momentum=[0.5, 0.9]"},
+		"train.nesterov: has no effect without a momentum":         {"train={momentum: 0, nesterov: true}"},
+		"data.corrupt: has no effect":                              {"data.corrupt=test"},
+		"data.file_rows: has no effect":                            {"data.file_rows=test"},
+		"expert.answered: has no effect":                           {expert, "expert.answered=0.5"},
+		"defer.methods.train.temperature_scaling: has no effect":   {expert, "defer={model: small, methods: {method: lce, train: {temperature_scaling: true}}}"},
+		"that of a rule of the cascade":                            {expert, "cascade.rules=entropy", "defer={model: small, methods: {method: lce, name: confidence}}"},
+	} {
+		if _, err := load(base, overrides...); !fault.IsInput(err) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q:\n got %v\nwant %s", overrides, err, want)
+		}
+	}
+	for _, overrides := range [][]string{
+		{"train.momentum=0.5", "sweep.train.optimizer=[adam, sgd]"},
+		{"train.momentum=0.5", "models.large.train.optimizer=adam"},
+		{"train={optimizer: adam, nesterov: false}"},
+		{"data.corrupt=test", "cases=[{name: clean}, {data.label_noise.first: 2}]"},
+		{expert, "train.temperature_scaling=true", "defer={model: small, methods: [{method: lce, train: {lr: 1}}]}"},
+	} {
+		if _, err := load(base, overrides...); err != nil {
+			t.Errorf("%q: %v", overrides, err)
+		}
+	}
+}
+
+func TestAnOverrideDropsWhatItPutsOutOfUse(t *testing.T) {
+	s, err := load(strings.Replace(base, "lr: 0.5", "nesterov: true", 1), "train.optimizer=adam")
+	if err == nil {
+		_, err = load(s.YAML(job.CPU))
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAChangeThatNoModelInheritsIsPointedOut(t *testing.T) {
+	shadowed := strings.Replace(base, "{arch: linear}", "{arch: linear, train: {epochs: 1}}", 1)
+	for change, want := range map[string]int{"train.epochs=2": 1, "sweep.train.epochs=[1, 2]": 1, "train.lr=2": 0} {
+		if s, err := load(shadowed, change); err != nil || len(s.Warnings) != want {
+			t.Errorf("%s: got %+v, %v", change, s, err)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"handoff/internal/deferral"
 	"handoff/internal/evaluate"
 	"handoff/internal/fault"
 	"handoff/internal/layout"
@@ -102,6 +103,9 @@ func (m *Method) Loss() string {
 	return m.Method
 }
 
+// Trains reports whether the method trains a network of its own.
+func (m *Method) Trains() bool { return m.Method != ModelConfidence && m.Method != GroupOracle }
+
 // ShorthandKey implements setting.Shorthand.
 func (*Method) ShorthandKey() string { return "method" }
 
@@ -175,7 +179,7 @@ func (s *Settings) checkDefer() error {
 		return err
 	}
 	for _, m := range s.Defer.Methods {
-		if s.Cascade != nil && slices.Contains(s.Cascade.Rules, m.Name) {
+		if s.Cascade != nil && (m.Name == deferral.Confidence || slices.Contains(s.Cascade.Rules, m.Name)) {
 			return fault.Setting("defer.methods", "the name %s is that of a rule of the cascade; choose another", m.Name)
 		}
 	}

@@ -22,10 +22,6 @@ func (m *Model) validateImported() error {
 	return nil
 }
 
-// Trains reports whether the method trains a network, and so needs the expert's answers on the
-// training rows.
-func (m *Method) Trains() bool { return m.Method != ModelConfidence && m.Method != GroupOracle }
-
 // checkImported refuses the uses of imported predictions that would need their network.
 func (s *Settings) checkImported() error {
 	if e := s.Expert; e != nil && e.Kind == expert.Model && e.Group != "" && s.Models[e.Model].Imported() {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"handoff/internal/dataset"
@@ -105,27 +104,35 @@ func inheritTraining(root *setting.Node) (*setting.Node, error) {
 	defaults := root.Get("train").Over(&setting.Node{Position: root.Position, Kind: setting.Map})
 	for _, e := range models.Entries {
 		if e.Node.Kind == setting.Map && e.Node.Get("predictions").IsNull() {
-			e.Node = e.Node.Put(setting.Entry{Position: e.Position, Key: "train", Node: e.Node.Get("train").Over(defaults)})
+			e.Node = e.Node.Put(setting.Entry{Position: e.Position, Key: "train", Node: inherit(e.Node.Get("train"), defaults)})
 			models = models.Put(e)
 		}
 	}
 	root = root.Put(setting.Entry{Position: models.Position, Key: "models", Node: models})
 
-	name, methods := root.Get("defer", "model"), root.Get("defer", "methods")
-	if name == nil || methods == nil {
-		return root, nil
-	}
-	paths := map[string]*setting.Node{"defer.methods.train": methods.Get("train")} // a list of one may be its bare item
-	for i, method := range methods.Items {
-		paths["defer.methods."+strconv.Itoa(i)+".train"] = method.Get("train")
-	}
+	name := root.Get("defer", "model")
 	var err error
-	for key, own := range paths {
-		if !own.IsNull() && err == nil {
-			root, err = root.With(setting.Entry{Position: own.Position, Key: key, Node: own.Over(models.Get(name.Text, "train"))})
+	for _, path := range methodPaths(root) {
+		path = append(path, "train")
+		if own := root.Get(path...); name != nil && !own.IsNull() && err == nil {
+			root, err = root.With(setting.Entry{Position: own.Position, Key: strings.Join(path, "."), Node: inherit(own, models.Get(name.Text, "train"))})
 		}
 	}
 	return root, err
+}
+
+// inherit completes a section from its defaults, which also stand in for a null.
+func inherit(own, defaults *setting.Node) *setting.Node {
+	if own == nil {
+		return defaults
+	}
+	var removed []string
+	for _, e := range own.Entries {
+		if e.Node.IsNull() && defaults.Get(e.Key) != nil {
+			removed = append(removed, e.Key)
+		}
+	}
+	return own.Without(removed...).Over(defaults)
 }
 
 // Validate checks the sections against one another.

@@ -15,11 +15,12 @@ import (
 
 // Sweep is a config, expanded.
 type Sweep struct {
-	Name   string
-	Seeds  []int64
-	Device string   // auto, cpu or cuda
-	Keys   []string // the swept keys, after "case" if there are cases
-	Points []Point
+	Name     string
+	Seeds    []int64
+	Device   string   // auto, cpu or cuda
+	Keys     []string // the swept keys, after "case" if there are cases
+	Points   []Point
+	Warnings []string
 
 	root *setting.Node
 }
@@ -74,7 +75,11 @@ func Load(src Source, overrides []string) (*Sweep, error) {
 	if err := checkChangedModels(file, changes, axes); err != nil {
 		return nil, err
 	}
-	return s, s.expand(axes)
+	if err := s.expand(axes); err != nil {
+		return nil, err
+	}
+	s.warnOfShadows(file)
+	return s, s.checkEffects()
 }
 
 // document is every top-level key.

@@ -19,8 +19,11 @@ type Position struct {
 	Dir    string // what relative paths are relative to
 }
 
+// IsArgument reports whether the setting was given on the command line.
+func (p Position) IsArgument() bool { return p.Line == 0 }
+
 func (p Position) String() string {
-	if p.Line == 0 {
+	if p.IsArgument() {
 		return p.Source
 	}
 	return p.Source + ":" + strconv.Itoa(p.Line)
@@ -154,6 +157,25 @@ func (n *Node) Only(keys ...string) *Node {
 func (n *Node) Without(keys ...string) *Node {
 	out := *n
 	out.Entries = slices.DeleteFunc(slices.Clone(n.Entries), func(e Entry) bool { return slices.Contains(keys, e.Key) })
+	return &out
+}
+
+// Prune returns the tree without the entries whose value is the given node, or n itself if it has none.
+func (n *Node) Prune(value *Node) *Node {
+	out := *n
+	out.Items, out.Entries = nil, nil
+	for _, item := range n.Items {
+		out.Items = append(out.Items, item.Prune(value))
+	}
+	for _, e := range n.Entries {
+		if e.Node != value {
+			e.Node = e.Node.Prune(value)
+			out.Entries = append(out.Entries, e)
+		}
+	}
+	if slices.Equal(out.Items, n.Items) && slices.Equal(out.Entries, n.Entries) {
+		return n
+	}
 	return &out
 }
 
