@@ -108,7 +108,7 @@ func (b *Bundle) windowRows(inputValues int) int {
 
 // readPredictions gives decide the rows of a file of an imported stage's predictions.
 func (b *Bundle) readPredictions(ctx context.Context, path string, s Stage, options Options, decide func(*window) error) error {
-	file, err := imported.Open(path)
+	file, err := imported.Open(path, 0)
 	if err != nil {
 		return fmt.Errorf("%w\n  (%s is an imported model, so its inputs are files of its predictions)", err, s.Name)
 	}

@@ -51,8 +51,9 @@ func SplitName(name string) (path, array string) {
 	return name[:at+len(extension)], name[at+len(extension)+1:]
 }
 
-// Open opens a .npy file, an array of a .npz file, or a CSV file.
-func Open(name string) (*File, error) {
+// Open opens a .npy file, an array of a .npz file, or a CSV file. The decimal mark is that of
+// table.Options.
+func Open(name string, decimal rune) (*File, error) {
 	path, array := SplitName(name)
 	if info, err := os.Stat(path); err != nil {
 		return nil, fault.Input(fmt.Errorf("%s: %w", path, errors.Unwrap(err)))
@@ -70,7 +71,7 @@ func Open(name string) (*File, error) {
 	case slices.Contains([]string{".pt", ".pth", ".pkl", ".pickle", ".joblib"}, extension):
 		err = fault.Inputf("%s holds pickled Python objects, which are never loaded; save the predictions with numpy.save", path)
 	default:
-		f.contents, err = openSheet(path)
+		f.contents, err = openSheet(path, decimal)
 	}
 	return f, err
 }
@@ -126,7 +127,7 @@ func openArray(name, path, chosen string) (*array, error) {
 
 // checkArchive refuses a .npz file in which it is not clear which array is meant.
 func (a *array) checkArchive(chosen string) error {
-	if !strings.EqualFold(filepath.Ext(a.path), ".npz") {
+	if !npy.IsArchive(a.path) {
 		return nil
 	}
 	archive, err := npy.OpenArchive(a.path)

@@ -51,7 +51,7 @@ func expect(rows int, classes ...string) Expected {
 
 func read(t testing.TB, name string, want Expected) (*Predictions, []float64, error) {
 	t.Helper()
-	file, err := Open(name)
+	file, err := Open(name, 0)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -18,10 +18,10 @@ type sheet struct {
 	skip int
 }
 
-func openSheet(path string) (*sheet, error) {
-	t, err := table.ReadFile(path, table.Options{IsData: table.IsNumber})
+func openSheet(path string, decimal rune) (*sheet, error) {
+	t, err := table.ReadFile(path, table.Options{IsData: table.IsNumber, Decimal: decimal})
 	if err == nil && len(t.Header) == 1 && isSpacedNumbers(t.Cell(t.Len()-1, 0)) {
-		t, err = table.ReadFile(path, table.Options{IsData: table.IsNumber, Delimiter: ' '})
+		t, err = table.ReadFile(path, table.Options{IsData: table.IsNumber, Decimal: decimal, Delimiter: ' '})
 	}
 	if err != nil {
 		return nil, err

@@ -173,9 +173,10 @@ func (a *Archive) Open(name string) (*Reader, error) {
 func (a *Archive) Read(name string) (*Array, error) { return readAll(a.Open(name)) }
 
 // IsArrayFile reports whether a path ends in .npy or .npz.
-func IsArrayFile(path string) bool { return isArchive(path) || hasExtension(path, ".npy") }
+func IsArrayFile(path string) bool { return IsArchive(path) || hasExtension(path, ".npy") }
 
-func isArchive(path string) bool { return hasExtension(path, ".npz") }
+// IsArchive reports whether a path ends in .npz.
+func IsArchive(path string) bool { return hasExtension(path, ".npz") }
 
 func hasExtension(path, extension string) bool {
 	return strings.EqualFold(filepath.Ext(path), extension)
@@ -184,7 +185,7 @@ func hasExtension(path, extension string) bool {
 // OpenNamed opens a .npy file, or an array of a .npz file: the first of names that it has, or else
 // its only one. At least one name must be given.
 func OpenNamed(path string, names ...string) (*Reader, error) {
-	if !isArchive(path) {
+	if !IsArchive(path) {
 		return Open(path)
 	}
 	a, err := OpenArchive(path)

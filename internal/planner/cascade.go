@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"slices"
 
 	"handoff/internal/deferral"
 	"handoff/internal/evaluate"
@@ -29,6 +30,9 @@ func (r *run) cascade() error {
 		inputs[input], stages = keys.stage, append(stages, keys.stage)
 		spec.Cascade.Stages = append(spec.Cascade.Stages, evaluate.Stage{Input: input, Cost: r.cost(name)})
 	}
+	if err := r.needCascadeAnswers("cascade.models", "evaluation", "test"); err != nil {
+		return err
+	}
 	for _, name := range c.Rules {
 		scores, err := r.posthoc(name, stages)
 		if err != nil {
@@ -52,6 +56,9 @@ func (r *run) posthoc(name string, stages []string) ([]string, error) {
 	if err := r.needHoldout("cascade.rules", "the trained rule "+name); err != nil {
 		return nil, err
 	}
+	if err := r.needCascadeAnswers("cascade.rules", "the trained rule "+name, "holdout"); err != nil {
+		return nil, err
+	}
 	spec, err := r.Cascade.Posthoc.Resolve(name, r.seed)
 	if err != nil {
 		return nil, fault.Under("cascade.posthoc", err)
@@ -62,6 +69,14 @@ func (r *run) posthoc(name string, stages []string) ([]string, error) {
 		keys[i] = r.add(what, spec, job.Light, 0, map[string]string{train.FirstInput: stages[i], train.SecondInput: stages[i+1]})
 	}
 	return keys, nil
+}
+
+// needCascadeAnswers is needAnswers, if the expert ends the cascade.
+func (r *run) needCascadeAnswers(key, what, split string) error {
+	if !slices.Contains(r.Cascade.Models, layout.ExpertName) {
+		return nil
+	}
+	return r.needAnswers(key, what, split)
 }
 
 // cost returns the cost that the config gives a stage, or 0.

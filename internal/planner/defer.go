@@ -49,6 +49,9 @@ func (r *run) deferral() error {
 		if err != nil {
 			return fault.Under("defer.negative", err)
 		}
+		if len(r.info.Groups) < 2 {
+			return fault.Setting("defer.negative", "has no effect, as the data has no groups to compare; name their column or file")
+		}
 		spec.Negative = r.info.Classes[class]
 	}
 	names := layout.Evaluation{Stages: []string{d.Model, layout.ExpertName}}
@@ -101,6 +104,9 @@ func (c *comparison) method(key string, m *config.Method) (evaluate.Method, erro
 		method.TuneThreshold, method.Threshold = false, &deferral.Threshold{Value: *m.Threshold.Value}
 	}
 	if !method.TuneThreshold && len(method.Candidates) == 1 {
+		if m.TuneFor != "" {
+			return method, fault.Setting(key+".tune_for", "has no effect, as %s tunes nothing without threshold: tuned or several values of alpha", m.Name)
+		}
 		return method, nil
 	}
 	if m.TuneFor == string(evaluate.AUROC) {
@@ -129,6 +135,9 @@ func (c *comparison) baseline(key string, m *config.Method) (evaluate.Method, er
 		method.TuneThreshold, method.Threshold = true, nil
 	case config.GroupOracle:
 		candidate.Scores, method.Diagnostic = expertInput, true
+		if c.Expert.Kind != expert.Classes && c.Expert.Kind != expert.Groups { // its accuracy is measured
+			err = c.needAnswers(key, m.Name, "train")
+		}
 	case config.CompareConfidence:
 		rejector, err = c.secondNet(key, m, train.ExpertCorrect, false)
 	case config.LearnedOracle:

@@ -45,6 +45,9 @@ func (r *run) needAnswers(key, what, split string) error {
 	if split == "train" && e.Answered != nil && *e.Answered == 0 {
 		return fault.Setting(key, "%s needs the expert's answers on training rows, and expert.answered is 0", what)
 	}
+	if split == "train" && r.source.Sizes.Train == 0 && !r.info.Placeholder {
+		return fault.Setting(key, "%s needs the expert's answers on training rows, and the data has no such rows", what)
+	}
 	if r.info.Placeholder || e.Kind != expert.Answers && e.Kind != expert.Votes {
 		return nil
 	}

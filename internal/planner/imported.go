@@ -22,45 +22,21 @@ import (
 
 // imports is the files of predictions that a sweep has read.
 type imports struct {
-	files   map[string]*imported.File        // by name; nil for one that is absent
-	checked map[string]*imported.Predictions // by name and what they must fit
-	current map[string]*importedModel        // the models of the point that is being planned, by name
+	files   map[predictionsFile]*imported.File // nil for one that is absent
+	checked map[string]*imported.Predictions   // by file and what they must fit
+	current map[string]*importedModel          // the models of the point that is being planned, by name
+}
+
+// predictionsFile is a file, and the decimal mark that the data's settings give its numbers.
+type predictionsFile struct {
+	name    string
+	decimal rune
 }
 
 // importedModel is the part of an import job that all seeds share.
 type importedModel struct {
 	spec    imported.Spec
 	uploads map[string]job.Upload // by input
-}
-
-// openData opens a point's data, and checks the predictions that it imports against that data.
-func (p *planner) openData(ctx context.Context, point *config.Point) (*source.Source, error) {
-	if p.imports.files == nil {
-		p.imports = imports{files: map[string]*imported.File{}, checked: map[string]*imported.Predictions{}}
-	}
-	names := importedNames(point)
-	var guide *imported.File // the first file whose shape tells the classes
-	settings := dataSettings(point)
-	for _, name := range names {
-		file, err := p.openPredictions(point.Models[name].Predictions.Test)
-		if err != nil {
-			return nil, fault.Under(predictionsKey(name), err)
-		}
-		if file != nil && (guide == nil || guide.Classes(max(1, len(settings.Label))) == 0) {
-			guide = file
-		}
-	}
-	src, err := p.openSource(ctx, settings, guide)
-	if err != nil {
-		return nil, blameData(point, err)
-	}
-	p.imports.current = map[string]*importedModel{}
-	for _, name := range names {
-		if p.imports.current[name], err = p.importModel(ctx, point, name, src); err != nil {
-			return nil, fault.Under(predictionsKey(name), err)
-		}
-	}
-	return src, nil
 }
 
 func predictionsKey(model string) string { return "models." + model + ".predictions" }
@@ -86,11 +62,12 @@ func importedNames(point *config.Point) []string {
 }
 
 // openPredictions returns nil for a file that is absent, if that is allowed.
-func (p *planner) openPredictions(name string) (*imported.File, error) {
-	if file, seen := p.imports.files[name]; seen {
+func (p *planner) openPredictions(point *config.Point, name string) (*imported.File, error) {
+	key := predictionsFile{name, point.Data.DecimalMark()}
+	if file, seen := p.imports.files[key]; seen {
 		return file, nil
 	}
-	file, err := imported.Open(name)
+	file, err := imported.Open(name, key.decimal)
 	if errors.Is(err, fs.ErrNotExist) && p.AllowAbsent {
 		p.warn("%s is absent", name)
 		p.Provisional, err = true, nil
@@ -98,7 +75,7 @@ func (p *planner) openPredictions(name string) (*imported.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.imports.files[name] = file
+	p.imports.files[key] = file
 	return file, nil
 }
 
@@ -146,7 +123,7 @@ func (p *planner) importModel(ctx context.Context, point *config.Point, name str
 	m := &importedModel{uploads: map[string]job.Upload{}}
 	add := func(input, file string, rows int, rowsOf string) (*imported.Form, error) {
 		want := imported.Expected{Classes: info.Classes, Tasks: len(info.Tasks), Rows: rows, RowsOf: rowsOf, As: settings.As}
-		form, upload, err := p.checkPredictions(ctx, file, want, info.Placeholder)
+		form, upload, err := p.checkPredictions(ctx, point, file, want, info.Placeholder)
 		m.uploads[input] = upload
 		return &form, err
 	}
@@ -178,12 +155,12 @@ func (p *planner) importModel(ctx context.Context, point *config.Point, name str
 	return m, checkRole(point, name, m.spec, info)
 }
 
-func (p *planner) checkPredictions(ctx context.Context, name string, want imported.Expected, placeholder bool) (imported.Form, job.Upload, error) {
-	file, err := p.openPredictions(name)
+func (p *planner) checkPredictions(ctx context.Context, point *config.Point, name string, want imported.Expected, placeholder bool) (imported.Form, job.Upload, error) {
+	file, err := p.openPredictions(point, name)
 	if err != nil || file == nil || placeholder {
 		return imported.Form{}, job.Upload{Key: fingerprint.Of("absent predictions", name), Label: "absent predictions"}, err
 	}
-	key := fingerprint.Of(name, want)
+	key := fingerprint.Of(name, point.Data.Decimal, want)
 	checked := p.imports.checked[key]
 	if checked == nil {
 		if checked, err = file.Check(ctx, want); err != nil {
@@ -206,7 +183,7 @@ func checkRole(point *config.Point, name string, spec imported.Spec, info datase
 	if d == nil || point.Expert.Model != name || spec.Train != nil || info.TrainRows == 0 {
 		return nil
 	}
-	if i := slices.IndexFunc(d.Methods, func(m config.Method) bool { return m.Trains() }); i >= 0 {
+	if i := slices.IndexFunc(d.Methods, func(m config.Method) bool { return m.Method != config.ModelConfidence }); i >= 0 {
 		return fmt.Errorf("%s needs the expert's answers on training rows; give {train: FILE, test: FILE}", d.Methods[i].Name)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"handoff/internal/dataset/source"
 	"handoff/internal/evaluate"
 	"handoff/internal/fault"
+	"handoff/internal/imported"
 	"handoff/internal/job"
 	"handoff/internal/layout"
 	"handoff/internal/model"
@@ -51,8 +52,10 @@ type planner struct {
 func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, error) {
 	p := &planner{
 		Options:  options,
+		Plan:     Plan{Warnings: slices.Clone(sweep.Warnings)},
 		sources:  source.NewOpener(source.Options{AllowAbsent: options.AllowAbsent, Log: options.Log}),
 		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{},
+		imports: imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}},
 	}
 	results := layout.Layout{Keys: sweep.Keys}
 	for i := range sweep.Points {
@@ -142,6 +145,16 @@ func (r *run) needHoldout(key, what string) error {
 
 // evaluation adds an evaluate job for the section, and records what its stages and methods are called.
 func (r *run) evaluation(section string, spec evaluate.Spec, inputs map[string]string, names layout.Evaluation) error {
+	if len(spec.Targets) > 0 {
+		if r.source.Sizes.Calibration == 0 && !r.info.Placeholder {
+			return fault.Setting(section+".targets", "need calibration rows, and data.calibration is 0")
+		}
+		if slices.Contains(names.Stages, layout.ExpertName) {
+			if err := r.needAnswers(section+".targets", "a target", "calibration"); err != nil {
+				return err
+			}
+		}
+	}
 	for i, target := range spec.Targets {
 		if target.MinAccuracy != nil {
 			if err := r.needHoldout(fmt.Sprint(section, ".targets.", i), "min_accuracy"); err != nil {

@@ -76,20 +76,20 @@ func TestAChangeAddsOnlyTheJobsThatItAffects(t *testing.T) {
 		cascade: {
 			"name=other": "",
 			"train={epochs: 10, lr: 1e-1, momentum: 0.9, weight_decay: 0.0001, precision: fp32, augment: []}": "",
-			"train={milestones: [3], micro_batch: 128}":                                                       "",
-			"models.unused={arch: resnet14}":                                                                  "",
-			"data.label_noise.first=0":                                                                        "",
-			"models.large.data.specialist={first: 2, keep_others: 1}":                                         "",
-			"expert={kind: classes, first: 1}":                                                                "",
-			"models.large.cost=20":                                                                            "evaluate report",
-			"cascade.rules=[confidence, diff-01, entropy]":                                                    "evaluate report",
-			"cascade.posthoc.epochs=3":                                                                        "evaluate posthoc report",
-			"models.large.train.temperature_scaling=true":                                                     "evaluate extract posthoc report",
-			"models.large.train.lr=0.2":                                                                       oneModel,
-			"models.large.train.micro_batch=8":                                                                oneModel,
-			"models.large.data.specialist.first=2":                                                            oneModel,
-			"sweep.models.large.arch=[resnet8, resnet14]":                                                     oneModel,
-			"seeds=[0, 1]": "evaluate extract extract posthoc report split train train",
+			"train.micro_batch=128":                                           "",
+			"models.unused={arch: resnet14}":                                  "",
+			"data.label_noise.first=0":                                        "",
+			"models.large.data.specialist={first: 2, keep_others: 1}":         "",
+			"expert={kind: classes, first: 1}":                                "",
+			"models.large.cost=20":                                            "evaluate report",
+			"cascade.rules=[confidence, diff-01, entropy]":                    "evaluate report",
+			"cascade.posthoc.epochs=3":                                        "evaluate posthoc report",
+			"models.large.train.temperature_scaling=true":                     "evaluate extract posthoc report",
+			"models.large.train.lr=0.2":                                       oneModel,
+			"models.large.train.micro_batch=8":                                oneModel,
+			"models.large.data.specialist.first=2":                            oneModel,
+			"sweep.models.large.arch=[resnet8, resnet14]":                     oneModel,
+			"seeds=[0, 1]":                                                    "evaluate extract extract posthoc report split train train",
 			"models={small: {arch: Linear}, large: {arch: resnet8}}":          "",
 			"data={glyphs: {test: 50, train: 200, size: 16}, source: glyphs}": "",
 		},
@@ -159,6 +159,11 @@ func TestRefusals(t *testing.T) {
 	votes := "expert={kind: votes, file: " + datatest.Votes(t, 20, 10) + "}"
 	short := "expert={kind: votes, file: " + datatest.Votes(t, 19, 10) + "}"
 	junk := datatest.Write(t, filepath.Join(t.TempDir(), "w.safetensors"), []byte("PK not weights"))
+	table := func(name, text string) string {
+		return datatest.Write(t, filepath.Join(t.TempDir(), name), []byte(text))
+	}
+	labels := "data={source: labels, group: site, path: " + table("l.csv", "label,site,doctor\n0,a,0\n1,b,1\n0,a,1\n1,b,1\n") + "}"
+	theirs := "models.net={predictions: " + table("p.csv", "0.1\n0.9\n0.2\n0.7\n") + "}"
 	for _, c := range []struct {
 		text    string
 		changes []string
@@ -173,6 +178,14 @@ func TestRefusals(t *testing.T) {
 		{deferring, []string{"defer.methods=[lsh]"}, "lsh is for two classes, and the data has 10"},
 		{deferring, []string{"defer.methods=[{method: one-vs-all, alpha: 1}]"}, "alpha: does not apply to one-vs-all"},
 		{deferring, []string{"defer.methods=[{method: model-confidence, tune_for: auroc}]"}, "auroc is for two classes"},
+		{cascade, []string{"cascade.targets={cost: 0.1}", "data.calibration=0"}, "cascade.targets: need calibration rows"},
+		{cascade, []string{cifar, votes, "cascade.models.1=expert"}, "diff-01 needs the expert's answers on holdout rows"},
+		{cascade, []string{cifar, votes, "cascade={models: [small, expert], rules: entropy, targets: {cost: 0.1}}"}, "answers on calibration rows"},
+		{deferring, []string{"defer.methods=[{method: lce, tune_for: accuracy}]"}, "tune_for: has no effect"},
+		{deferring, []string{"defer.negative=0"}, "the data has no groups"},
+		{deferring, []string{cifar, votes, "data.votes_file=" + junk}, "differs from data.votes_file"},
+		{deferring, []string{labels, theirs, "expert={kind: groups, column: doctor, accuracy: {a: 1}}", "defer.methods=[]"}, "differs from data.group"},
+		{deferring, []string{labels, theirs, "expert={kind: answers, column: doctor}", "defer.methods=group-oracle"}, "group-oracle needs the expert's answers on training rows"},
 		{deferring, []string{"defer.negative=cat"}, `"cat" is not a class`},
 		{deferring, []string{"expert.answered=0"}, "expert.answered is 0"},
 		{deferring, []string{"expert={kind: answers}"}, "the data has no answers"},
@@ -183,6 +196,19 @@ func TestRefusals(t *testing.T) {
 		if _, err := planText(t, job.CPU, c.text, c.changes...); !fault.IsInput(err) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%v:\n got %v\nwant %s", c.changes, err, c.want)
 		}
+	}
+}
+
+func TestTheDecimalMarkReachesPredictions(t *testing.T) {
+	dir := t.TempDir()
+	labels := datatest.Write(t, filepath.Join(dir, "labels.csv"), []byte("label\n0\n1\n"))
+	logits := datatest.Write(t, filepath.Join(dir, "logits.csv"), []byte("p0;p1\n1,234;2,345\n3,456;4,567\n"))
+	text := "data: {source: labels, path: " + labels + "}\nmodels: {a: &m {predictions: " + logits + "}, b: *m}\ncascade: {models: [a, b]}"
+	if _, err := planText(t, job.CPU, text); err == nil || !strings.Contains(err.Error(), "set data.decimal") {
+		t.Errorf("without the setting: %v", err)
+	}
+	if _, err := planText(t, job.CPU, text, "data.decimal=comma"); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -51,7 +51,7 @@ func (r reader) tableOptions(columns []string) table.Options {
 	return table.Options{
 		Columns:   columns,
 		Delimiter: map[string]rune{"comma": ',', "semicolon": ';', "tab": '\t', "pipe": '|'}[r.Delimiter],
-		Decimal:   map[string]rune{"point": '.', "comma": ','}[r.Decimal],
+		Decimal:   r.DecimalMark(),
 	}
 }
 

@@ -143,6 +143,9 @@ func classify(columns []column, classes []string, isMissing func(string) bool) (
 
 func looksOneBased(cells []string, classes int) bool {
 	values := slices.DeleteFunc(distinct(cells), table.IsMissing)
+	if len(values) == 0 {
+		return false
+	}
 	lowest, err := strconv.Atoi(values[0])
 	return err == nil && lowest >= 1 && values[len(values)-1] == strconv.Itoa(classes)
 }

@@ -74,11 +74,8 @@ type Files struct {
 	Gaussians *synth.Gaussians `yaml:"gaussians" for:"gaussians"`
 }
 
-// WithCalibration sets calibration rows aside even if the settings give no number of them.
-func (s *Settings) WithCalibration() *Settings {
-	s.HasTargets = true
-	return s
-}
+// DecimalMark returns the setting decimal as table.Options takes it.
+func (f Files) DecimalMark() rune { return map[string]rune{"point": '.', "comma": ','}[f.Decimal] }
 
 // Validate checks that the settings suit the source and one another.
 func (s Settings) Validate() error {
@@ -103,6 +100,9 @@ func (s Settings) Validate() error {
 		{hasFeatures && s.Text+s.Image != "", "features", "cannot be combined with a text or image column"},
 		{s.Text == "" && (s.GloVe != "" || s.Vocabulary+s.MaxTokens > 0), "text", "is required by glove, vocabulary and max_tokens"},
 		{s.Image == "" && s.ImageRoot != "", "image", "is required by image_root"},
+		{s.Source == "csv" && s.Image == "" && s.SkipUnreadable, "image", "is required by skip_unreadable"},
+		{slices.ContainsFunc(slices.Concat(s.Features, s.Categorical), func(name string) bool { return hasName(s.Ignore, name) }),
+			"ignore", "names a column that features or categorical names too"},
 		{s.Channels == 2, "channels", "must be 1 or 3"},
 		{s.Group != "" && s.GroupFile != "", "group_file", "give group or group_file, not both"},
 		{!hasColumns && len(s.Answers) > 0 && s.AnswersFile == "", "answers", "names a column, and this source has none; give answers_file"},

@@ -176,10 +176,27 @@ func (r reader) readSideTable(c *contents, path string, names []string, isData f
 	return t, err
 }
 
+// readSideArray reads the array of a .npz file that the settings name in place of a column, or else
+// the file's only array, or the one with a usual name.
+func readSideArray(path string, names []string, usual ...string) (*npy.Array, error) {
+	if len(names) == 0 {
+		return npy.ReadNamed(path, usual...)
+	}
+	if len(names) > 1 || !npy.IsArchive(path) {
+		return nil, fmt.Errorf("%s holds an array, which has no column %q", path, names[0])
+	}
+	archive, err := npy.OpenArchive(path)
+	if err != nil {
+		return nil, err
+	}
+	defer archive.Close()
+	return archive.Read(names[0])
+}
+
 // readSideFile returns the named columns of a table, or all those of a table or an array.
 func (r reader) readSideFile(c *contents, path string, names []string, isData func(string) bool) ([]column, error) {
 	if npy.IsArrayFile(path) {
-		a, err := npy.ReadNamed(path, slices.Concat(names, []string{"labels", "answers", "groups"})...)
+		a, err := readSideArray(path, names, "labels", "answers", "groups")
 		if err != nil {
 			return nil, err
 		}
@@ -210,9 +227,11 @@ func (r reader) readAnswerFile(c *contents, path string, names []string) ([]int3
 }
 
 func (r reader) readNoisyLabels(c *contents) ([]int32, error) {
-	r.FileRows = "train"
-	noisy, err := r.readAnswerFile(c, r.NoisyLabels, r.NoisyLabel)
 	info := c.labels.Info
+	if r.FileRows = ""; info.TrainRows == info.TestRows {
+		r.FileRows = "train"
+	}
+	noisy, err := r.readAnswerFile(c, r.NoisyLabels, r.NoisyLabel)
 	if err == nil && info.TrainRows > 0 && slices.Max(noisy[:info.TrainRows*len(info.Tasks)]) == dataset.Missing {
 		err = fmt.Errorf("%s has no label for any of the %d training rows", r.NoisyLabels, info.TrainRows)
 	}
@@ -223,7 +242,7 @@ func (r reader) readVotesFile(c *contents) ([]float32, error) {
 	var votes []float32
 	classes := len(c.labels.Info.Classes)
 	if npy.IsArrayFile(r.VotesFile) {
-		a, err := npy.ReadNamed(r.VotesFile, "votes", "counts")
+		a, err := readSideArray(r.VotesFile, r.Votes, "votes", "counts")
 		if err != nil {
 			return nil, err
 		}
@@ -270,6 +289,8 @@ func spread[T any](r reader, info dataset.Info, path string, values []T, width i
 		return values, nil
 	case isTrain && isTest && r.FileRows == "":
 		return nil, fmt.Errorf("%s has %d rows, as the training and the test file both do; say which it is for with data.file_rows", path, rows)
+	case isTrain != isTest && r.FileRows != "" && isTest != (r.FileRows == "test"):
+		return nil, fmt.Errorf("%s has %d rows, so it is not for the %s file, as data.file_rows says", path, rows, r.FileRows)
 	case isTest && (!isTrain || r.FileRows == "test"):
 		firstRow = info.TrainRows
 	case !isTrain:

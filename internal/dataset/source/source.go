@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
@@ -136,6 +137,9 @@ func (o *Opener) Open(ctx context.Context, s Settings) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkCorruption(&c.labels, spec, sizes); err != nil {
+		return nil, err
+	}
 	if spec.Noise == nil && spec.Tail == nil && c.labels.Noisy == nil {
 		spec.CorruptHoldout, spec.CorruptTest = false, false // they change nothing, and so no key
 	}
@@ -150,6 +154,28 @@ func (o *Opener) Open(ctx context.Context, s Settings) (*Source, error) {
 		_, err = src.Preview(0)
 	}
 	return src, err
+}
+
+// checkCorruption refuses noise or a long tail that would reach none of the rows that it is meant for.
+func (s Settings) checkCorruption(labels *split.Labels, spec split.Spec, sizes split.Sizes) error {
+	info := labels.Info
+	if info.Placeholder {
+		return nil
+	}
+	if sizes.Train == 0 {
+		switch {
+		case spec.Tail != nil:
+			return fault.Setting("long_tail", "thins the training rows, and the data has none")
+		case len(s.Corrupt) == 0 && (spec.Noise != nil || labels.Noisy != nil):
+			return fault.Setting("", "the noise is for training rows, and the data has none; name other splits with corrupt")
+		}
+	}
+	fromTestFile := info.TestRows > 0 && (spec.CorruptTest || spec.CorruptHoldout && spec.FromTest)
+	if fromTestFile && labels.Noisy != nil && s.LabelNoise == nil && s.LongTail == nil &&
+		slices.Max(labels.Noisy[info.TrainRows*len(info.Tasks):]) == dataset.Missing {
+		return fault.Setting("corrupt", "names rows of the test file, which have no noisy labels; give noisy_labels a file that covers all rows")
+	}
+	return nil
 }
 
 // reader reads the files of one source.
@@ -185,11 +211,11 @@ func (r reader) read(ctx context.Context) (*contents, error) {
 
 // firstAbsent returns the first setting whose file is not there. Named sets see to their own path.
 func (r reader) firstAbsent() (key, path string) {
+	_, named := namedSets()[r.Source]
 	for _, file := range [][2]string{
 		{"path", r.Path}, {"test_path", r.TestPath}, {"image_root", r.ImageRoot}, {"glove", r.GloVe},
 		{"answers_file", r.AnswersFile}, {"votes_file", r.VotesFile}, {"group_file", r.GroupFile}, {"noisy_labels", r.NoisyLabels},
 	} {
-		_, named := namedSets()[r.Source]
 		if file[1] != "" && !exists(file[1]) && (!named || file[0] != "path") {
 			return file[0], file[1]
 		}

@@ -124,6 +124,9 @@ func TestSideFiles(t *testing.T) {
 	refuses(t, "look 1-based", "%s, answers_file: %q", glyphs, array[int64](t, 1, 3))
 	refuses(t, "no label for any", "%s, noisy_labels: %q", glyphs, array[int64](t, 0, 1))
 	refuses(t, "(rows, 3 classes)", "%s, votes_file: %q", glyphs, datatest.Votes(t, 2, 10))
+	refuses(t, "not for the train file", "%s, file_rows: train, answers_file: %q", glyphs, array[int64](t, 0, 1))
+	refuses(t, `no column "second"`, "%s, answers: second, answers_file: %q", glyphs, array[int64](t, 0, 1))
+	refuses(t, "which have no noisy labels", "%s, corrupt: test, noisy_labels: %q", glyphs, array[uint8](t, 2, 2, 2, 2))
 	refuses(t, "data.file_rows", "source: glyphs, glyphs: {train: 20, test: 20}, votes_file: %q", datatest.Votes(t, 20, 10))
 }
 
@@ -136,6 +139,11 @@ func TestHalfOfTheVotedRowsTrainTheDeferral(t *testing.T) {
 	if got := []int{d.Train.Len(), voted(d.Train), voted(d.Holdout), voted(d.Test)}; !slices.Equal(got, []int{65, 15, 5, 20}) {
 		t.Errorf("got %v", got)
 	}
+}
+
+func TestColumnSettingsThatWouldBeIgnored(t *testing.T) {
+	refuses(t, "required by skip_unreadable", "source: csv, path: a.csv, skip_unreadable: true")
+	refuses(t, "names too", "source: csv, path: a.csv, features: [x, y], ignore: Y")
 }
 
 func TestLabelsAlone(t *testing.T) {
@@ -158,5 +166,8 @@ func TestLabelsAlone(t *testing.T) {
 	refuses(t, "look 1-based", "source: labels, path: %q", array[int64](t, 1, 2, 3))
 	refuses(t, "look 1-based", "source: labels, classes: 3, path: %q", array[int64](t, 1, 2, 3))
 	refuses(t, "row 1: the label NaN", "source: labels, path: %q", array(t, 0, math.NaN(), 1))
+	refuses(t, "line 2", "source: labels, classes: 2, path: %q", write(t, "none.csv", "label\nNA\nNA\n"))
+	refuses(t, "the noise is for training rows", "source: labels, label_noise: {first: 1}, path: %q", array[int64](t, 0, 1, 2))
+	refuses(t, "thins the training rows", "source: labels, long_tail: {first: 1}, corrupt: test, path: %q", array[int64](t, 0, 1, 2))
 	refuses(t, "not one-hot", "source: labels, path: %q", write(t, "p.npy", npy.Encode([]int{1, 2}, []float32{0.3, 0.7})))
 }
