@@ -25,24 +25,40 @@ type Library struct {
 	create, set, finalize, get, destroy, execute dynlib.Function
 }
 
-// Load finds a cuDNN that works with a driver for the given major version of CUDA.
+// Load loads the first cuDNN in the path, which must work with a driver for the given major version
+// of CUDA. It tries no other, since a second cuDNN in the process would be given the parts of the first.
 func Load(path dynlib.Path, driverMajor int) (*Library, error) {
-	l := &Library{}
-	found := false
-	_, err := path.Load(func(library *dynlib.Library) error {
-		found = true
-		return l.bind(library, path, driverMajor)
-	}, "libcudnn.so.9")
-	if !found && errors.Is(err, dynlib.ErrNotFound) {
+	library, err := path.Load(nil, "libcudnn.so.9")
+	if errors.Is(err, dynlib.ErrNotFound) {
 		return nil, fmt.Errorf("%w: %w", ErrAbsent, err)
 	}
 	if err != nil {
 		return nil, err
 	}
+	l := &Library{}
+	if err := l.bind(library, path, driverMajor); err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w\n%s chooses another", library.File, err, dynlib.Setting)
+	}
 	return l, nil
 }
 
+// loadParts loads some of the libraries that cuDNN is split into, if they lie in its folder. Left to
+// itself cuDNN opens them by name alone: it then takes another release's from LD_LIBRARY_PATH, and
+// aborts the process if one does not load.
+func loadParts(folder string, parts ...string) error {
+	for _, part := range parts {
+		if _, err := (dynlib.Path{folder}).Load(nil, "libcudnn_"+part+".so.9"); err != nil && !errors.Is(err, dynlib.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
 func (l *Library) bind(library *dynlib.Library, path dynlib.Path, driverMajor int) error {
+	folder := filepath.Dir(library.File)
+	if err := loadParts(folder, "graph"); err != nil { // which even the version comes from
+		return err
+	}
 	err := library.Bind(map[string]*dynlib.Function{
 		"cudnnGetVersion": &l.version, "cudnnGetCudartVersion": &l.cudaVersion,
 		"cudnnGetErrorString": &l.errorString, "cudnnGetLastErrorString": &l.lastError,
@@ -62,14 +78,13 @@ func (l *Library) bind(library *dynlib.Library, path dynlib.Path, driverMajor in
 
 	// cuDNN opens these by name alone, and aborts the process if it finds no cuBLASLt. Those that
 	// were installed with it, in its folder or a wheel beside its own, are the ones that it expects.
-	folder := filepath.Dir(library.File)
 	wheels, _ := filepath.Glob(filepath.Join(folder, "..", "..", "cu*", "lib")) // a bad pattern matches nothing
 	nearest := append(append(dynlib.Path{folder}, wheels...), path...)
 	if _, err := nearest.Load(nil, fmt.Sprintf("libcublasLt.so.%d", major)); err != nil {
 		return fmt.Errorf("it needs cuBLASLt: %w", err)
 	}
 	_, _ = nearest.Load(nil, fmt.Sprintf("libnvrtc.so.%d", major)) // without it, some engines are not offered
-	return nil
+	return loadParts(folder, "engines_precompiled", "engines_runtime_compiled", "heuristic")
 }
 
 // call calls a function that returns a status. cuDNN keeps its explanation by thread, so it is only

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -181,6 +182,27 @@ func (l lowerer) Open(plans []*plan.Plan, _ []byte) (plan.Session, error) {
 	return nil, errOnlyLowered
 }
 
+// mustPlan checks that an engine which the tuner would try has a plan.
+func mustPlan(t *testing.T, handle *cudnn.Handle, p cudnn.Problem) {
+	convolution, err := handle.NewConvolution(p)
+	gputest.Must(t, err)
+	defer convolution.Close()
+	engines, err := convolution.Engines()
+	gputest.Must(t, err)
+	limit := lower.NewTrial(p).WorkspaceLimit()
+	at := slices.IndexFunc(engines, func(e cudnn.Engine) bool {
+		built, err := convolution.Build(e)
+		if err != nil || built.Workspace > limit {
+			return false
+		}
+		_, err = built.Bind([3]uintptr{1 << 40, 2 << 40, 3 << 40}, 4<<40)
+		return err == nil
+	})
+	if at < 0 {
+		t.Errorf("none of %d engines has a plan for %s", len(engines), p)
+	}
+}
+
 func TestCuDNNPlansEveryConvolution(t *testing.T) {
 	handle := describedH100(t)
 	problems := map[cudnn.Problem]bool{}
@@ -204,23 +226,7 @@ func TestCuDNNPlansEveryConvolution(t *testing.T) {
 		}
 	}
 	for p := range problems {
-		convolution, err := handle.NewConvolution(p)
-		gputest.Must(t, err)
-		engines, err := convolution.Engines()
-		gputest.Must(t, err)
-		limit := lower.NewTrial(p).WorkspaceLimit()
-		at := slices.IndexFunc(engines, func(e cudnn.Engine) bool {
-			built, err := convolution.Build(e)
-			if err != nil || built.Workspace > limit {
-				return false
-			}
-			_, err = built.Bind([3]uintptr{1 << 40, 2 << 40, 3 << 40}, 4<<40)
-			return err == nil
-		})
-		if at < 0 {
-			t.Errorf("none of %d engines has a plan for %s", len(engines), p)
-		}
-		convolution.Close()
+		mustPlan(t, handle, p)
 	}
 	t.Logf("planned %d problems of the architectures and %d of the self-test", architectures, len(problems)-architectures)
 }
@@ -230,6 +236,31 @@ func TestCuDNNRefusesAnImpossibleConvolution(t *testing.T) {
 	_, err := describedH100(t).NewConvolution(cudnn.Problem{ConvShape: plan.ConvShape{Window: window, Filters: 16, Groups: 3}})
 	if err == nil || !strings.Contains(err.Error(), "BAD_PARAM") {
 		t.Errorf("got %v, want BAD_PARAM", err)
+	}
+}
+
+// PyTorch's wheel holds the libraries under their short names alone, by which the loader would find
+// those of another cuDNN on LD_LIBRARY_PATH first. The loader reads that only as a process starts.
+func TestCuDNNKeepsToItsOwnParts(t *testing.T) {
+	if os.Getenv("LD_LIBRARY_PATH") != "" && os.Getenv("HANDOFF_TEST_DECOYS") == os.Getenv("LD_LIBRARY_PATH") {
+		window := plan.Window{N: 8, H: 8, W: 8, C: 16, KH: 3, KW: 3, StrideH: 1, StrideW: 1}
+		mustPlan(t, describedH100(t), cudnn.Problem{ConvShape: plan.ConvShape{Window: window, Filters: 16, Groups: 1}, BF16: true})
+		return
+	}
+	installed, wheel, decoys := gputest.Setting(t, "HANDOFF_TEST_NVIDIA_LIBS"), t.TempDir(), t.TempDir()
+	parts, err := filepath.Glob(installed + "/libcudnn*.so.9")
+	gputest.Must(t, err)
+	for _, part := range parts {
+		gputest.Must(t, os.Symlink(part, filepath.Join(wheel, filepath.Base(part))))
+		gputest.Must(t, os.WriteFile(filepath.Join(decoys, filepath.Base(part)), nil, 0o600))
+	}
+	for _, name := range []string{"libcublasLt.so.13", "libnvrtc.so.13"} {
+		gputest.Must(t, os.Symlink(filepath.Join(installed, name), filepath.Join(wheel, name)))
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), "HANDOFF_TEST_NVIDIA_LIBS="+wheel, "LD_LIBRARY_PATH="+decoys, "HANDOFF_TEST_DECOYS="+decoys)
+	if output, err := child.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
 	}
 }
 
