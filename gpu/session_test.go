@@ -226,6 +226,18 @@ func TestCuDNNIsChecked(t *testing.T) {
 	}
 }
 
+func TestALackOfEnginesIsNotCached(t *testing.T) {
+	d := open(t)
+	freshChoices(t, d)
+	b := backendOf(t, d, "bf16")
+	t.Setenv("HANDOFF_TEST_CUDNN", "no-engines")
+	without := startTrainer(t, b, nil).Pinned()
+	t.Setenv("HANDOFF_TEST_CUDNN", "")
+	if with := startTrainer(t, b, nil).Pinned(); slices.Equal(with, without) {
+		t.Errorf("cuDNN has engines again, and the choices are still %s", with)
+	}
+}
+
 func TestFailedLaunchesAreNamed(t *testing.T) {
 	t.Run("in the first step", func(t *testing.T) {
 		tr := startTrainer(t, backendOf(t, open(t), "bf16"), nil)

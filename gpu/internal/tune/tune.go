@@ -5,6 +5,7 @@
 package tune
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -118,6 +119,12 @@ func (t *Tuner) Choose(p cudnn.Problem) error {
 		t.card.Log.Warn("the engine that was chosen before cannot be used, so choosing again", "reason", err)
 	}
 	plan, err := t.race(trial, convolution)
+	if errors.Is(err, errUnavailable) {
+		// The cause may pass, as a shortage of memory does, so this choice is not cached.
+		t.card.Log.Warn("cuDNN has no deterministic engine for a convolution, so a slower kernel will run it", "convolution", p, "reason", err)
+		t.keep(p, nil)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -137,9 +144,11 @@ func (t *Tuner) keep(p cudnn.Problem, plan *cudnn.Plan) choice {
 	return c
 }
 
-// race returns the fastest sound plan, or nil if our own kernel is to be used.
+// race returns the fastest sound plan, or nil if our own kernel is faster. If no engine could be
+// run, the error is errUnavailable.
 func (t *Tuner) race(trial *trial, convolution *cudnn.Convolution) (*cudnn.Plan, error) {
-	engines, refusal := convolution.Engines()
+	engines, err := convolution.Engines()
+	refusal := fmt.Errorf("%w: %w", errUnavailable, cmp.Or(err, errors.New("it suggests none")))
 	var best *cudnn.Plan
 	var bestTime time.Duration
 	var wrong error
@@ -172,9 +181,7 @@ func (t *Tuner) race(trial *trial, convolution *cudnn.Convolution) (*cudnn.Plan,
 			"`handoff selftest --device cuda` with HANDOFF_CUDNN=off shows which is at fault", t.made.Setup, wrong))
 	}
 	if best == nil {
-		t.card.Log.Warn("cuDNN has no deterministic engine for a convolution, so a slower kernel will run it",
-			"convolution", trial.problem, "reason", refusal)
-		return nil, nil
+		return nil, refusal
 	}
 	// Our own kernel wins on some small products, such as those of squeeze-excite.
 	ownTime, err := trial.timeOwn()
