@@ -6,6 +6,7 @@ package driver
 import "C"
 
 import (
+	"runtime"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -77,6 +78,7 @@ func (s Stream) StartUpload(to Pointer, pinned []byte) error {
 
 // Upload copies to the device after the work queued so far, and waits.
 func (s Stream) Upload(to Pointer, data []byte) error {
+	defer runtime.KeepAlive(data) // the driver may go on reading pageable memory until the copy has run
 	if err := s.StartUpload(to, data); err != nil {
 		return err
 	}

@@ -116,6 +116,7 @@ func Lower(p *plan.Plan, options Options) (*Program, error) {
 	return l.Program, nil
 }
 
+// instruction asks each family in turn, which lowers the op if it is one of its own, and reports whether it was.
 func (l *lowering) instruction(instr plan.Instr) error {
 	for _, family := range []func(op plan.Op, in, out []plan.ID) bool{l.dense, l.norm, l.pool, l.elementwise, l.rows, l.inputs, l.update} {
 		if family(instr.Op, instr.In, instr.Out) {

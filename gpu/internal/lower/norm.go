@@ -5,8 +5,6 @@ import (
 	"handoff/internal/plan"
 )
 
-// Each family lowers an instruction if its op is one of the family's, and reports whether it was.
-
 func (l *lowering) norm(op plan.Op, in, out []plan.ID) bool {
 	switch op := op.(type) {
 	case plan.BatchStats:
