@@ -18,8 +18,6 @@ import (
 
 const (
 	visibleDevices = "CUDA_VISIBLE_DEVICES"
-	// exitNoLibrary is the dynamic loader's exit code for a missing library.
-	exitNoLibrary = 127
 	// A machine may be short of memory or processes for a moment.
 	startTries = 3
 	startPause = time.Second
@@ -127,8 +125,8 @@ func probeGPU(ctx context.Context, config Config, index int) (runner.Command, ru
 		return command, runner.Hello{}, err
 	}
 	p, err := runner.Start(ctx, command)
-	if failed, ok := errors.AsType[*runner.StartError](err); ok && failed.ExitCode == exitNoLibrary {
-		err = fmt.Errorf("the NVIDIA driver (libcuda.so.1) is not installed, or not visible in this container: %w", err)
+	if failed, ok := errors.AsType[*runner.StartError](err); ok && failed.ExitCode == runner.ExitNoLibrary {
+		err = fmt.Errorf("%w: %w", runner.ErrNoDriver, err)
 	}
 	if err != nil {
 		return command, runner.Hello{}, fmt.Errorf("GPU %d cannot be used: %w", index, err)

@@ -53,6 +53,9 @@ func offerCUDA(cmd *cobra.Command) {
 			return onCPU(cmd, args)
 		case job.CUDA:
 			path, err := runner.FindCUDA()
+			if err == nil {
+				err = runner.CheckDriver(cmd.Context(), path)
+			}
 			if err != nil {
 				return err
 			}
