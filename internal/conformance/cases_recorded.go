@@ -33,6 +33,9 @@ func recordedCase(name, label string, large bool, run func(plan.Backend, *judge,
 		if err != nil {
 			return err
 		}
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(file.Tensors)), func(key string) bool { return strings.HasPrefix(key, name+"/") }) {
+			return fmt.Errorf("%s has no recording: add it to tools/pytorch/record_networks.py, and run record.py", name)
+		}
 		return run(backend, j, func(key string) []float32 { return file.Tensors[name+"/"+key].Data })
 	}}
 }

@@ -29,6 +29,9 @@ type judge struct {
 
 // elements checks every element. NaN and infinities must appear exactly where they are expected.
 func (j *judge) elements(what string, got, want []float32, tolerance float64) error {
+	if len(got) != len(want) {
+		return fmt.Errorf("%s has %d elements, want %d", what, len(got), len(want))
+	}
 	typical := rootMeanSquare(want)
 	for i := range want {
 		g, w := float64(got[i]), float64(want[i])

@@ -109,6 +109,16 @@ func TestWholeNetworksCatchAWrongGradient(t *testing.T) {
 	}
 }
 
+func TestWhatWasNeverRecordedFails(t *testing.T) {
+	passes := func(plan.Backend, *judge, recording) error { return nil }
+	if err := recordedCase("absent", "absent", false, passes).Run(reference.Backend{}, FP32).Err; err == nil {
+		t.Error("a case with no recording passes")
+	}
+	if err := (&judge{}).elements("logit", []float32{1}, nil, summed); err == nil {
+		t.Error("a result matches an empty recording")
+	}
+}
+
 type panicking struct{ reference.Backend }
 
 func (panicking) Open([]*plan.Plan, []byte) (plan.Session, error) { panic("broken") }
