@@ -113,10 +113,20 @@ class TextCNN(nn.Module):
         return self.fc(self.dropout(torch.cat(pooled, 1)))
 
 
+def with_channels(model: nn.Module, channels: int) -> nn.Module:
+    """Fits the first convolution of one of torchvision's models, which all take three channels, to any number."""
+    stem = next(module for module in model.modules() if isinstance(module, nn.Conv2d))
+    if channels != stem.in_channels:
+        stem.in_channels = channels
+        stem.weight = nn.Parameter(torch.empty(stem.out_channels, channels, *stem.kernel_size))
+        stem.reset_parameters()
+    return model
+
+
 def build(arch: str, classes: int, channels: int = 3, width: int = 0) -> nn.Module:
     """Returns a convolutional image model: torchvision's own wherever it has one."""
     if arch in ("mobilenet_v2", "efficientnet_b0", "densenet121") or (arch, channels, width) == ("resnet18", 3, 0):
-        return torchvision.models.get_model(arch, num_classes=classes)
+        return with_channels(torchvision.models.get_model(arch, num_classes=classes), channels)
     if arch.startswith("wrn"):
         depth, widen = map(int, arch.removeprefix("wrn").split("-"))
         return wide_resnet(depth, widen, channels, classes)
