@@ -7,8 +7,8 @@ import (
 	"context"
 	"fmt"
 
-	images "handoff/internal/dataset/prepare"
-	splitting "handoff/internal/dataset/split"
+	"handoff/internal/dataset/prepare"
+	"handoff/internal/dataset/split"
 	evaluation "handoff/internal/evaluate"
 	"handoff/internal/expert"
 	"handoff/internal/imported"
@@ -40,13 +40,27 @@ func OnDevice(b Backend) Set {
 // OnCPU returns every kind but the report.
 func OnCPU(b Backend) Set {
 	return append(OnDevice(b), Set{
-		{images.Spec{}, prepare},
-		{splitting.Spec{}, split},
+		selfRunning[prepare.Spec](),
+		selfRunning[split.Spec](),
 		{train.PosthocSpec{}, b.posthoc},
 		{expert.Spec{}, answer},
-		{imported.Spec{}, importStage},
+		selfRunning[imported.Spec](),
 		{evaluation.Spec{}, evaluate},
 	}...)
+}
+
+// selfRunning returns the kind of a spec that needs nothing but its job's inputs.
+func selfRunning[S interface {
+	job.Spec
+	Run(context.Context, job.Env) error
+}]() Kind {
+	return Kind{*new(S), func(ctx context.Context, j job.Job, env job.Env) error {
+		var spec S
+		if err := j.Decode(&spec); err != nil {
+			return err
+		}
+		return spec.Run(ctx, env)
+	}}
 }
 
 // Versions returns the version of each kind, by name.
