@@ -26,13 +26,11 @@ func ServeIfChild(configure func() (Config, error)) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	config, err := configure()
-	if err == nil {
-		err = Serve(ctx, config)
-	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	serve(ctx, config)
 	os.Exit(0)
 }
 

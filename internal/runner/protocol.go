@@ -1,4 +1,4 @@
-// Package runner runs jobs in a child process of a worker. [Serve] is the child's side and
+// Package runner runs jobs in a child process of a worker. [ServeIfChild] is the child's side and
 // [Process] the worker's.
 //
 // They exchange JSON lines over file descriptors 3 and 4, which leaves the child's standard output

@@ -45,12 +45,9 @@ type task struct {
 	Assignment
 }
 
-// Serve runs the jobs that the parent worker sends, until ctx ends; a job that is running then
+// serve runs the jobs that the parent worker sends, until ctx ends; a job that is running then
 // saves a checkpoint and is handed back. If the worker dies, the process exits at once.
-func Serve(ctx context.Context, config Config) error {
-	if os.Getenv(childVariable) == "" {
-		return fault.Inputf("a runner is started by a worker; use 'handoff worker' or 'handoff run'")
-	}
+func serve(ctx context.Context, config Config) {
 	const ordersFD, reportsFD = 3, 4
 	syscall.CloseOnExec(ordersFD)
 	syscall.CloseOnExec(reportsFD)
@@ -70,7 +67,7 @@ func Serve(ctx context.Context, config Config) error {
 	for {
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case t := <-tasks:
 			result := s.run(t.ctx, t.Assignment)
 			s.worker.send(Report{Result: &result})

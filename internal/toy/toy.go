@@ -11,10 +11,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/signal"
 	"runtime"
 	"slices"
-	"syscall"
 	"time"
 
 	"handoff/internal/fault"
@@ -68,22 +66,14 @@ type Event struct {
 
 // ServeIfRunner turns a test binary into a runner of toy jobs when a worker starts it as one. Call it first in TestMain.
 func ServeIfRunner() {
-	if len(os.Args) != 2 || os.Args[1] != "runner" {
-		return
-	}
-	kind, version := Spec{Newer: os.Getenv(NewerVariable) != ""}.Kind()
-	config := runner.Config{Handler: handle, Kinds: map[string]int{kind: version}, Device: job.CPU}
-	if gpu := os.Getenv("CUDA_VISIBLE_DEVICES"); gpu != "" {
-		config.Device, config.DeviceName = job.CUDA, "toy GPU "+gpu
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	err := runner.Serve(ctx, config)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	os.Exit(0)
+	runner.ServeIfChild(func() (runner.Config, error) {
+		kind, version := Spec{Newer: os.Getenv(NewerVariable) != ""}.Kind()
+		config := runner.Config{Handler: handle, Kinds: map[string]int{kind: version}, Device: job.CPU}
+		if gpu := os.Getenv("CUDA_VISIBLE_DEVICES"); gpu != "" {
+			config.Device, config.DeviceName = job.CUDA, "toy GPU "+gpu
+		}
+		return config, nil
+	})
 }
 
 type state struct {
