@@ -1,127 +1,65 @@
-// Package storage keeps named objects and content-addressed blobs in a directory or an S3 bucket.
-//
-// An object appears whole or not at all. A missing one is reported as [fs.ErrNotExist].
+// Package storage reads what jobs have left in a store, which is a directory or a prefix of an S3
+// bucket. It is for single files, such as one model's weights; package pipeline pulls a sweep's
+// results whole. Nothing here writes to a store.
 package storage
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"path"
-	"slices"
-	"strings"
-	"time"
 
-	"handoff/internal/fault"
+	"handoff/internal/cluster"
+	"handoff/internal/ledger"
+	objects "handoff/internal/storage"
 )
 
-// Object describes a stored object.
-type Object struct {
-	Name     string // slash-separated, relative to the store
-	Size     int64
-	Modified time.Time // by the store's clock
-}
+// ErrDamaged is wrapped by the error for something in a store that does not match its digest, or
+// that a record names and the store lacks. 'handoff verify --repair' has it computed again.
+var ErrDamaged = objects.ErrDamaged
 
-type backend interface {
-	open(ctx context.Context, name string) (io.ReadCloser, error)
-	write(ctx context.Context, name string, data []byte, replace bool) error
-	stat(ctx context.Context, name string) (Object, error)
-	list(ctx context.Context, folder string) ([]Object, error)
-	remove(ctx context.Context, name string) error
-}
+// Store is an open store. It needs no closing, and its methods may be called concurrently.
+//
+// A job's result is some named files, and is found by the job's key, which package pipeline gives.
+// For a job that has not finished, or a file that it did not write, the error wraps [fs.ErrNotExist].
+type Store struct{ ledger *ledger.Ledger }
 
-// Store is a directory or a prefix of an S3 bucket. Its methods may be called concurrently.
-type Store struct {
-	backend  backend
-	location string
-}
-
-// Open opens the store at location: a directory, which the first write creates, or
-// s3://bucket/prefix. For S3 it reads the usual AWS_ variables and the shared credentials file,
-// and checks within a few seconds that the bucket can be reached with them.
+// Open opens the store at a directory (.handoff if location is empty) or at s3://bucket/prefix. It
+// must exist. For S3, the usual AWS_ variables or the shared credentials file give access.
 func Open(ctx context.Context, location string) (*Store, error) {
-	if strings.HasPrefix(location, "s3://") {
-		return openS3(ctx, location)
-	}
-	if scheme, _, ok := strings.Cut(location, "://"); ok {
-		return nil, fault.Inputf("a store is a directory or s3://bucket/prefix, not a %s:// address", scheme)
-	}
-	return openDir(location)
-}
-
-// Location returns a form of the store's location that holds in any working directory.
-func (s *Store) Location() string { return s.location }
-
-// Reader returns an object's content. On a directory store it is an [*os.File].
-func (s *Store) Reader(ctx context.Context, name string) (r io.ReadCloser, err error) {
-	err = do(ctx, "reading", name, func() error {
-		r, err = s.backend.open(ctx, name)
-		return err
-	})
-	return r, err
-}
-
-// Get returns a whole object.
-func (s *Store) Get(ctx context.Context, name string) ([]byte, error) {
-	r, err := s.Reader(ctx, name)
+	l, err := ledger.Open(ctx, cmp.Or(location, cluster.DefaultStore))
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	data, err := io.ReadAll(r)
+	if l.ID() == "" {
+		return nil, fmt.Errorf("there is no store at %s: %w", l.Location(), fs.ErrNotExist)
+	}
+	return &Store{l.ReadOnly()}, nil
+}
+
+// Files lists the files of a job's result, sorted.
+func (s *Store) Files(ctx context.Context, key string) ([]string, error) {
+	result, err := s.result(ctx, key)
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
+		return nil, err
 	}
-	return data, nil
+	return result.Names(), nil
 }
 
-// Put writes an object, replacing any of that name.
-func (s *Store) Put(ctx context.Context, name string, data []byte) error {
-	return do(ctx, "writing", name, func() error { return s.backend.write(ctx, name, data, true) })
-}
-
-// Create writes an object only if there is none of that name, and otherwise returns
-// [fs.ErrExist]. Of several racing calls exactly one succeeds.
-func (s *Store) Create(ctx context.Context, name string, data []byte) error {
-	return do(ctx, "creating", name, func() error { return s.backend.write(ctx, name, data, false) })
-}
-
-// Stat describes an object.
-func (s *Store) Stat(ctx context.Context, name string) (object Object, err error) {
-	err = do(ctx, "looking up", name, func() error {
-		object, err = s.backend.stat(ctx, name)
-		return err
-	})
-	return object, err
-}
-
-// List describes every object below a folder, such as "sweeps", sorted by name.
-func (s *Store) List(ctx context.Context, folder string) (objects []Object, err error) {
-	err = do(ctx, "listing", folder, func() error {
-		objects, err = s.backend.list(ctx, folder)
-		return err
-	})
-	slices.SortFunc(objects, func(a, b Object) int { return strings.Compare(a.Name, b.Name) })
-	return objects, err
-}
-
-// Delete removes an object. Removing a missing one is no error.
-func (s *Store) Delete(ctx context.Context, name string) error {
-	return do(ctx, "deleting", name, func() error { return s.backend.remove(ctx, name) })
-}
-
-// do runs one operation on a name that cannot lead out of the store.
-func do(ctx context.Context, doing, name string, operation func() error) error {
-	if !fs.ValidPath(name) || path.Base(name) == "." {
-		return fmt.Errorf("%s %q: %w", doing, name, fs.ErrInvalid)
-	}
-	err := ctx.Err()
-	if err == nil {
-		err = operation()
-	}
+// ReadFile returns one file of a job's result, checked against its digest.
+func (s *Store) ReadFile(ctx context.Context, key, name string) ([]byte, error) {
+	result, err := s.result(ctx, key)
 	if err != nil {
-		return fmt.Errorf("%s %s: %w", doing, name, err)
+		return nil, err
 	}
-	return nil
+	return s.ledger.ReadFile(ctx, result, name)
+}
+
+func (s *Store) result(ctx context.Context, key string) (*ledger.Manifest, error) {
+	result, err := s.ledger.Result(ctx, key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("no job with the whole key %q has finished: %w", key, fs.ErrNotExist)
+	}
+	return result, err
 }

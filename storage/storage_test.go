@@ -1,74 +1,52 @@
 package storage_test
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"handoff/internal/ledger"
+	objects "handoff/internal/storage"
 	"handoff/internal/testserver"
 	"handoff/storage"
 )
 
-func TestDirectory(t *testing.T) {
-	root := t.TempDir()
-	conformance(t, func(name string) string { return filepath.Join(root, name) })
-}
-
-func inBucket(name string) string { return "s3://" + testserver.Bucket + "/some/" + name }
-
-func TestFakeS3(t *testing.T) {
-	testserver.FakeS3(t, nil).Use(t)
-	conformance(t, inBucket)
-}
-
-func TestOpeningAndReadingCreateNothing(t *testing.T) {
-	root := filepath.Join(t.TempDir(), "store")
-	s, err := storage.Open(t.Context(), root)
-	must(t, err)
-	checkMissing(t, s)
-	if _, err := os.Stat(root); err == nil {
-		t.Error("the directory was created")
+func TestReadingAResult(t *testing.T) {
+	ctx, dir, key := t.Context(), t.TempDir(), strings.Repeat("a", 64)
+	want := func(err, target error) {
+		t.Helper()
+		if !errors.Is(err, target) {
+			t.Fatalf("got %v, want %v", err, target)
+		}
 	}
-}
+	_, err := storage.Open(ctx, dir)
+	want(err, fs.ErrNotExist)
 
-func wantRefusal(t *testing.T, location, want string) {
-	t.Helper()
-	_, err := storage.Open(t.Context(), location)
-	if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
-		t.Errorf("opening %s gave %v, want %q and no secret", location, err, want)
+	l, err := ledger.Open(ctx, dir)
+	testserver.Must(t, err)
+	testserver.Must(t, l.Init(ctx))
+	store, err := storage.Open(ctx, dir)
+	testserver.Must(t, err)
+	_, err = store.Files(ctx, key)
+	want(err, fs.ErrNotExist)
+
+	blob, err := l.PutBlob(ctx, []byte("content"))
+	testserver.Must(t, err)
+	testserver.Must(t, l.Commit(ctx, ledger.Manifest{Key: key, Files: map[string]objects.Blob{"b": blob, "a": blob}}))
+	if data, err := store.ReadFile(ctx, key, "a"); string(data) != "content" {
+		t.Errorf("read %q (%v)", data, err)
 	}
-}
+	_, err = store.ReadFile(ctx, key, "c")
+	want(err, fs.ErrNotExist)
 
-func TestBadLocations(t *testing.T) {
-	server := testserver.FakeS3(t, nil)
-	server.Use(t)
-	wantRefusal(t, "gs://bucket", "not a gs:// address")
-	wantRefusal(t, "s3://", "s3://bucket/prefix")
-	wantRefusal(t, "s3://key:hunter2@bucket/x", "AWS_SECRET_ACCESS_KEY")
-	wantRefusal(t, "s3://absent/x", "the bucket absent does not exist")
-	wantRefusal(t, "storage_test.go", "is a file")
-
-	t.Setenv("AWS_ENDPOINT_URL", "http://"+testserver.FreeAddress(t))
-	wantRefusal(t, inBucket("x"), "cannot reach the S3 server 127.0.0.1")
-	t.Setenv("AWS_ENDPOINT_URL", strings.Replace(server.URL, "//", "//key:hunter2@", 1))
-	wantRefusal(t, inBucket("x"), "AWS_ENDPOINT_URL must have the form")
-
-	server.Use(t)
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
-	t.Setenv("AWS_SECRET_KEY", "")
-	wantRefusal(t, inBucket("x"), "no S3 credentials")
-}
-
-func TestSharedCredentialsFile(t *testing.T) {
-	testserver.FakeS3(t, nil).Use(t)
-	file := filepath.Join(t.TempDir(), "credentials")
-	must(t, os.WriteFile(file, []byte("[default]\naws_access_key_id = a\naws_secret_access_key = b\n"), 0o600))
-	for name, value := range map[string]string{
-		"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "AWS_PROFILE": "", "AWS_SHARED_CREDENTIALS_FILE": file,
-	} {
-		t.Setenv(name, value)
+	testserver.Must(t, os.WriteFile(filepath.Join(dir, blob.Name()), []byte("spoilt!"), 0o600))
+	_, err = store.ReadFile(ctx, key, "a")
+	want(err, storage.ErrDamaged)
+	if names, err := store.Files(ctx, key); !slices.Equal(names, []string{"a", "b"}) {
+		t.Errorf("after a damaged read the files are %q (%v), so reading changed the store", names, err)
 	}
-	_, err := storage.Open(t.Context(), inBucket("x"))
-	must(t, err)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"handoff/internal/cluster"
+	"handoff/internal/storage"
 	"handoff/pipeline"
-	"handoff/storage"
 	"handoff/workers"
 )
 

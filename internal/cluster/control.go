@@ -12,7 +12,7 @@ import (
 	"handoff/internal/job"
 	"handoff/internal/ledger"
 	"handoff/internal/queue"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // Cancel stops a sweep, unless it has ended, and returns its status. Its running jobs save a

@@ -13,7 +13,7 @@ import (
 	"handoff/internal/ledger"
 	"handoff/internal/outage"
 	"handoff/internal/queue"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 const pollEvery = 300 * time.Millisecond

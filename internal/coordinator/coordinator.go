@@ -15,7 +15,7 @@ import (
 	"handoff/internal/ledger"
 	"handoff/internal/outage"
 	"handoff/internal/queue"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 const (

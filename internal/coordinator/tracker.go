@@ -12,7 +12,7 @@ import (
 	"handoff/internal/job"
 	"handoff/internal/ledger"
 	"handoff/internal/queue"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 type nodeState uint8

@@ -17,9 +17,9 @@ import (
 	"handoff/internal/ledger"
 	"handoff/internal/queue"
 	"handoff/internal/report"
+	"handoff/internal/storage"
 	"handoff/internal/tabular"
 	"handoff/internal/testserver"
-	"handoff/storage"
 )
 
 var must = testserver.Must

@@ -13,7 +13,7 @@ import (
 	"handoff/internal/layout"
 	"handoff/internal/ledger"
 	"handoff/internal/report"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // How long a reading is good for.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // Outcome is how an attempt ended.

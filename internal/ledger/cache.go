@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // DefaultCacheBytes is the bound on a cache that was given none.

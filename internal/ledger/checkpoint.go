@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"strings"
 
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // checkpointsKept leaves one to fall back on if the newest proves damaged.

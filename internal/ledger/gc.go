@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"handoff/internal/outage"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 const (

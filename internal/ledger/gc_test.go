@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"handoff/internal/job"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // age makes everything in a directory store older, and returns the names of its files.

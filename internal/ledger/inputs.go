@@ -11,7 +11,7 @@ import (
 	"slices"
 	"sync"
 
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // smallestCached is the size below which a remote file is not worth a local copy.

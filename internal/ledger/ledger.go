@@ -16,7 +16,7 @@ import (
 
 	"handoff/internal/fault"
 	"handoff/internal/outage"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // Format is the version of the store format that this release reads and writes.

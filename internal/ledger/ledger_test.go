@@ -18,8 +18,8 @@ import (
 	"handoff/internal/fault"
 	"handoff/internal/job"
 	"handoff/internal/outage"
+	"handoff/internal/storage"
 	"handoff/internal/testserver"
-	"handoff/storage"
 )
 
 var (

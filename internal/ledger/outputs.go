@@ -10,7 +10,7 @@ import (
 
 	"handoff/internal/fault"
 	"handoff/internal/job"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // Outputs is the [job.Outputs] that stores files as blobs.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"handoff/internal/job"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // Manifest commits the result of a job, or an upload.

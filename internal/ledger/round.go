@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // Counts says how many of a sweep's jobs are in each state. Those in none are yet to start.

@@ -14,7 +14,7 @@ import (
 
 	"handoff/internal/fault"
 	"handoff/internal/job"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // The objects of a sweep.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"sync"
 
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // Audit is what a check of the whole store found.

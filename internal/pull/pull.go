@@ -15,7 +15,7 @@ import (
 	"handoff/internal/layout"
 	"handoff/internal/ledger"
 	"handoff/internal/report"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 // Options says where results go, and which of the large ones are wanted.

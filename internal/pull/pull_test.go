@@ -22,7 +22,7 @@ import (
 	"handoff/internal/report"
 	"handoff/internal/rng"
 	"handoff/internal/stage"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 func check(t *testing.T, err error) {

@@ -13,7 +13,7 @@ import (
 
 	"handoff/internal/job"
 	"handoff/internal/ledger"
-	"handoff/storage"
+	"handoff/internal/storage"
 )
 
 const (

@@ -17,8 +17,8 @@ import (
 	"handoff/internal/coordinator"
 	"handoff/internal/job"
 	"handoff/internal/ledger"
+	"handoff/internal/storage"
 	"handoff/internal/testserver"
-	"handoff/storage"
 )
 
 const (

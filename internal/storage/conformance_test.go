@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"handoff/internal/storage"
 	"handoff/internal/testserver"
-	"handoff/storage"
 )
 
 var must = testserver.Must
