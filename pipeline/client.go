@@ -7,11 +7,11 @@ import (
 
 	"handoff/internal/cluster"
 	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
+	"handoff/internal/runner"
 )
 
-// Options says where sweeps are kept and queued.
+// Options says where sweeps are kept and queued. Unlike the command, it takes no defaults from
+// HANDOFF_STORE or HANDOFF_REDIS.
 type Options struct {
 	// Store is a directory or s3://bucket/prefix. The default is .handoff.
 	Store string
@@ -24,36 +24,22 @@ type Options struct {
 	ClaimLife time.Duration
 }
 
-// Status is a sweep at one moment. Its JSON form is what 'handoff status --json' prints.
-type Status = coordinator.Status
-
-// Counts says how many of a sweep's jobs are in each state.
-type Counts = ledger.Counts
-
-// The values of a Status's State. The last three are final until a retry.
-const (
-	Uploading = coordinator.Uploading
-	Waiting   = coordinator.Waiting
-	Running   = coordinator.Running
-	Done      = coordinator.Done
-	Failed    = coordinator.Failed
-	Cancelled = coordinator.Cancelled
-)
-
 // Client submits sweeps to one store, and follows them. Wherever a method takes a sweep, that is
-// an ID, or a name for the newest sweep of that name.
-type Client struct {
-	cluster *cluster.Cluster
-	ledger  *ledger.Ledger
-}
+// an ID, or a name for the newest sweep of that name. Once the store exists, its methods may be
+// called concurrently.
+type Client struct{ cluster *cluster.Cluster }
 
 // Connect checks that the store and Redis can be reached. The store is created by the first submission.
+// The caller must Close the client.
 func Connect(ctx context.Context, options Options) (*Client, error) {
+	if err := runner.RefuseChild(); err != nil {
+		return nil, err
+	}
 	c, err := cluster.Open(ctx, cluster.Options(options))
 	if err != nil {
 		return nil, err
 	}
-	return &Client{cluster: c, ledger: c.Ledger()}, nil
+	return &Client{cluster: c}, nil
 }
 
 // Close ends the client's connections.
@@ -61,46 +47,48 @@ func (c *Client) Close() { c.cluster.Close() }
 
 // Status returns where a sweep stands.
 func (c *Client) Status(ctx context.Context, sweep string) (Status, error) {
-	return c.cluster.Status(ctx, sweep)
+	return publish(c.cluster.Status(ctx, sweep))
+}
+
+// Jobs is Status with each of the sweep's jobs, which come after their inputs. It costs more, as
+// it reads the whole sweep from the store.
+func (c *Client) Jobs(ctx context.Context, sweep string) (Status, []Job, error) {
+	status, jobs, err := c.cluster.Jobs(ctx, sweep)
+	return newStatus(status), convert(jobs, newJob), err
+}
+
+// Sweeps returns the status of every sweep in the store, newest first.
+func (c *Client) Sweeps(ctx context.Context) ([]Status, error) {
+	sweeps, err := c.cluster.Sweeps(ctx)
+	return convert(sweeps, newStatus), err
 }
 
 // Wait follows a sweep that a coordinator advances, and returns its final status. Failed jobs are
 // in that status, and no error. Observe, if not nil, is called a few times a second.
 func (c *Client) Wait(ctx context.Context, sweep string, observe func(Status)) (Status, error) {
-	return c.cluster.Wait(ctx, sweep, observe)
+	return publish(c.cluster.Wait(ctx, sweep, relay(observe)))
 }
 
 // Advance is Wait with a coordinator of its own, for this sweep alone. The jobs still need workers.
 func (c *Client) Advance(ctx context.Context, sweep string, observe func(Status)) (Status, error) {
-	return c.cluster.Advance(ctx, sweep, observe)
+	return publish(c.cluster.Advance(ctx, sweep, relay(observe)))
 }
 
 // Cancel stops a sweep, but for the jobs that another one needs.
 func (c *Client) Cancel(ctx context.Context, sweep string) (Status, error) {
-	return c.cluster.Cancel(ctx, sweep)
+	return publish(c.cluster.Cancel(ctx, sweep))
 }
 
 // Retry lets a sweep's failed jobs run again, or resumes it if it was cancelled.
 func (c *Client) Retry(ctx context.Context, sweep string) (Status, error) {
-	return c.cluster.Retry(ctx, sweep)
+	return publish(c.cluster.Retry(ctx, sweep))
 }
 
-// HasCUDAWorker reports whether a worker with a GPU is connected.
-func (c *Client) HasCUDAWorker(ctx context.Context) (bool, error) {
-	return c.cluster.HasWorker(ctx, job.CUDA)
-}
+func publish(status coordinator.Status, err error) (Status, error) { return newStatus(status), err }
 
-// submit records a sweep, stores its uploads and returns its ID.
-func (c *Client) submit(ctx context.Context, g job.Graph) (string, error) {
-	return c.cluster.Submit(ctx, g)
-}
-
-// cached returns the keys of the graph's jobs and uploads that have a result.
-func (c *Client) cached(ctx context.Context, g job.Graph) (map[string]bool, error) {
-	return c.cluster.Finished(ctx, ledger.Keys(g))
-}
-
-// cachedJobs returns the finished jobs of one kind that any sweep has.
-func (c *Client) cachedJobs(ctx context.Context, kind string) ([]job.Node, error) {
-	return c.cluster.FinishedJobs(ctx, kind)
+func relay(observe func(Status)) func(coordinator.Status) {
+	if observe == nil {
+		return nil
+	}
+	return func(status coordinator.Status) { observe(newStatus(status)) }
 }

@@ -7,6 +7,7 @@ import (
 
 	"handoff/internal/fault"
 	"handoff/internal/job"
+	"handoff/internal/ledger"
 	"handoff/internal/planner"
 	"handoff/internal/setting"
 )
@@ -16,7 +17,7 @@ type PlanOptions struct {
 	// Device is auto, cpu or cuda. If it is empty, the config decides.
 	Device string
 	// HasGPU, if set, reports whether this machine will lend a GPU. The device auto is cuda if it
-	// will, or if a CUDA worker is connected.
+	// will, or if a CUDA worker is connected. Package workers has CheckGPUs to find out.
 	HasGPU func(context.Context) bool
 	// Log, if set, is told of slow work such as a download.
 	Log *slog.Logger
@@ -25,15 +26,15 @@ type PlanOptions struct {
 // Summary describes a planned sweep.
 type Summary struct {
 	Name       string   `json:"name"`
-	Points     int      `json:"points"`
+	Points     int      `json:"points"` // of the grid and the cases
 	Seeds      int      `json:"seeds"`
-	Device     string   `json:"device"`
+	Device     string   `json:"device"`          // "cpu" or "cuda"
 	Precisions []string `json:"precisions"`      // those of the base models
 	Notes      []string `json:"notes,omitempty"` // how files of predictions were read
 	Warnings   []string `json:"warnings,omitempty"`
 }
 
-// Plan is what submitting a config would do.
+// Plan is what submitting a config would do. Its JSON form is what 'handoff plan --json' prints.
 type Plan struct {
 	Summary
 	// Provisional says that files are missing, so that the keys will change once they are there.
@@ -59,7 +60,7 @@ func (c *Client) Submit(ctx context.Context, config *Config, options PlanOptions
 	if err != nil {
 		return "", summary, err
 	}
-	id, err := c.submit(ctx, plan.Graph)
+	id, err := c.cluster.Submit(ctx, plan.Graph)
 	return id, summary, err
 }
 
@@ -69,7 +70,7 @@ func (c *Client) Plan(ctx context.Context, config *Config, options PlanOptions) 
 	if err != nil {
 		return nil, err
 	}
-	cached, err := c.cached(ctx, planned.Graph)
+	cached, err := c.cluster.Finished(ctx, ledger.Keys(planned.Graph))
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +82,7 @@ func (c *Client) Plan(ctx context.Context, config *Config, options PlanOptions) 
 	}
 	differs := map[string]map[string]string{}
 	for kind, nodes := range missing {
-		finished, err := c.cachedJobs(ctx, kind)
+		finished, err := c.cluster.FinishedJobs(ctx, kind)
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +121,7 @@ func (c *Client) device(ctx context.Context, asked string, hasGPU func(context.C
 	case hasGPU != nil && hasGPU(ctx):
 		return job.CUDA, nil
 	}
-	if connected, err := c.HasCUDAWorker(ctx); err != nil || connected {
+	if connected, err := c.cluster.HasWorker(ctx, job.CUDA); err != nil || connected {
 		return job.CUDA, err
 	}
 	return job.CPU, nil

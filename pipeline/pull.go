@@ -10,7 +10,7 @@ import (
 
 // PullOptions says where a sweep's results go, and which of the large ones are wanted.
 type PullOptions struct {
-	// Out is the folder for the results. It is made if it is not there.
+	// Out is the folder for the results. It must be named, and is made if it is not there.
 	Out string
 	// Weights adds models/POINT/seed-N/NAME.safetensors.
 	Weights bool
@@ -25,9 +25,10 @@ type Results struct {
 }
 
 // Pull writes a sweep's CSVs, figures, tables and report into a folder. It needs only the store. Of
-// a sweep that is unfinished or has failed jobs, it writes what there is.
+// a sweep that is unfinished or has failed jobs, it writes what there is. A result that proves damaged
+// is withdrawn and counts as missing, so submitting the config again computes it anew.
 func (c *Client) Pull(ctx context.Context, sweep string, options PullOptions) (*Results, error) {
-	pulled, err := pull.Pull(ctx, c.ledger, sweep, pull.Options(options))
+	pulled, err := pull.Pull(ctx, c.cluster.Ledger(), sweep, pull.Options(options))
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ const (
 )
 
 // Config says where a worker finds jobs and how it runs them. Every zero value has a default.
+// Unlike the command, it takes none from HANDOFF_STORE or HANDOFF_REDIS.
 type Config struct {
 	Store string // a directory or s3://bucket/prefix; default .handoff
 	Redis string // a redis:// or rediss:// URL; default: the store's embedded queue
@@ -31,8 +32,12 @@ type Config struct {
 	GPUs     []int // as CUDA numbers the devices that this process may see
 	GPUSlots int   // the most jobs that share one GPU, memory allowing; default 4
 
-	Runner     string // the handoff binary; default: this process's own
-	CUDARunner string // default: $HANDOFF_CUDA_RUNNER, or handoff-cuda beside this binary or on PATH
+	// Runner is the program that runs jobs on the CPU, as a path or a name on PATH: the handoff
+	// command, or any that calls jobs.ServeIfRunner. The default is this process's own.
+	Runner string
+	// CUDARunner is the program that runs jobs on a GPU. The default is $HANDOFF_CUDA_RUNNER, or
+	// handoff-cuda beside this process's program or on PATH.
+	CUDARunner string
 
 	CheckpointInterval time.Duration // default 1 min
 	HangTimeout        time.Duration // a job that shows no life for this long has hung; default 15 min

@@ -14,11 +14,8 @@ import (
 // beatsPerClaim is how many heartbeats in a row may fail before a claim lapses.
 const beatsPerClaim = 6
 
-// Stats is a worker's slots, running jobs and counters. Its JSON form is what 'handoff status --json' lists.
-type Stats = queue.Worker
-
-// Stats returns the worker's state at this moment.
-func (w *Worker) Stats() Stats {
+// stats returns the worker's slots, running jobs and counters at this moment.
+func (w *Worker) stats() queue.Worker {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	stats := w.info
@@ -40,7 +37,7 @@ func (w *Worker) heartbeat(ctx context.Context, drain <-chan struct{}) {
 	ticker := time.NewTicker(w.beatEvery())
 	defer ticker.Stop()
 	for changed := true; ; {
-		err := w.queue.Register(ctx, w.Stats(), w.config.ClaimLife)
+		err := w.queue.Register(ctx, w.stats(), w.config.ClaimLife)
 		if ctx.Err() != nil {
 			return
 		}

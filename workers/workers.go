@@ -1,4 +1,8 @@
 // Package workers takes jobs from a store's queue and runs each in a child process.
+//
+// That process, the runner, is by default a second copy of the calling program, whose main must
+// therefore begin with jobs.ServeIfRunner. A program that would rather not hold the training code
+// names an installed handoff command in [Config].Runner. Jobs on a GPU always run in handoff-cuda.
 package workers
 
 import (
@@ -6,6 +10,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -14,10 +19,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"handoff/internal/cluster"
+	"handoff/internal/dashboard"
 	"handoff/internal/job"
 	"handoff/internal/ledger"
 	"handoff/internal/outage"
 	"handoff/internal/queue"
+	"handoff/internal/runner"
 	"handoff/internal/version"
 )
 
@@ -51,6 +58,9 @@ type lane struct {
 // New connects to the store and the queue, and starts each runner once to learn what it can run.
 // The caller must Close the worker.
 func New(ctx context.Context, config Config) (*Worker, error) {
+	if err := runner.RefuseChild(); err != nil {
+		return nil, err
+	}
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
@@ -128,6 +138,12 @@ func (w *Worker) Close() {
 	w.runners.close()
 	w.cluster.Close()
 }
+
+// ID returns the name under which a sweep's status, and 'handoff status', list the worker.
+func (w *Worker) ID() string { return w.id }
+
+// Metrics returns a handler that serves the worker's Prometheus metrics at /metrics. It checks no token.
+func (w *Worker) Metrics() http.Handler { return dashboard.ForWorker(w.stats) }
 
 // Ping checks that the store and the queue answer.
 func (w *Worker) Ping(ctx context.Context) error { return w.cluster.Ping(ctx) }

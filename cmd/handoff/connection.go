@@ -57,7 +57,19 @@ func (c *connection) connect(cmd *cobra.Command) (*pipeline.Client, error) {
 	return pipeline.Connect(cmd.Context(), pipeline.Options(c.options()))
 }
 
-// withCluster turns run into a command's RunE.
+// withClient turns run into a command's RunE.
+func (c *connection) withClient(run func(*cobra.Command, *pipeline.Client, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := c.connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		return run(cmd, client, args)
+	}
+}
+
+// withCluster is withClient for a command that needs more than the public API.
 func (c *connection) withCluster(run func(*cobra.Command, *cluster.Cluster, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		opened, err := cluster.Open(cmd.Context(), c.options())

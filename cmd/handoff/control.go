@@ -16,12 +16,12 @@ import (
 // the command ends with the error that it returns.
 func sweepCommand(
 	name, short string,
-	act func(context.Context, *connection, *cluster.Cluster, string) (pipeline.Status, error),
+	act func(context.Context, *connection, *pipeline.Client, string) (pipeline.Status, error),
 	verdict func(pipeline.Status) error,
 ) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " SWEEP", Short: short, Args: cobra.ExactArgs(1)}
 	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
-	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
+	cmd.RunE = conn.withClient(func(cmd *cobra.Command, c *pipeline.Client, args []string) error {
 		status, err := act(cmd.Context(), conn, c, args[0])
 		switch {
 		case err != nil:
@@ -39,7 +39,7 @@ func sweepCommand(
 }
 
 func waitCommand() *cobra.Command {
-	wait := func(ctx context.Context, conn *connection, c *cluster.Cluster, sweep string) (pipeline.Status, error) {
+	wait := func(ctx context.Context, conn *connection, c *pipeline.Client, sweep string) (pipeline.Status, error) {
 		view := newProgress(&conn.stderr)
 		defer view.close()
 		return c.Wait(ctx, sweep, view.show)
@@ -48,14 +48,14 @@ func waitCommand() *cobra.Command {
 }
 
 func cancelCommand() *cobra.Command {
-	cancel := func(ctx context.Context, _ *connection, c *cluster.Cluster, sweep string) (pipeline.Status, error) {
+	cancel := func(ctx context.Context, _ *connection, c *pipeline.Client, sweep string) (pipeline.Status, error) {
 		return c.Cancel(ctx, sweep)
 	}
 	return sweepCommand("cancel", "Stop a sweep, but for the jobs that another one needs", cancel, nil)
 }
 
 func retryCommand() *cobra.Command {
-	retry := func(ctx context.Context, conn *connection, c *cluster.Cluster, sweep string) (pipeline.Status, error) {
+	retry := func(ctx context.Context, conn *connection, c *pipeline.Client, sweep string) (pipeline.Status, error) {
 		status, err := c.Retry(ctx, sweep)
 		if err == nil && !status.State.Final() && conn.options().Redis == "" {
 			fmt.Fprintln(&conn.stderr, "The jobs run once a coordinator and a worker use this store; repeating 'handoff run' also runs them.")

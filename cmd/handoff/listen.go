@@ -61,7 +61,7 @@ func (f *listenFlag) serve(conn *connection, service endpoint.Service, name, pat
 }
 
 func (f *listenFlag) serveWorker(conn *connection, worker *workers.Worker) (stop func(), err error) {
-	return f.serve(conn, endpoint.Service{Handler: dashboard.ForWorker(worker.Stats), Ping: worker.Ping}, "metrics", "/metrics")
+	return f.serve(conn, endpoint.Service{Handler: worker.Metrics(), Ping: worker.Ping}, "metrics", "/metrics")
 }
 
 // serveDashboard is for a coordinator.

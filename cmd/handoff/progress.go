@@ -13,8 +13,6 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
-	"handoff/internal/ledger"
-	"handoff/internal/queue"
 	"handoff/pipeline"
 )
 
@@ -39,7 +37,7 @@ type progress struct {
 	waiting      string
 	waitingSince time.Time
 	printed      time.Time
-	printedJobs  ledger.Counts
+	printedJobs  pipeline.Counts
 }
 
 type progressRow struct {
@@ -154,7 +152,7 @@ func describeJobs(s pipeline.Status) string {
 	return text
 }
 
-func describeRunning(r queue.RunningJob) string {
+func describeRunning(r pipeline.RunningJob) string {
 	var parts []string
 	switch {
 	case r.Epochs > 0:
@@ -182,7 +180,7 @@ func describeSeconds(seconds float64) string {
 	return d.String()
 }
 
-func describeFailure(f ledger.Failure) string {
+func describeFailure(f pipeline.Failure) string {
 	text := fmt.Sprintf("FAILED %s: %s\n", printable(f.Label), printable(f.Error))
 	if f.Attempts > 1 { // an error that needed no second attempt speaks for itself
 		for line := range strings.Lines(f.Log) {

@@ -19,18 +19,13 @@ func pullCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 	}
 	conn, flags := addStoreFlag(cmd), addPullFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := conn.connect(cmd)
-		if err != nil {
-			return err
-		}
-		defer client.Close()
+	cmd.RunE = conn.withClient(func(cmd *cobra.Command, client *pipeline.Client, args []string) error {
 		status, err := client.Status(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
 		return flags.pullAndPrint(cmd, client, status)
-	}
+	})
 	return cmd
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"handoff/internal/cluster"
 	"handoff/internal/command"
-	"handoff/internal/coordinator"
 	"handoff/internal/fault"
 	"handoff/internal/queue"
 	"handoff/pipeline"
@@ -26,23 +25,28 @@ func statusCommand() *cobra.Command {
 	}
 	conn, asJSON := addConnectionFlags(cmd), command.JSONFlag(cmd)
 	listJobs := cmd.Flags().Bool("jobs", false, "list each job of the sweep")
-	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
+	cmd.RunE = conn.withClient(func(cmd *cobra.Command, client *pipeline.Client, args []string) error {
 		if *listJobs && len(args) == 0 {
 			return fault.Inputf("--jobs needs a sweep; 'handoff status' lists them")
 		}
+		c, err := cluster.Open(cmd.Context(), conn.options())
+		if err != nil {
+			return err
+		}
+		defer c.Close()
 		workers, err := c.Workers(cmd.Context())
 		if err != nil {
 			return err
 		}
 		workers = append([]queue.Worker{}, workers...) // JSON has [] for none
 		if len(args) == 0 {
-			return showOverview(cmd, c, workers, *asJSON)
+			return showOverview(cmd, client, c.Ledger().Location(), workers, *asJSON)
 		}
 		view := sweepView{Workers: workers}
 		if *listJobs {
-			view.Status, view.JobList, err = c.Jobs(cmd.Context(), args[0])
+			view.Status, view.JobList, err = client.Jobs(cmd.Context(), args[0])
 		} else {
-			view.Status, err = c.Status(cmd.Context(), args[0])
+			view.Status, err = client.Status(cmd.Context(), args[0])
 		}
 		switch {
 		case err != nil:
@@ -56,8 +60,8 @@ func statusCommand() *cobra.Command {
 	return cmd
 }
 
-func showOverview(cmd *cobra.Command, c *cluster.Cluster, workers []queue.Worker, asJSON bool) error {
-	sweeps, err := c.Sweeps(cmd.Context())
+func showOverview(cmd *cobra.Command, client *pipeline.Client, store string, workers []queue.Worker, asJSON bool) error {
+	sweeps, err := client.Sweeps(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -70,7 +74,7 @@ func showOverview(cmd *cobra.Command, c *cluster.Cluster, workers []queue.Worker
 		rows = append(rows, []string{s.ID, s.Name, string(s.State), strings.TrimSuffix(describeJobs(s)+"; "+s.Waiting, "; ")})
 	}
 	if printColumns(out, "SWEEP NAME STATE PROGRESS", rows); len(rows) == 0 {
-		fmt.Fprintf(out, "The store %s has no sweeps.\n", c.Ledger().Location())
+		fmt.Fprintf(out, "The store %s has no sweeps.\n", store)
 	}
 	printWorkers(out, workers)
 	return nil
@@ -79,8 +83,8 @@ func showOverview(cmd *cobra.Command, c *cluster.Cluster, workers []queue.Worker
 // sweepView is what status shows of one sweep.
 type sweepView struct {
 	pipeline.Status
-	Workers []queue.Worker    `json:"workers"`
-	JobList []coordinator.Job `json:"job_list,omitempty"`
+	Workers []queue.Worker `json:"workers"`
+	JobList []pipeline.Job `json:"job_list,omitempty"`
 }
 
 func (v sweepView) print(out io.Writer) {

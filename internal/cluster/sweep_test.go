@@ -16,9 +16,9 @@ import (
 	"handoff/internal/fault"
 	"handoff/internal/job"
 	"handoff/internal/ledger"
+	"handoff/internal/storage"
 	"handoff/internal/testserver"
 	"handoff/internal/toy"
-	"handoff/storage"
 	"handoff/workers"
 )
 
@@ -184,7 +184,7 @@ func TestStatusShowsProgressAndCurves(t *testing.T) {
 	s.on(job.CPU, toy.Spec{Name: "next", Steps: 100_000}, key)
 	status := h.awaitStatus(s.submit(), "there is an ETA", func(s coordinator.Status) bool { return s.ETASeconds > 0 && s.Waiting == "" })
 	r := status.Running[0]
-	if status.State != coordinator.Running || r.Label != "slow" || r.Loss <= 0 || r.Epochs != 1 || r.Worker != w.Stats().ID ||
+	if status.State != coordinator.Running || r.Label != "slow" || r.Loss <= 0 || r.Epochs != 1 || r.Worker != w.ID() ||
 		status.ETASeconds < 2*r.ETASeconds || status.Demand["cpu"] != 1 {
 		t.Errorf("unexpected status %+v", status)
 	}
@@ -231,7 +231,7 @@ func TestWorkersTakeOnlyVersionsThatTheyKnow(t *testing.T) {
 	t.Setenv(toy.NewerVariable, "1")
 	w, _ := h.worker(workers.Config{})
 	h.wait(id, ledger.Counts{Total: 2, Done: 2})
-	if m := h.result(newer); m.Worker != w.Stats().ID || m.Attempt != 1 {
+	if m := h.result(newer); m.Worker != w.ID() || m.Attempt != 1 {
 		t.Errorf("the newer job was attempt %d of %s", m.Attempt, m.Worker)
 	}
 }
