@@ -86,9 +86,9 @@ func TestPoolRunsEachTaskOnce(t *testing.T) {
 			}
 		}
 		runs := make([]atomic.Int32, round%9)
-		threads.run(phase{len(runs), func(_ *worker, task int) {
-			if round%20 == task {
-				time.Sleep(3 * patience) // sends the other threads to sleep
+		threads.run(phase{tasks: len(runs), spare: min(round%4, len(runs)), run: func(_ *worker, task int) {
+			if round%70 == task {
+				time.Sleep(2 * patience) // sends the other threads to sleep
 			}
 			runs[task].Add(1)
 		}})

@@ -21,6 +21,7 @@ type conv struct {
 	weights, gradient *buffer
 	out               *sink // nil if only the gradient is wanted
 
+	step    *step
 	traffic traffic
 	method  method
 	banding banding
@@ -86,18 +87,17 @@ func (l *lowering) convolution(shape plan.ConvShape, transposed bool, ids convOp
 	c.panels = c.groups * ceilDiv(c.dst, kernel.Panel)
 
 	s := l.step(c.name(shape, transposed), describe(shape), reads...)
-	s.phases = []phase{{c.slabs * len(c.strips), c.run}}
+	c.step, s.phases = s, []phase{{tasks: c.slabs * len(c.strips), run: c.run}}
 	if c.out != nil {
 		c.out.slabs = c.slabStarts()
 		l.exprs[ids.dst] = leaf(s.writes(c.out.dst), c.pixel(c.images, 0), cols)
 		c.packed = l.temporary(s, c.panels*c.panelSize)
-		s.sink, s.phases = c.out, []phase{c.eachPanel(c.pack), s.phases[0]}
+		s.sink = c.out
 		s.timing.FLOPs += 2 * shape.MultiplyAdds()
 	}
 	if c.partner != nil {
 		c.gradient = s.writes(l.buffers[ids.gradient])
 		c.partials = l.temporary(s, c.slabs*c.panels*c.panelSize)
-		s.phases = append(s.phases, c.eachPanel(c.unpack))
 		s.timing.FLOPs += 2 * shape.MultiplyAdds()
 	}
 }

@@ -138,7 +138,7 @@ func (l *lowering) sum(op plan.Sum, in []plan.ID, out plan.ID) {
 	strips := ceilDiv(op.Inner, width)
 	tasks := tasksFor(op.Outer*strips, op.Mid*width)
 	l.scratch = max(l.scratch, 2*width)
-	s.phases = []phase{{tasks, func(w *worker, task int) {
+	s.phases = []phase{{tasks: tasks, run: func(w *worker, task int) {
 		sums, zeros := mat{Data: w.scratch, Stride: width}, w.identity.At(1, 0)
 		for i, end := share(op.Outer*strips, tasks, task); i < end; i++ {
 			outer, col := i/strips, i%strips*width

@@ -27,7 +27,7 @@ func (l *lowering) images(op plan.Images, instr plan.Instr) {
 	srcSize, size := op.SrcH*op.SrcW*op.C, op.H*op.W*op.C
 	s.first = func() error { return checkIndices(rows.Ints, len(table.Bytes)/srcSize) }
 	tasks := tasksFor(op.N, size)
-	s.phases = []phase{{tasks, func(_ *worker, task int) {
+	s.phases = []phase{{tasks: tasks, run: func(_ *worker, task int) {
 		for i, end := share(op.N, tasks, task); i < end; i++ {
 			dst, src := out[0].Floats[i*size:][:size], table.Bytes[int(rows.Ints[i])*srcSize:][:srcSize]
 			if m := (*[6]float32)(affine.Floats[6*i:]); followsRows(m) {
@@ -125,7 +125,7 @@ func (l *lowering) embeddingGrad(op plan.EmbeddingGrad, instr plan.Instr) {
 	dy, ids, table := in[0], in[1], out[0]
 	s.first = func() error { return checkIndices(ids.Ints, op.Vocabulary) }
 	tasks := tasksFor(op.Vocabulary, op.Dim)
-	s.phases = []phase{{tasks, func(w *worker, task int) {
+	s.phases = []phase{{tasks: tasks, run: func(w *worker, task int) {
 		from, to := share(op.Vocabulary, tasks, task)
 		clear(table.Floats[from*op.Dim : to*op.Dim])
 		for i, id := range ids.Ints {
@@ -141,7 +141,7 @@ func (l *lowering) dropout(op plan.Dropout, instr plan.Instr) {
 	s, in, out := l.operands(instr)
 	blocks, threshold, factor := ceilDiv(op.N, op.Block), op.Threshold(), 1/(1-op.Rate)
 	tasks := tasksFor(blocks, op.Block)
-	s.phases = []phase{{tasks, func(w *worker, task int) {
+	s.phases = []phase{{tasks: tasks, run: func(w *worker, task int) {
 		stream := rng.Stream(op.Stream).Sub(uint64(in[1].Ints[0]))
 		first, end := share(blocks, tasks, task)
 		from, to := first*op.Block, min(end*op.Block, op.N)

@@ -58,6 +58,7 @@ func lower(source *plan.Plan) (*program, error) {
 	for _, c := range l.convs {
 		c.survey()
 	}
+	l.schedulePacking()
 	l.overwriteSpentInputs()
 	l.assign()
 	return l.program, nil

@@ -30,29 +30,41 @@ func (l *lowering) batchStats(x *expr) *buffer {
 	o := &observer{x: x}
 	s := l.observe("batch_stats", x, o)
 	stats := l.temporary(s, 2*x.cols)
-	s.after = append(s.after, func() { o.moments(s.sink.slabs, stats.Floats) })
+	s.phases = append(s.phases, o.eachColumn(s.sink.slabs, func(c int) {
+		stats.Floats[c], stats.Floats[x.cols+c] = o.moments(s.sink.slabs, c)
+	}))
 	if b != nil && l.values[b.id].Storage != plan.State {
 		l.statistics[b], stats.shared = stats, true
 	}
 	return stats
 }
 
-// moments moves every slab's sums to the first slab's pivot, in float64, and adds them.
-func (o *observer) moments(slabs []int, stats []float32) {
-	cols, rows, stride := o.x.cols, float64(o.x.rows), o.slab(0).Stride
-	for c := range cols {
-		partials := o.partials.Floats[c:]
-		origin := float64(partials[pivotRow*stride])
-		var sum, squares float64
-		for i := range len(slabs) - 1 {
-			slab, count := partials[i*slabRows*stride:], float64(slabs[i+1]-slabs[i])
-			first, shift := float64(slab[0]), float64(slab[pivotRow*stride])-origin
-			sum += first + count*shift
-			squares += float64(slab[stride]) + shift*(2*first+count*shift)
+// eachColumn returns a phase that gathers the slabs' sums, column by column.
+func (o *observer) eachColumn(slabs []int, gather func(c int)) phase {
+	const cost = 32 // of reading one slab's sums, which another core may hold, in floats of elementwise work
+	lines := ceilDiv(o.x.cols, kernel.Panel)
+	tasks := tasksFor(lines, kernel.Panel*len(slabs)*cost)
+	return phase{tasks: tasks, run: func(_ *worker, task int) {
+		first, end := share(lines, tasks, task)
+		for c := first * kernel.Panel; c < min(end*kernel.Panel, o.x.cols); c++ {
+			gather(c)
 		}
-		mean := sum / rows
-		stats[c], stats[cols+c] = float32(origin+mean), float32(max(squares/rows-mean*mean, 0))
+	}}
+}
+
+// moments moves every slab's sums of a column to the first slab's pivot, in float64, and adds them.
+func (o *observer) moments(slabs []int, c int) (mean, variance float32) {
+	rows, stride, partials := float64(o.x.rows), padded(o.x.cols), o.partials.Floats[c:]
+	origin := float64(partials[pivotRow*stride])
+	var sum, squares float64
+	for i := range len(slabs) - 1 {
+		slab, count := partials[i*slabRows*stride:], float64(slabs[i+1]-slabs[i])
+		first, shift := float64(slab[0]), float64(slab[pivotRow*stride])-origin
+		sum += first + count*shift
+		squares += float64(slab[stride]) + shift*(2*first+count*shift)
 	}
+	offset := sum / rows
+	return float32(origin + offset), float32(max(squares/rows-offset*offset, 0))
 }
 
 func inverseDeviation(n plan.Norm, stats *buffer, c int) float64 {
@@ -105,17 +117,14 @@ func (l *lowering) normGradParams(n plan.Norm, in, out []plan.ID) {
 	o := &observer{weight: l.view(in[0], n.C), x: l.view(in[1], n.C), centre: stats}
 	s := l.observe("batch_norm_grad_params", o.weight, o)
 	dgamma, dbeta := s.writes(l.buffers[out[0]]), s.writes(l.buffers[out[1]])
-	s.after = append(s.after, func() {
-		stride := o.slab(0).Stride
-		for c := range n.C {
-			var sum, products float64
-			for at := c; at < len(o.partials.Floats); at += slabRows * stride {
-				sum += float64(o.partials.Floats[at])
-				products += float64(o.partials.Floats[at+stride])
-			}
-			dgamma.Floats[c], dbeta.Floats[c] = float32(products*inverseDeviation(n, stats, c)), float32(sum)
+	s.phases = append(s.phases, o.eachColumn(s.sink.slabs, func(c int) {
+		var sum, products float64
+		for at, stride := c, padded(n.C); at < len(o.partials.Floats); at += slabRows * stride {
+			sum += float64(o.partials.Floats[at])
+			products += float64(o.partials.Floats[at+stride])
 		}
-	})
+		dgamma.Floats[c], dbeta.Floats[c] = float32(products*inverseDeviation(n, stats, c)), float32(sum)
+	}))
 }
 
 func (l *lowering) normGradData(n plan.Norm, in []plan.ID) *expr {

@@ -23,7 +23,7 @@ func (l *lowering) optimize(op plan.Optimize, instr plan.Instr) {
 	}
 	l.scratch = max(l.scratch, taskFloats)
 	tasks := min(len(runs), tasksFor(total, 1))
-	s.phases = []phase{{tasks, func(w *worker, task int) {
+	s.phases = []phase{{tasks: tasks, run: func(w *worker, task int) {
 		first, end := share(len(runs), tasks, task)
 		for _, r := range runs[first:end] {
 			var m kernel.Operands

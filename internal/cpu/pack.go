@@ -1,11 +1,47 @@
 package cpu
 
-import "handoff/internal/cpu/kernel"
+import (
+	"slices"
+
+	"handoff/internal/cpu/kernel"
+)
+
+// schedulePacking has each convolution's weights packed during the convolution before it, and their
+// gradient unpacked during the one after, by threads that would otherwise wait for its last tasks.
+// Where a step on the way touches them, that work is a phase of the convolution's own step.
+func (l *lowering) schedulePacking() {
+	untouched := func(b *buffer, from, to int) bool {
+		return !slices.ContainsFunc(l.steps[from:to], func(s *step) bool { return slices.Contains(s.uses, b) })
+	}
+	lend := func(host *step, work phase, uses ...*buffer) {
+		host.phases[0], host.uses = host.phases[0].withSpare(work), append(host.uses, uses...)
+	}
+	var packFirst []*conv
+	for i, c := range l.convs {
+		if c.out != nil {
+			if i > 0 && untouched(c.weights, l.convs[i-1].step.index, c.step.index) {
+				lend(l.convs[i-1].step, c.eachPanel(c.pack), c.weights, c.packed)
+			} else {
+				packFirst = append(packFirst, c)
+			}
+		}
+		if c.partner != nil {
+			if i+1 < len(l.convs) && c.step.usesOnce(c.gradient) && untouched(c.gradient, c.step.index+1, l.convs[i+1].step.index+1) {
+				lend(l.convs[i+1].step, c.eachPanel(c.unpack), c.partials, c.gradient)
+			} else {
+				c.step.phases = append(c.step.phases, c.eachPanel(c.unpack))
+			}
+		}
+	}
+	for _, c := range packFirst {
+		c.step.phases = slices.Insert(c.step.phases, 0, c.eachPanel(c.pack))
+	}
+}
 
 // eachPanel returns a phase over the panels of the weights.
 func (c *conv) eachPanel(do func(w *worker, panel int)) phase {
 	tasks := tasksFor(c.panels, 4*c.panelSize)
-	return phase{tasks, func(w *worker, task int) {
+	return phase{tasks: tasks, run: func(w *worker, task int) {
 		for panel, end := share(c.panels, tasks, task); panel < end; panel++ {
 			do(w, panel)
 		}

@@ -15,7 +15,7 @@ func (b Backend) Peak() float64 {
 	)
 	threads := newPool(b.Threads, func() *worker { return newWorker(b.Portable, (depth+rows)*kernel.Panel) })
 	defer threads.close()
-	burn := phase{threads.resize(), func(w *worker, _ int) {
+	burn := phase{tasks: threads.resize(), run: func(w *worker, _ int) {
 		w.Multiply(&kernel.Product{
 			Rows: rows, Cols: kernel.Panel, Depth: depth, Segments: products, Batch: 1,
 			A: kernel.Operand{Data: w.scratch, Row: depth, Step: 1},

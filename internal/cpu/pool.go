@@ -9,14 +9,29 @@ import (
 	"handoff/internal/cpu/kernel"
 )
 
-// patience is how long a thread spins before it sleeps. It covers the gaps between the phases of a
-// run, and costs little when the thread that is awaited has lost its core to another process.
-const patience = 100 * time.Microsecond
+// A waiting thread spins, then offers its core to other processes between looks, and only then sleeps.
+// Its patience outlasts the longest tasks, because waking a thread costs a few per cent of a run.
+const (
+	spinning = 50 * time.Microsecond
+	patience = 5 * time.Millisecond
+)
 
 // phase is a set of independent tasks.
 type phase struct {
 	tasks int
+	spare int // so many of the last tasks are short, and are left until the others are all claimed
 	run   func(w *worker, task int)
+}
+
+// withSpare returns ph with the tasks of another phase as spare ones.
+func (ph phase) withSpare(other phase) phase {
+	return phase{tasks: ph.tasks + other.tasks, spare: ph.spare + other.tasks, run: func(w *worker, task int) {
+		if task < ph.tasks {
+			ph.run(w, task)
+		} else {
+			other.run(w, task-ph.tasks)
+		}
+	}}
 }
 
 // pool runs phases on the calling thread and on helpers. Threads claim tasks one by one, and the
@@ -28,8 +43,8 @@ type pool struct {
 	helpers   []*helper
 	exited    sync.WaitGroup
 
-	current    phase // read only by a thread that holds one of its tasks
-	unclaimed  span
+	current    phase   // read only by a thread that holds one of its tasks
+	unclaimed  [2]span // the ordinary tasks, and the spare ones
 	unfinished atomic.Int64
 	active     atomic.Int64 // how many of the helpers take part
 	closed     atomic.Bool
@@ -40,7 +55,7 @@ type pool struct {
 // one phase to the next a thread tends to work on the same rows, which are still in its cache.
 type span struct{ bounds atomic.Uint64 } // the first task in the low half, and one past the last in the high
 
-func (s *span) reset(tasks int) { s.bounds.Store(uint64(tasks) << 32) }
+func (s *span) reset(first, end int) { s.bounds.Store(uint64(end)<<32 | uint64(first)) }
 
 func (s *span) empty() bool {
 	bounds := s.bounds.Load()
@@ -76,15 +91,17 @@ type sleeper struct {
 // await returns once ready has been true.
 func (s *sleeper) await(ready func() bool) {
 	for start := time.Now(); !ready(); {
-		if time.Since(start) < patience {
+		switch waited := time.Since(start); {
+		case waited < spinning:
 			kernel.Pause()
-			continue
+		case waited < patience && yield():
+		default:
+			s.asleep.Store(true)
+			if !ready() || !s.asleep.CompareAndSwap(true, false) {
+				<-s.alarm
+			}
+			start = time.Now()
 		}
-		s.asleep.Store(true)
-		if !ready() || !s.asleep.CompareAndSwap(true, false) {
-			<-s.alarm
-		}
-		start = time.Now()
 	}
 }
 
@@ -122,7 +139,8 @@ func (p *pool) help(h *helper) {
 	defer kernel.FlushDenormals().Restore()
 	w := p.newWorker()
 	needed := func() bool {
-		return !p.unclaimed.empty() && int64(h.index) < p.active.Load() || p.closed.Load()
+		idle := p.unclaimed[0].empty() && p.unclaimed[1].empty()
+		return !idle && int64(h.index) < p.active.Load() || p.closed.Load()
 	}
 	for h.await(needed); !p.closed.Load(); h.await(needed) {
 		p.work(w, h.index%2 == 0)
@@ -130,10 +148,13 @@ func (p *pool) help(h *helper) {
 }
 
 func (p *pool) work(w *worker, fromEnd bool) {
-	for task, ok := p.unclaimed.claim(fromEnd); ok; task, ok = p.unclaimed.claim(fromEnd) {
-		p.current.run(w, task)
-		if p.unfinished.Add(-1) == 0 {
-			p.finished.wake()
+	for i := range p.unclaimed {
+		tasks := &p.unclaimed[i]
+		for task, ok := tasks.claim(fromEnd); ok; task, ok = tasks.claim(fromEnd) {
+			p.current.run(w, task)
+			if p.unfinished.Add(-1) == 0 {
+				p.finished.wake()
+			}
 		}
 	}
 }
@@ -149,7 +170,8 @@ func (p *pool) run(ph phase) {
 	}
 	p.current = ph
 	p.unfinished.Store(int64(ph.tasks))
-	p.unclaimed.reset(ph.tasks)
+	p.unclaimed[0].reset(0, ph.tasks-ph.spare)
+	p.unclaimed[1].reset(ph.tasks-ph.spare, ph.tasks)
 	for _, h := range p.helpers[:helpers] {
 		h.wake()
 	}

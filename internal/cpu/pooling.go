@@ -40,7 +40,7 @@ func (l *lowering) pooling(instr plan.Instr) {
 	}
 	l.scratch = max(l.scratch, 3*p.outW*p.C)
 	tasks := tasksFor(p.N, p.H*p.W*p.C)
-	s.phases = []phase{{tasks, func(w *worker, task int) {
+	s.phases = []phase{{tasks: tasks, run: func(w *worker, task int) {
 		for image, end := share(p.N, tasks, task); image < end; image++ {
 			for y := range p.outH {
 				row(w, image, y)

@@ -92,7 +92,7 @@ func scan(rows, cols int) (*sink, phase) {
 	for i := range tasks + 1 {
 		s.slabs = append(s.slabs, rows*i/tasks)
 	}
-	return s, phase{tasks, func(w *worker, slab int) {
+	return s, phase{tasks: tasks, run: func(w *worker, slab int) {
 		for row, end := s.slabs[slab], s.slabs[slab+1]; row < end; row += blockRows {
 			s.finish(w, slab, block{row: row, rows: min(blockRows, end-row), cols: cols})
 		}
