@@ -88,6 +88,9 @@ func register(name string, d definition) {
 // Names lists the losses.
 func Names() []string { return slices.Sorted(maps.Keys(definitions)) }
 
+// Reads reports whether the loss of that name reads a feed.
+func Reads(name, feed string) bool { return slices.Contains(definitions[name].Feeds, feed) }
+
 // Loss is a loss with its settings resolved for a problem.
 type Loss struct {
 	Traits

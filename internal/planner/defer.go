@@ -235,7 +235,7 @@ func (c *comparison) jointNet(key string, m *config.Method) (net, error) {
 			return n, err
 		}
 	}
-	if m.Impute != "" || m.Method == loss.LSH {
+	if m.Impute != "" || loss.Reads(m.Loss(), loss.FeedExpertError) {
 		if n.inputs[train.ExpertModelInput], err = c.secondNet(key, m, train.ExpertCorrect, true); err != nil {
 			return n, err
 		}
