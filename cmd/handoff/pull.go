@@ -24,7 +24,11 @@ func pullCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return flags.pullAndPrint(cmd, client, status)
+		results, err := client.Pull(cmd.Context(), status.ID, flags.options)
+		if err != nil {
+			return err
+		}
+		return flags.print(cmd, status, results)
 	})
 	return cmd
 }
@@ -46,18 +50,14 @@ func addPullFlags(cmd *cobra.Command) *pullFlags {
 // checkOut refuses a folder that cannot be written, before any work is done for it.
 func (f *pullFlags) checkOut() error { return pull.CheckFolder(f.options.Out) }
 
-// pullAndPrint pulls a sweep, and prints its tables and verdicts, or its status and results as JSON.
-func (f *pullFlags) pullAndPrint(cmd *cobra.Command, client *pipeline.Client, status pipeline.Status) error {
-	results, err := client.Pull(cmd.Context(), status.ID, f.options)
-	if err != nil {
-		return err
-	}
+// print shows a sweep's tables and verdicts, or its status and results as JSON.
+func (f *pullFlags) print(cmd *cobra.Command, status pipeline.Status, results *pipeline.Results) error {
 	if *f.json {
 		return command.PrintJSON(cmd, struct {
 			pipeline.Status
 			Results *pipeline.Results `json:"results"`
 		}{status, results})
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%sThe results of sweep %s are in %s; report.html shows them all.\n", results, status.ID, f.options.Out)
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%sThe results of sweep %s are in %s; report.html shows them all.\n", results, status.ID, f.options.Out)
 	return err
 }

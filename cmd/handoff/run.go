@@ -3,14 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"handoff/internal/cluster"
-	"handoff/internal/storage"
 	"handoff/pipeline"
 	"handoff/workers"
 )
@@ -49,23 +47,35 @@ func (f runFlags) run(cmd *cobra.Command, client *pipeline.Client, config *pipel
 	// Pulling withdraws a result that it finds damaged, so another round computes it again.
 	const rounds = 3
 	for round := 1; ; round++ {
-		err := f.runOnce(cmd, client, config)
-		if !errors.Is(err, storage.ErrDamaged) || round == rounds {
+		status, err := f.execute(cmd, client, config)
+		if err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "%v; computing it again\n", err)
+		results, err := client.Pull(cmd.Context(), status.ID, f.pull.options)
+		if err != nil {
+			return err
+		}
+		switch missing := results.Missing(); {
+		case status.State != pipeline.Done || len(missing) == 0:
+			return cmp.Or(f.pull.print(cmd, status, results), sweepError(status))
+		case round == rounds:
+			return fmt.Errorf("the store keeps damaging %s; check its disk, and run 'handoff verify'", missing[0])
+		default:
+			fmt.Fprintf(&f.conn.stderr, "found damage in %s; computing it again\n", missing[0])
+		}
 	}
 }
 
-func (f runFlags) runOnce(cmd *cobra.Command, client *pipeline.Client, config *pipeline.Config) error {
+// execute submits a config as a new sweep, and takes that to its end.
+func (f runFlags) execute(cmd *cobra.Command, client *pipeline.Client, config *pipeline.Config) (pipeline.Status, error) {
 	ctx := cmd.Context()
 	id, err := f.submit(cmd, client, config, f.local.hasGPU)
 	if err != nil {
-		return err
+		return pipeline.Status{}, err
 	}
 	c, err := cluster.Open(ctx, f.conn.options())
 	if err != nil {
-		return err
+		return pipeline.Status{}, err
 	}
 	defer c.Close()
 	var worker *workers.Worker
@@ -79,16 +89,9 @@ func (f runFlags) runOnce(cmd *cobra.Command, client *pipeline.Client, config *p
 		if _, stays := c.Remove(ctx, id); stays == nil {
 			fmt.Fprintf(&f.conn.stderr, "removed sweep %s, which could not start\n", id)
 		}
-		return err
+		return pipeline.Status{}, err
 	}
-	status, err := f.advance(ctx, client, worker, id)
-	if err != nil {
-		return err
-	}
-	if err := f.pull.pullAndPrint(cmd, client, status); err != nil {
-		return err
-	}
-	return sweepError(status)
+	return f.advance(ctx, client, worker, id)
 }
 
 // advance takes a sweep to its end and shows its progress. It runs and closes the worker, if there

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"handoff/internal/storage"
 	"handoff/internal/version"
 	"handoff/pipeline"
 )
@@ -185,4 +186,22 @@ func TestBench(t *testing.T) {
 	if got.Parameters != 78_042 || !(got.Rate > 0) || got.Memory < 1 || !(total > 0.999 && total < 1.001) {
 		t.Errorf("got %+v, whose shares sum to %v", got, total)
 	}
+}
+
+func TestRunComputesAgainWhatItFindsDamaged(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("sweep.yaml", steeredSweep)
+	const file = "models/default/seed-0/large.safetensors"
+	args := []string{"run", "sweep.yaml", "--set", "cases=", "--set", "cascade.rules=entropy", "--weights", "--out"}
+	u.run(0, append(args, "before")...)
+	weights := u.read("before/" + file)
+	u.write(".handoff/"+storage.BlobOf([]byte(weights)).Name(), "rot")
+
+	_, stderr := u.run(0, append(args, "after")...)
+	contains(t, stderr, "found damage in large's weights")
+	if u.read("after/"+file) != weights {
+		t.Error("the weights differ")
+	}
+	u.sameResults("before", "after")
 }
