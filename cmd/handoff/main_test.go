@@ -22,12 +22,12 @@ func TestMain(m *testing.M) {
 
 // user is someone at a shell in an empty folder, with none of the developer's settings.
 type user struct {
-	t   *testing.T
+	t   testing.TB
 	dir string
 	env []string
 }
 
-func newUser(t *testing.T) *user {
+func newUser(t testing.TB) *user {
 	dir := t.TempDir()
 	return &user{t, dir, []string{asHandoff + "=1", "HOME=" + dir, "HANDOFF_CACHE=" + filepath.Join(dir, "cache")}}
 }
@@ -89,7 +89,7 @@ func (u *user) sameResults(a, b string) {
 	}
 }
 
-func contains(t *testing.T, text string, parts ...string) {
+func contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {

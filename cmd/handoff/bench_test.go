@@ -1,0 +1,57 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"handoff/internal/dataset/datatest"
+	"handoff/internal/testserver"
+)
+
+// BenchmarkTrainingJob sets a whole job, with loading, augmentation and checkpoints, beside bench, and
+// the job on two threads beside itself on one. It reports the median and range of the rounds' ratios.
+func BenchmarkTrainingJob(b *testing.B) {
+	const rows, epochs = 10_240, 2
+	u := newUser(b)
+	u.write("job.yaml", fmt.Sprintf(`data: {source: cifar10, path: %s, holdout: 100}
+train: {epochs: %d, batch_size: 128, nesterov: true, augment: [crop, flip]}
+models: {net: {arch: resnet8}}
+expert: {kind: classes, first: 1}
+cascade: {models: [net, expert], rules: [confidence]}
+`, datatest.CIFAR10(b, rows+100, 100), epochs))
+
+	job := func(threads string) float64 {
+		u.run(0, "run", "job.yaml", "--device", "cpu", "--store", b.TempDir(), "--threads", threads, "--checkpoint-interval", "3s", "--listen", "off")
+		var provenance struct {
+			Jobs []struct {
+				Label   string
+				Seconds float64
+			}
+		}
+		testserver.Must(b, json.Unmarshal([]byte(u.read("results/provenance.json")), &provenance))
+		for _, j := range provenance.Jobs {
+			if strings.HasPrefix(j.Label, "train ") {
+				return rows * epochs / j.Seconds
+			}
+		}
+		b.Fatal("nothing was trained")
+		return 0
+	}
+	ratios := map[string][]float64{}
+	for b.Loop() {
+		var bench struct {
+			Rate float64 `json:"images_per_second"`
+		}
+		u.json(0, &bench, "bench", "--device", "cpu", "--arch", "resnet8", "--batch", "128", "--threads", "2", "--steps", "80")
+		two := job("2")
+		ratios["job/bench"], ratios["two/one"] = append(ratios["job/bench"], two/bench.Rate), append(ratios["two/one"], two/job("1"))
+	}
+	for name, all := range ratios {
+		slices.Sort(all)
+		b.ReportMetric(all[len(all)/2], name)
+		b.Logf("%s from %.2f to %.2f", name, all[0], all[len(all)-1])
+	}
+}
