@@ -50,7 +50,7 @@ func scaledDown(t *testing.T, name string) []string {
 	switch name {
 	case "quickstart":
 		return []string{"data.glyphs={train: 100, test: 30}", "data.holdout=30"}
-	case "fashion-mnist", "mnist-accurate", "expert-fashion-mnist":
+	case "fashion-mnist", "mnist-accurate", "expert-fashion-mnist", "reproduce-mnist":
 		return mnist()
 	case "cifar100-label-noise", "cifar100-three-stages":
 		return cifar100()
@@ -67,11 +67,15 @@ func scaledDown(t *testing.T, name string) []string {
 		return append(cifar10(), "expert.first=5")
 	case "expert-cifar10-size":
 		return append(cifar10(), "sweep.data.train_size=[10, 30]")
+	case "reproduce-cascades", "reproduce-three-stages":
+		return []string{"data.path=" + datatest.CIFAR10(t, 60, 24), "data.holdout=10", "data.train_size=", "models.large.train.epochs=1"}
+	case "reproduce-expert-classes", "reproduce-expert-size":
+		return append(cifar10(), "data.train_size=20", "expert.first=5")
 	case "expert-cifar100":
 		return append(cifar100(), "models.classifier.arch=wrn10-1", "models.second.arch=wrn10-1", "expert.first=50")
-	case "expert-cifar10h":
+	case "expert-cifar10h", "reproduce-cifar10h":
 		return append(cifar10(), "expert.file="+datatest.Votes(t, 24, 10), "data.holdout=5")
-	case "expert-hate-speech":
+	case "expert-hate-speech", "reproduce-hate-speech":
 		return []string{"data.path=" + datatest.HateSpeech(t, 120), "models.classifier.filters=8"}
 	case "expert-gaussians":
 		return []string{}
