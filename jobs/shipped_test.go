@@ -42,7 +42,7 @@ func scaledDown(t *testing.T, name string) []string {
 		return []string{"data.path=" + datatest.MNIST(t, 60, 20), "data.holdout=20", "data.train_size="}
 	}
 	cifar10 := func() []string {
-		return []string{"data.path=" + datatest.CIFAR10(t, 30, 24), "data.holdout=10", "models.classifier.arch=wrn10-1", "models.second.arch=wrn10-1"}
+		return []string{"data.path=" + datatest.CIFAR10(t, 30, 24), "data.holdout=10", "models.classifier.arch=wrn10-1", "models.second={arch: wrn10-1}"}
 	}
 	cifar100 := func() []string {
 		return []string{"data.path=" + datatest.CIFAR100(t, 120, 20), "data.holdout=20", "data.train_size=24"}
