@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"handoff/internal/testserver"
+	"handoff/internal/cluster/testserver"
 )
 
 // service is an entry of 'docker-compose config'.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"handoff/internal/testserver"
+	"handoff/internal/cluster/testserver"
 )
 
 // resource is the fields of any kind that decide what runs. Module schema checks them all.

@@ -20,8 +20,8 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/testserver"
-	"handoff/internal/toy"
+	"handoff/internal/cluster/testserver"
+	"handoff/internal/cluster/toy"
 )
 
 var must, eventually = testserver.Must, testserver.Eventually

@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"handoff/internal/cluster"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/testserver"
-	"handoff/internal/toy"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
+	"handoff/internal/cluster/testserver"
+	"handoff/internal/cluster/toy"
 )
 
 func (m *machine) sbatch(env variables, args ...string) *testserver.Process {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"handoff/gpu/internal/gputest"
-	"handoff/internal/conformance"
-	"handoff/internal/plan"
+	"handoff/internal/nn/conformance"
+	"handoff/internal/nn/lowered"
 )
 
 func open(t *testing.T) *gpu {
@@ -20,7 +20,7 @@ func open(t *testing.T) *gpu {
 	return d
 }
 
-func backendOf(t *testing.T, d *gpu, precision string) plan.Backend {
+func backendOf(t *testing.T, d *gpu, precision string) lowered.Backend {
 	t.Helper()
 	b, err := d.Backend(t.Context(), precision, nil)
 	gputest.Must(t, err)

@@ -17,7 +17,7 @@ import (
 	"handoff/gpu/internal/diskcache"
 	"handoff/gpu/internal/dynlib"
 	"handoff/internal/fault"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 //go:embed kernels
@@ -68,7 +68,7 @@ func (d *gpu) Name() string { return d.card.Name }
 
 // Backend returns the backend for a precision, "bf16" or "fp32". It serves the job that ctx belongs
 // to. Unless profile is nil, runs wait for each launch and tell it how long that took.
-func (d *gpu) Backend(ctx context.Context, precision string, profile func(op, shape string, took time.Duration)) (plan.Backend, error) {
+func (d *gpu) Backend(ctx context.Context, precision string, profile func(op, shape string, took time.Duration)) (lowered.Backend, error) {
 	switch {
 	case precision != "bf16" && precision != "fp32":
 		return nil, fault.Inputf("the precision is %q, and must be bf16 or fp32", precision)
@@ -82,7 +82,7 @@ func (d *gpu) Backend(ctx context.Context, precision string, profile func(op, sh
 func (d *gpu) Close() error { return d.card.Close() }
 
 type backend struct {
-	ctx     context.Context // plan.Backend takes none, and opening a session can take seconds
+	ctx     context.Context // lowered.Backend takes none, and opening a session can take seconds
 	device  *gpu
 	bf16    bool
 	profile func(op, shape string, took time.Duration)
@@ -90,7 +90,7 @@ type backend struct {
 
 func (backend) Name() string { return "cuda" }
 
-func (b backend) Open(plans []*plan.Plan, pinned []byte) (plan.Session, error) {
+func (b backend) Open(plans []*lowered.Plan, pinned []byte) (lowered.Session, error) {
 	s := &session{backend: b, card: b.device.card, tables: map[string]*table{}}
 	if err := s.open(plans, pinned); err != nil {
 		_ = s.Close() // after a fault of the device, this only repeats it

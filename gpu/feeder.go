@@ -4,7 +4,7 @@ package gpu
 
 import (
 	"handoff/gpu/internal/driver"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // feedSlots is how many runs the host may be ahead of the device.
@@ -53,7 +53,7 @@ func (s *slot) open(scope *driver.Scope, budget *budget, bytes int) (err error) 
 }
 
 // send queues a program's feeds on the stream that will run it.
-func (f *feeder) send(compute driver.Stream, p *program, feeds plan.Feeds) error {
+func (f *feeder) send(compute driver.Stream, p *program, feeds lowered.Feeds) error {
 	if p.feeds.bytes == 0 {
 		return nil
 	}
@@ -66,9 +66,9 @@ func (f *feeder) send(compute driver.Stream, p *program, feeds plan.Feeds) error
 		v := &p.Values[id]
 		into, data := s.pinned[p.Addresses[id]-p.feeds.address:], feeds[v.Name]
 		switch v.Type {
-		case plan.Int32:
+		case lowered.Int32:
 			copy(into, driver.Bytes(data.Ints))
-		case plan.Uint8:
+		case lowered.Uint8:
 			copy(into, data.Bytes)
 		default:
 			copy(into, driver.Bytes(data.Floats))

@@ -9,41 +9,41 @@ import (
 	"testing"
 
 	"handoff/gpu/internal/gputest"
-	"handoff/internal/plan"
-	"handoff/internal/reference"
+	"handoff/internal/nn/lowered"
+	"handoff/internal/nn/reference"
 	"handoff/internal/rng"
 )
 
 // columnSums returns a plan with each kind of sum down the columns of an array that is fed as "x".
-func columnSums(images, side, channels int) *plan.Plan {
-	p := &plan.Plan{Name: "sums", Outputs: map[string]plan.ID{}}
+func columnSums(images, side, channels int) *lowered.Plan {
+	p := &lowered.Plan{Name: "sums", Outputs: map[string]lowered.ID{}}
 	rows := images * side * side
-	output := func(name string, n int) plan.ID {
-		p.Outputs[name] = p.Add(plan.Value{Shape: []int{n}})
+	output := func(name string, n int) lowered.ID {
+		p.Outputs[name] = p.Add(lowered.Value{Shape: []int{n}})
 		return p.Outputs[name]
 	}
-	emit := func(op plan.Op, in []plan.ID, out ...plan.ID) {
-		p.Instrs = append(p.Instrs, plan.Instr{Op: op, In: in, Out: out})
+	emit := func(op lowered.Op, in []lowered.ID, out ...lowered.ID) {
+		p.Instrs = append(p.Instrs, lowered.Instr{Op: op, In: in, Out: out})
 	}
-	fed := p.Add(plan.Value{Name: "x", Shape: []int{rows, channels}, Storage: plan.Feed})
-	x, stats := p.Add(plan.Value{Shape: []int{rows, channels}, Type: plan.Activation}), output("stats", 2*channels)
+	fed := p.Add(lowered.Value{Name: "x", Shape: []int{rows, channels}, Storage: lowered.Feed})
+	x, stats := p.Add(lowered.Value{Shape: []int{rows, channels}, Type: lowered.Activation}), output("stats", 2*channels)
 	means := output("means", channels)
-	window := plan.Window{N: images, H: side, W: side, C: channels, KH: 3, KW: 3, StrideH: 1, StrideW: 1, PadH: 1, PadW: 1}
+	window := lowered.Window{N: images, H: side, W: side, C: channels, KH: 3, KW: 3, StrideH: 1, StrideW: 1, PadH: 1, PadW: 1}
 
-	emit(plan.Unary{N: rows * channels}, []plan.ID{fed}, x)
-	emit(plan.BatchStats{Rows: rows, C: channels}, []plan.ID{x}, stats)
-	emit(plan.Sum{View: plan.View{Outer: 1, Mid: rows, Inner: channels}, Scale: 1 / float32(rows)}, []plan.ID{x, plan.None}, means)
-	emit(plan.BatchNormGradParams{Norm: plan.Norm{Rows: rows, C: channels, Eps: 1e-5}},
-		[]plan.ID{x, x, stats, means, means, plan.None}, output("dgamma", channels), output("dbeta", channels))
-	emit(plan.ConvGradWeights{ConvShape: plan.ConvShape{Window: window, Filters: channels, Groups: channels}},
-		[]plan.ID{x, x}, output("dw", 9*channels))
+	emit(lowered.Unary{N: rows * channels}, []lowered.ID{fed}, x)
+	emit(lowered.BatchStats{Rows: rows, C: channels}, []lowered.ID{x}, stats)
+	emit(lowered.Sum{View: lowered.View{Outer: 1, Mid: rows, Inner: channels}, Scale: 1 / float32(rows)}, []lowered.ID{x, lowered.None}, means)
+	emit(lowered.BatchNormGradParams{Norm: lowered.Norm{Rows: rows, C: channels, Eps: 1e-5}},
+		[]lowered.ID{x, x, stats, means, means, lowered.None}, output("dgamma", channels), output("dbeta", channels))
+	emit(lowered.ConvGradWeights{ConvShape: lowered.ConvShape{Window: window, Filters: channels, Groups: channels}},
+		[]lowered.ID{x, x}, output("dw", 9*channels))
 	return p
 }
 
-func outputsOf(t *testing.T, b plan.Backend, p *plan.Plan, x []float32) map[string][]float32 {
-	session, err := b.Open([]*plan.Plan{p}, nil)
+func outputsOf(t *testing.T, b lowered.Backend, p *lowered.Plan, x []float32) map[string][]float32 {
+	session, err := b.Open([]*lowered.Plan{p}, nil)
 	gputest.Must(t, err)
-	err = session.Run(p, plan.Feeds{"x": {Floats: x}})
+	err = session.Run(p, lowered.Feeds{"x": {Floats: x}})
 	outputs := map[string][]float32{}
 	for name, id := range p.Outputs {
 		outputs[name] = make([]float32, p.Values[id].Len())

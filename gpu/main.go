@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"handoff/internal/command"
-	"handoff/internal/device"
-	"handoff/internal/job"
-	"handoff/internal/kinds"
-	"handoff/internal/plan"
-	"handoff/internal/runner"
+	"handoff/internal/cli/command"
+	"handoff/internal/cli/device"
+	"handoff/internal/cluster/runner"
+	"handoff/internal/jobs/handlers"
+	"handoff/internal/jobs/job"
+	"handoff/internal/nn/lowered"
 	"handoff/internal/version"
 )
 
@@ -24,7 +24,7 @@ import (
 func Main() {
 	d := cuda()
 	runner.ServeIfChild(func() (runner.Config, error) {
-		set := kinds.OnDevice(func(ctx context.Context, precision string) (plan.Backend, error) {
+		set := handlers.OnDevice(func(ctx context.Context, precision string) (lowered.Backend, error) {
 			return d.Backend(ctx, device.Options{Precision: precision})
 		})
 		name, err := d.Name()
@@ -47,7 +47,7 @@ func cuda() device.Device {
 			}
 			return card.Name(), nil
 		},
-		Backend: func(ctx context.Context, o device.Options) (plan.Backend, error) {
+		Backend: func(ctx context.Context, o device.Options) (lowered.Backend, error) {
 			card, err := open()
 			if err != nil {
 				return nil, err

@@ -11,7 +11,7 @@ import (
 	"handoff/gpu/internal/driver"
 	"handoff/gpu/internal/lower"
 	"handoff/gpu/internal/tune"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 
 // open lowers the plans twice: first to learn their convolutions and about how much memory they
 // need, and again once it is known how each convolution is solved.
-func (s *session) open(plans []*plan.Plan, pinned []byte) error {
+func (s *session) open(plans []*lowered.Plan, pinned []byte) error {
 	var problems []cudnn.Problem
 	programs, layout, err := s.lower(plans, func(p cudnn.Problem) (int, bool) {
 		if !slices.Contains(problems, p) {
@@ -68,7 +68,7 @@ func (s *session) open(plans []*plan.Plan, pinned []byte) error {
 	return s.card.Do(func() error { return s.allocate(layout) })
 }
 
-func (s *session) lower(plans []*plan.Plan, useCuDNN func(cudnn.Problem) (int, bool)) ([]*lower.Program, lower.Layout, error) {
+func (s *session) lower(plans []*lowered.Plan, useCuDNN func(cudnn.Problem) (int, bool)) ([]*lower.Program, lower.Layout, error) {
 	programs := make([]*lower.Program, len(plans))
 	for i, p := range plans {
 		var err error
@@ -132,12 +132,12 @@ func (s *session) place(p *program, base driver.Pointer, offsets []int) (err err
 		}
 		p.Addresses[id] = base + driver.Pointer(offsets[id])
 		switch {
-		case v.Storage == plan.Const:
+		case v.Storage == lowered.Const:
 			err = s.card.Stream.Upload(p.Addresses[id], driver.Bytes(v.Data))
-		case v.Storage == plan.Feed:
-			p.fed = append(p.fed, plan.ID(id))
-		case v.Storage == plan.Temp && s.device.debug:
-			p.Addresses[id], err = s.device.budget.alloc(&s.scope, p.Bytes(plan.ID(id)))
+		case v.Storage == lowered.Feed:
+			p.fed = append(p.fed, lowered.ID(id))
+		case v.Storage == lowered.Temp && s.device.debug:
+			p.Addresses[id], err = s.device.budget.alloc(&s.scope, p.Bytes(lowered.ID(id)))
 		}
 		if err != nil {
 			return err

@@ -7,15 +7,15 @@ import (
 
 	"handoff/gpu/internal/card"
 	"handoff/gpu/internal/driver"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // program is one of a session's plans, on the device.
 type program struct {
 	card.Placed
-	source *plan.Plan
+	source *lowered.Plan
 	feeds  array
-	fed    []plan.ID
+	fed    []lowered.ID
 
 	scope driver.Scope // of the steps and the graph
 	steps card.Steps   // nil until the first run
@@ -44,7 +44,7 @@ func (s *session) run(p *program) (err error) {
 
 func (s *session) bind(p *program) (err error) {
 	for id, v := range p.Values {
-		if v.Storage != plan.Table {
+		if v.Storage != lowered.Table {
 			continue
 		}
 		t, ok := s.tables[v.Name]

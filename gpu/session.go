@@ -10,7 +10,7 @@ import (
 
 	"handoff/gpu/internal/card"
 	"handoff/gpu/internal/driver"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // array is a range of device memory.
@@ -25,7 +25,7 @@ type table struct {
 	scope   driver.Scope
 }
 
-// session implements plan.Session.
+// session implements lowered.Session.
 type session struct {
 	backend
 	card     *card.Card
@@ -123,7 +123,7 @@ func (s *session) dropTable(name string) error {
 	return errors.Join(err, old.scope.Close())
 }
 
-func (s *session) Run(source *plan.Plan, feeds plan.Feeds) error {
+func (s *session) Run(source *lowered.Plan, feeds lowered.Feeds) error {
 	at := slices.IndexFunc(s.programs, func(p *program) bool { return p.source == source })
 	if at < 0 {
 		return fmt.Errorf("plan %q is not one of this session's", source.Name)

@@ -20,11 +20,11 @@ import (
 	"handoff/gpu/internal/dynlib"
 	"handoff/gpu/internal/gputest"
 	"handoff/internal/fault"
-	"handoff/internal/graph"
-	"handoff/internal/loss"
-	"handoff/internal/model"
-	"handoff/internal/plan"
-	"handoff/internal/reference"
+	"handoff/internal/nn/graph"
+	"handoff/internal/nn/loss"
+	"handoff/internal/nn/lowered"
+	"handoff/internal/nn/model"
+	"handoff/internal/nn/reference"
 	"handoff/internal/rng"
 )
 
@@ -51,14 +51,14 @@ func count(t *testing.T, kind string) int {
 type trainer struct {
 	t *testing.T
 	gputest.Training
-	plan.Session
+	lowered.Session
 }
 
-func newTrainer(t *testing.T, b plan.Backend, pinned []byte) (trainer, error) {
+func newTrainer(t *testing.T, b lowered.Backend, pinned []byte) (trainer, error) {
 	gputest.Setting(t, "HANDOFF_TEST_DRIVER")
 	config := model.Config{Spec: model.Spec{Arch: "resnet8", Width: 8}, Input: gputest.Images(side), Classes: 3}
 	training := gputest.Train(t, config, batchRows)
-	session, err := b.Open([]*plan.Plan{training.Step}, pinned)
+	session, err := b.Open([]*lowered.Plan{training.Step}, pinned)
 	if err != nil {
 		return trainer{}, err
 	}
@@ -70,7 +70,7 @@ func newTrainer(t *testing.T, b plan.Backend, pinned []byte) (trainer, error) {
 	return trainer{t, training, session}, errors.Join(training.Write(session, training.Init(0)), session.Bind(graph.FeedImages, pixels))
 }
 
-func startTrainer(t *testing.T, b plan.Backend, pinned []byte) trainer {
+func startTrainer(t *testing.T, b lowered.Backend, pinned []byte) trainer {
 	t.Helper()
 	tr, err := newTrainer(t, b, pinned)
 	gputest.Must(t, err)
@@ -84,7 +84,7 @@ func (tr trainer) steps(first, last int) error {
 			rows[i] = int32((step*batchRows + i) % tableRows)
 			labels[i] = rows[i] % 3
 		}
-		feeds := plan.Feeds{
+		feeds := lowered.Feeds{
 			graph.FeedRows: {Ints: rows}, graph.FeedAffine: {Floats: slices.Repeat([]float32{1, 0, 0, 0, 1, 0}, batchRows)},
 			loss.FeedLabel: {Ints: labels}, loss.FeedWeight: {Floats: slices.Repeat([]float32{1}, batchRows)},
 		}
@@ -98,7 +98,7 @@ func (tr trainer) steps(first, last int) error {
 
 // state returns all of the session's state, as a checkpoint would.
 func (tr trainer) state() map[string][]float32 {
-	values, err := plan.States(tr.Step)
+	values, err := lowered.States(tr.Step)
 	gputest.Must(tr.t, err)
 	state := map[string][]float32{}
 	for _, v := range values {
@@ -145,7 +145,7 @@ func TestAStepIsOneGraphAndNoWait(t *testing.T) {
 
 	// Had a step been given another's feeds, the losses would not add up to the reference's.
 	gputest.Must(t, want.steps(1, 8))
-	ratio := tr.state()[graph.StateMeter][plan.MeterSum] / want.state()[graph.StateMeter][plan.MeterSum]
+	ratio := tr.state()[graph.StateMeter][lowered.MeterSum] / want.state()[graph.StateMeter][lowered.MeterSum]
 	if near := ratio > 0.9999 && ratio < 1.0001; !near {
 		t.Errorf("the summed loss is %v times the reference's", ratio)
 	}
@@ -250,7 +250,7 @@ func TestFailedLaunchesAreNamed(t *testing.T) {
 		t.Setenv("HANDOFF_TEST_FAILING_KERNEL", "sgd")
 		gputest.Must(t, tr.steps(2, 2))
 		// So no checkpoint can be made from what a failed step left.
-		wantMention(t, tr.Read(graph.StateMeter, make([]float32, plan.MeterLen)), "unspecified launch failure", "HANDOFF_CUDA_DEBUG")
+		wantMention(t, tr.Read(graph.StateMeter, make([]float32, lowered.MeterLen)), "unspecified launch failure", "HANDOFF_CUDA_DEBUG")
 	})
 }
 
@@ -278,7 +278,7 @@ func TestMemory(t *testing.T) {
 	}
 
 	t.Setenv("HANDOFF_TEST_GPU_MIB", "200")
-	_, err = b.Open([]*plan.Plan{gputest.Standard(t, "resnet56", 512).Step}, nil)
+	_, err = b.Open([]*lowered.Plan{gputest.Standard(t, "resnet56", 512).Step}, nil)
 	if wantMention(t, err, "needs 1.", "GiB of GPU memory", "micro_batch"); !fault.IsFinal(err) {
 		t.Error("a job that can never fit would be tried again")
 	}

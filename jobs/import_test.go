@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/config"
 	"handoff/internal/dataset/datatest"
 	"handoff/internal/fault"
-	"handoff/internal/job"
-	"handoff/internal/npy"
-	"handoff/internal/planner"
+	"handoff/internal/format/npy"
+	"handoff/internal/jobs/job"
+	"handoff/internal/pipeline/config"
+	"handoff/internal/pipeline/planner"
 )
 
 // theirFiles writes a data set of the source npy whose one feature is the label, and the predictions

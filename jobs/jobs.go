@@ -7,12 +7,12 @@ package jobs
 import (
 	"context"
 
-	"handoff/internal/cpu"
-	"handoff/internal/job"
-	"handoff/internal/kinds"
-	"handoff/internal/layout"
-	"handoff/internal/plan"
-	"handoff/internal/runner"
+	"handoff/internal/cluster/runner"
+	"handoff/internal/jobs/handlers"
+	"handoff/internal/jobs/job"
+	"handoff/internal/nn/cpu"
+	"handoff/internal/nn/lowered"
+	"handoff/internal/pipeline/layout"
 )
 
 // ServeIfRunner returns at once, unless a worker has started this process as its runner. Then it
@@ -24,7 +24,7 @@ func ServeIfRunner() {
 	})
 }
 
-func everyKind(backend cpu.Backend) kinds.Set {
-	set := kinds.OnCPU(func(context.Context, string) (plan.Backend, error) { return backend, nil })
-	return append(set, kinds.Kind{Spec: layout.ReportSpec{}, Run: report})
+func everyKind(backend cpu.Backend) handlers.Set {
+	set := handlers.OnCPU(func(context.Context, string) (lowered.Backend, error) { return backend, nil })
+	return append(set, handlers.Kind{Spec: layout.ReportSpec{}, Run: report})
 }

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/config"
 	"handoff/internal/dataset/datatest"
+	"handoff/internal/deferral/stage"
+	"handoff/internal/pipeline/config"
 	"handoff/internal/rng"
-	"handoff/internal/stage"
 )
 
 // halves writes a table whose best system is known. In the west the label is the sign of x, and

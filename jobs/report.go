@@ -3,9 +3,9 @@ package jobs
 import (
 	"context"
 
-	"handoff/internal/job"
-	"handoff/internal/layout"
-	reporting "handoff/internal/report"
+	"handoff/internal/jobs/job"
+	"handoff/internal/pipeline/layout"
+	reporting "handoff/internal/results/report"
 )
 
 // report gathers the evaluations of a sweep into CSVs, tables and figures.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"handoff/internal/config"
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/datatest"
-	"handoff/internal/model"
+	"handoff/internal/nn/model"
+	"handoff/internal/pipeline/config"
 )
 
 // untrainedWeights writes a file as torchvision would for ImageNet, and returns its path.

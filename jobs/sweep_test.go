@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/config"
-	"handoff/internal/cpu"
-	"handoff/internal/job"
-	"handoff/internal/job/jobtest"
-	"handoff/internal/planner"
+	"handoff/internal/jobs/job"
+	"handoff/internal/jobs/job/jobtest"
+	"handoff/internal/nn/cpu"
+	"handoff/internal/pipeline/config"
+	"handoff/internal/pipeline/planner"
 	"handoff/jobs"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"handoff/internal/cluster"
-	"handoff/internal/coordinator"
-	"handoff/internal/runner"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/runner"
 )
 
 // Options says where sweeps are kept and queued. Unlike the command, it takes no defaults from

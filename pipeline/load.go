@@ -3,7 +3,7 @@ package pipeline
 import (
 	"os"
 
-	"handoff/internal/config"
+	"handoff/internal/pipeline/config"
 )
 
 // Config is a sweep's settings, with its grid and cases expanded and checked.

@@ -6,10 +6,10 @@ import (
 	"log/slog"
 
 	"handoff/internal/fault"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/planner"
-	"handoff/internal/setting"
+	"handoff/internal/jobs/job"
+	"handoff/internal/pipeline/planner"
+	"handoff/internal/pipeline/yamltree"
+	"handoff/internal/storage/ledger"
 )
 
 // PlanOptions says how a config becomes jobs.
@@ -117,7 +117,7 @@ func (c *Client) device(ctx context.Context, asked string, hasGPU func(context.C
 	case device == job.CPU || device == job.CUDA:
 		return device, nil
 	case asked != "auto":
-		return "", fault.Inputf("%s", setting.Unknown("device", asked, []string{"auto", "cpu", "cuda"}))
+		return "", fault.Inputf("%s", yamltree.Unknown("device", asked, []string{"auto", "cpu", "cuda"}))
 	case hasGPU != nil && hasGPU(ctx):
 		return job.CUDA, nil
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"handoff/internal/pull"
-	"handoff/internal/report"
+	"handoff/internal/results/pull"
+	"handoff/internal/results/report"
 )
 
 // PullOptions says where a sweep's results go, and which of the large ones are wanted.

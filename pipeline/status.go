@@ -3,10 +3,10 @@ package pipeline
 import (
 	"time"
 
-	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/queue"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
 )
 
 // State is where a sweep stands.

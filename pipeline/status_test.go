@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"handoff/internal/coordinator"
+	"handoff/internal/cluster/coordinator"
 )
 
 // fill gives every field under v a value of its own.

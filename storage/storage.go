@@ -11,8 +11,8 @@ import (
 	"io/fs"
 
 	"handoff/internal/cluster"
-	"handoff/internal/ledger"
 	objects "handoff/internal/storage"
+	"handoff/internal/storage/ledger"
 )
 
 // ErrDamaged is wrapped by the error for something in a store that does not match its digest, or

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/ledger"
+	"handoff/internal/cluster/testserver"
 	objects "handoff/internal/storage"
-	"handoff/internal/testserver"
+	"handoff/internal/storage/ledger"
 	"handoff/storage"
 )
 

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"handoff/internal/ledger"
-	"handoff/internal/outage"
-	"handoff/internal/queue"
-	"handoff/internal/runner"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/cluster/runner"
+	"handoff/internal/storage/ledger"
+	"handoff/internal/storage/outage"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"time"
 
+	"handoff/internal/cluster/queue"
 	"handoff/internal/fault"
-	"handoff/internal/queue"
 )
 
 // The defaults of a Config.

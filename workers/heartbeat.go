@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"handoff/internal/ledger"
-	"handoff/internal/queue"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/storage/ledger"
 )
 
 // beatsPerClaim is how many heartbeats in a row may fail before a claim lapses.

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"handoff/internal/queue"
-	"handoff/internal/runner"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/cluster/runner"
 )
 
 // mostPoints bounds a loss curve. A longer one is thinned evenly, so it always spans the whole attempt.

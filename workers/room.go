@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"handoff/internal/runner"
+	"handoff/internal/cluster/runner"
 )
 
 // usablePercent of a GPU's memory may be reserved by jobs that share it.

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"handoff/internal/job"
-	"handoff/internal/outage"
-	"handoff/internal/runner"
+	"handoff/internal/cluster/runner"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/outage"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/runner"
+	"handoff/internal/cluster/runner"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
 )
 
 const (

@@ -19,12 +19,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"handoff/internal/cluster"
-	"handoff/internal/dashboard"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/outage"
-	"handoff/internal/queue"
-	"handoff/internal/runner"
+	"handoff/internal/cluster/dashboard"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/cluster/runner"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
+	"handoff/internal/storage/outage"
 	"handoff/internal/version"
 )
 

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"handoff/internal/cluster/runner"
+	"handoff/internal/cluster/testserver"
+	"handoff/internal/cluster/toy"
 	"handoff/internal/fault"
-	"handoff/internal/job"
-	"handoff/internal/runner"
-	"handoff/internal/testserver"
-	"handoff/internal/toy"
+	"handoff/internal/jobs/job"
 )
 
 func TestMain(m *testing.M) {

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
 )
 
 const sweep = `

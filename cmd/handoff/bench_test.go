@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"handoff/internal/cluster/testserver"
 	"handoff/internal/dataset/datatest"
-	"handoff/internal/testserver"
 )
 
 // BenchmarkTrainingJob sets a whole job, with loading, augmentation and checkpoints, beside bench, and

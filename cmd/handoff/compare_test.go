@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
 	"handoff/internal/rng"
 )
 

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"handoff/internal/ledger"
-	"handoff/internal/testserver"
+	"handoff/internal/cluster/testserver"
+	"handoff/internal/storage/ledger"
 	"handoff/pipeline"
 )
 
@@ -105,12 +105,5 @@ func TestHelpTellsNoSecret(t *testing.T) {
 	u.env = append(u.env, "HANDOFF_REDIS=redis://:hunter2@127.0.0.1")
 	if stdout, _ := u.run(0, "worker", "--help"); strings.Contains(stdout, "hunter2") {
 		t.Errorf("the help shows the password:\n%s", stdout)
-	}
-}
-
-func TestLabelsAndLogsCannotSteerTheTerminal(t *testing.T) {
-	got := describeFailure(pipeline.Failure{Label: "a\x1b[2J", Error: "b\rc", Attempts: 3, Log: "one\ntwo\a"})
-	if want := "FAILED a\uFFFD[2J: b\uFFFDc\n  | one\n  | two\uFFFD\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

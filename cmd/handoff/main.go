@@ -4,44 +4,12 @@ package main
 import (
 	"os"
 
-	"github.com/spf13/cobra"
-
-	"handoff/internal/command"
-	"handoff/internal/version"
+	"handoff/internal/cli"
+	"handoff/internal/cli/command"
 	"handoff/jobs"
 )
 
 func main() {
 	jobs.ServeIfRunner()
-	os.Exit(command.Execute(newRoot()))
-}
-
-func newRoot() *cobra.Command {
-	root := &cobra.Command{
-		Use:     "handoff",
-		Short:   "Find out when a model should hand an input to a bigger model or to a person",
-		Example: "  handoff run quickstart --out results",
-		Version: version.String(),
-	}
-	root.Flags().Bool("version", false, "print the release") // cobra's own flag would take -v too
-	for _, group := range []struct {
-		id, title string
-		commands  []*cobra.Command
-	}{
-		{"sweeps", "Sweeps:", []*cobra.Command{runCommand(), planCommand(), initCommand(), submitCommand()}},
-		{"results", "Results:", []*cobra.Command{pullCommand(), compareCommand(), exportCommand(), predictCommand()}},
-		{"cluster", "Cluster and store:", []*cobra.Command{
-			coordinatorCommand(), workerCommand(),
-			statusCommand(), logsCommand(), waitCommand(), cancelCommand(), retryCommand(),
-			removeCommand(), gcCommand(), verifyCommand(),
-		}},
-		{"machine", "This machine:", computeCommands()},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
-		for _, cmd := range group.commands {
-			cmd.GroupID = group.id
-			root.AddCommand(cmd)
-		}
-	}
-	return root
+	os.Exit(command.Execute(cli.Root()))
 }

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"handoff/internal/config"
-	"handoff/internal/setting"
+	"handoff/internal/cli"
+	"handoff/internal/pipeline/config"
+	"handoff/internal/pipeline/yamltree"
 )
 
 // manual returns the README and each page, by path.
@@ -40,7 +41,7 @@ func TestManualNamesEverySettingCommandAndFlag(t *testing.T) {
 		case reflect.Pointer, reflect.Slice, reflect.Map:
 			walk(path, section.Elem())
 		case reflect.Struct:
-			for _, f := range setting.Fields(section) {
+			for _, f := range yamltree.Fields(section) {
 				if !mentions("[`.]" + f.Key + "[`.]|\\b" + f.Key + ":") {
 					t.Errorf("the setting %s%s is not in the manual", path, f.Key)
 				}
@@ -50,7 +51,7 @@ func TestManualNamesEverySettingCommandAndFlag(t *testing.T) {
 	}
 	walk("", reflect.TypeFor[config.Settings]())
 
-	for _, cmd := range newRoot().Commands() {
+	for _, cmd := range cli.Root().Commands() {
 		if !cmd.Hidden && !mentions("`"+cmd.Name()+"[ `]") {
 			t.Errorf("the command %s is not in the manual", cmd.Name())
 		}
@@ -72,7 +73,7 @@ func TestManualsCommandsUseFlagsThatExist(t *testing.T) {
 	line, flag := regexp.MustCompile("(?m)(?:^|`)handoff ([a-z]+)([^`#|\n]*)"), regexp.MustCompile(` --([a-z-]+)`)
 	for path, text := range pages {
 		for _, use := range line.FindAllStringSubmatch(text, -1) {
-			cmd, _, err := newRoot().Find(use[1:2])
+			cmd, _, err := cli.Root().Find(use[1:2])
 			if err != nil {
 				t.Errorf("%s: %v", path, err)
 				continue
@@ -90,8 +91,8 @@ func TestManualsCommandsUseFlagsThatExist(t *testing.T) {
 func TestManualsConfigsLoad(t *testing.T) {
 	const rest = `{data: {source: glyphs}, models: {small: {arch: mlp}, large: {arch: resnet8}}, cascade: {models: [small, large]}}`
 	pages, _ := manual(t)
-	parse := func(name, text string) *setting.Node {
-		root, err := setting.Parse([]byte(text), setting.Position{Source: name, Line: 1})
+	parse := func(name, text string) *yamltree.Node {
+		root, err := yamltree.Parse([]byte(text), yamltree.Position{Source: name, Line: 1})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -105,7 +106,7 @@ func TestManualsConfigsLoad(t *testing.T) {
 				defaults = defaults.Without("cascade")
 			}
 			models := root.Get("models").Over(defaults.Get("models"))
-			whole := root.Over(defaults).Put(setting.Entry{Key: "models", Node: models}).YAML()
+			whole := root.Over(defaults).Put(yamltree.Entry{Key: "models", Node: models}).YAML()
 			if _, err := config.Load(config.Source{Name: path, Text: []byte(whole)}, nil); err != nil {
 				t.Errorf("%v, in:\n%s", err, whole)
 			}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/testserver"
+	"handoff/internal/cluster/testserver"
 	"handoff/pipeline"
 )
 

@@ -110,7 +110,7 @@ struct Mixed {
     INLINE void set(int i, Vec x) const { half() ? store(halves() + i, x) : store(floats() + i, x); }
 };
 
-// plan.Window, with the size of its output.
+// lowered.Window, with the size of its output.
 struct alignas(16) Window {
     int n, h, w, c, kh, kw, stride_h, stride_w, pad_h, pad_w, out_h, out_w;
 };

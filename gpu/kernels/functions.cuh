@@ -1,4 +1,4 @@
-// The functions of plan.Func. Each turns NaN into NaN, which fmaxf would not.
+// The functions of lowered.Func. Each turns NaN into NaN, which fmaxf would not.
 
 enum Func { IDENTITY, RELU, RELU6, SILU, SIGMOID, SOFTPLUS, EXP, LOG, ABS, AFFINE, CLAMP };
 

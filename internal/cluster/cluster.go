@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/queue"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
 	"handoff/internal/version"
 )
 

@@ -7,12 +7,12 @@ import (
 	"io/fs"
 	"slices"
 
-	"handoff/internal/coordinator"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/queue"
 	"handoff/internal/fault"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/queue"
+	"handoff/internal/jobs/job"
 	"handoff/internal/storage"
+	"handoff/internal/storage/ledger"
 )
 
 // Cancel stops a sweep, unless it has ended, and returns its status. Its running jobs save a

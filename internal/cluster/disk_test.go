@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/toy"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/toy"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
 	"handoff/workers"
 )
 

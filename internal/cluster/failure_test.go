@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/queue"
-	"handoff/internal/toy"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/cluster/toy"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
 	"handoff/workers"
 )
 

@@ -3,10 +3,10 @@ package cluster_test
 import (
 	"testing"
 
-	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/toy"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/toy"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
 	"handoff/workers"
 )
 

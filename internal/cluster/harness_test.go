@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"handoff/internal/cluster"
-	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/testserver"
-	"handoff/internal/toy"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/testserver"
+	"handoff/internal/cluster/toy"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
 	"handoff/workers"
 )
 

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
-	"handoff/internal/outage"
-	"handoff/internal/queue"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/jobs/job"
 	"handoff/internal/storage"
+	"handoff/internal/storage/ledger"
+	"handoff/internal/storage/outage"
 )
 
 const pollEvery = 300 * time.Millisecond

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"handoff/internal/cluster"
-	"handoff/internal/coordinator"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/testserver"
+	"handoff/internal/cluster/toy"
 	"handoff/internal/fault"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
+	"handoff/internal/jobs/job"
 	"handoff/internal/storage"
-	"handoff/internal/testserver"
-	"handoff/internal/toy"
+	"handoff/internal/storage/ledger"
 	"handoff/workers"
 )
 

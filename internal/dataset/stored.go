@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"handoff/internal/fault"
-	"handoff/internal/job"
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
+	"handoff/internal/jobs/job"
 )
 
 // Need says what a job reads besides the splits and their labels.

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"handoff/internal/cluster/testserver"
 	"handoff/internal/storage"
-	"handoff/internal/testserver"
 )
 
 var must = testserver.Must

@@ -5,7 +5,7 @@ package storage_test
 import (
 	"testing"
 
-	"handoff/internal/testserver"
+	"handoff/internal/cluster/testserver"
 )
 
 func TestMinIO(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"handoff/internal/cluster/testserver"
 	"handoff/internal/storage"
-	"handoff/internal/testserver"
 )
 
 func TestDirectory(t *testing.T) {

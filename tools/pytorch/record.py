@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-INTERNAL = Path(__file__).resolve().parents[2] / "internal"
+NETWORKS = Path(__file__).resolve().parents[2] / "internal" / "nn"
 
 
 def record_types() -> dict[str, Tensor]:
@@ -31,12 +31,12 @@ def main() -> None:
         "conformance/recorded/networks": record_networks.record,
         "safetensors/testdata/types": record_types,
     }.items():
-        target = INTERNAL / f"{path}.safetensors"
+        target = NETWORKS / f"{path}.safetensors"
         target.parent.mkdir(exist_ok=True)
         save_file(
             {key: x.detach().contiguous().clone() for key, x in record().items()}, target, {"torch": torch.__version__}
         )
-        print(f"{target.relative_to(INTERNAL.parent)}: {target.stat().st_size} bytes")
+        print(f"{target.relative_to(NETWORKS.parents[1])}: {target.stat().st_size} bytes")
 
 
 if __name__ == "__main__":

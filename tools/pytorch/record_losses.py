@@ -1,4 +1,4 @@
-"""Each loss, written straight from its formula in float64, for internal/loss's tests.
+"""Each loss, written straight from its formula in float64, for internal/nn/loss's tests.
 
 Logits g are [rows, tasks, outputs]. The label y and a, which is 1 if the expert is right, are [rows, tasks].
 """

@@ -1,4 +1,4 @@
-"""Whole networks in float64, for internal/conformance.
+"""Whole networks in float64, for internal/nn/conformance.
 
 Weights and inputs come from Handoff's own random streams, so only results need storing. Of a large
 tensor two numbers are kept: its norm, and its product with a random vector.

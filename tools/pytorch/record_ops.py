@@ -1,4 +1,4 @@
-"""The value and gradients of each graph op, for internal/graph's tests. Images are channels-last."""
+"""The value and gradients of each graph op, for internal/nn/graph's tests. Images are channels-last."""
 
 from collections.abc import Callable
 

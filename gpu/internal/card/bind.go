@@ -9,7 +9,7 @@ import (
 	"handoff/gpu/internal/driver"
 	"handoff/gpu/internal/kernel"
 	"handoff/gpu/internal/lower"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // Step is an instruction with its operands in place.
@@ -45,7 +45,7 @@ type operands struct {
 	tables []byte
 }
 
-func (o *operands) Locate(id plan.ID) (uint64, string) {
+func (o *operands) Locate(id lowered.ID) (uint64, string) {
 	return uint64(o.Addresses[id]), o.Elements[id]
 }
 
@@ -57,7 +57,7 @@ func (o *operands) Keep(table []byte) uint64 {
 }
 
 // Bind makes steps of some of a program's instructions. They are good until scope is closed.
-func (c *Card) Bind(scope *driver.Scope, p Placed, instrs []plan.Instr) (Steps, error) {
+func (c *Card) Bind(scope *driver.Scope, p Placed, instrs []lowered.Instr) (Steps, error) {
 	// The first pass finds the size of the tables, and the second knows their addresses.
 	sizing := &operands{Placed: p}
 	for _, instr := range instrs {
@@ -93,8 +93,8 @@ func (c *Card) Bind(scope *driver.Scope, p Placed, instrs []plan.Instr) (Steps, 
 	return steps, c.Stream.Upload(base, memory.tables)
 }
 
-func (p Placed) address(id plan.ID) uintptr {
-	if id == plan.None {
+func (p Placed) address(id lowered.ID) uintptr {
+	if id == lowered.None {
 		return 0
 	}
 	return uintptr(p.Addresses[id])

@@ -4,7 +4,7 @@ package cudnn
 import (
 	"fmt"
 
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // Direction says which of a convolution's three tensors is computed from the other two.
@@ -21,7 +21,7 @@ func (d Direction) String() string { return [...]string{"forward", "grad-data", 
 
 // Problem is one direction of a convolution. Its tensors are dense, channels-last and of one type.
 type Problem struct {
-	plan.ConvShape
+	lowered.ConvShape
 	Direction Direction
 	BF16      bool
 }

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"handoff/internal/dataset"
-	"handoff/internal/graph"
-	"handoff/internal/loss"
-	"handoff/internal/model"
-	"handoff/internal/plan"
+	"handoff/internal/nn/graph"
+	"handoff/internal/nn/loss"
+	"handoff/internal/nn/lowered"
+	"handoff/internal/nn/model"
 )
 
 // Setting returns a variable that tools/test-gpu.sh sets. Without it the test is skipped, or in CI fails.
@@ -37,7 +37,7 @@ func Must(t testing.TB, err error) {
 type Training struct {
 	*model.Network
 	Optimizer graph.Optimizer
-	Step      *plan.Plan
+	Step      *lowered.Plan
 }
 
 // Train plans the training of a network.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // Launch is an instruction that runs one kernel.
@@ -15,26 +15,26 @@ type Launch struct {
 	Kernel string
 	Shape  string // of the instruction that it comes from, for profiles and errors
 	Grid   [2]int
-	// Args holds, for each parameter, a plan.ID (None is a null pointer), a Table, an int, a
+	// Args holds, for each parameter, a lowered.ID (None is a null pointer), a Table, an int, a
 	// float32 or a uint64.
 	Args []any
 }
 
-// Name implements plan.Op.
+// Name implements lowered.Op.
 func (l Launch) Name() string { return l.Kernel }
 
-// Table is an array of C structs that a kernel reads from device memory. A field is a plan.ID,
+// Table is an array of C structs that a kernel reads from device memory. A field is a lowered.ID,
 // which becomes a Mixed, or an int or a float32.
 type Table [][]any
 
 // Operands returns the values that the launch uses.
-func (l Launch) Operands() []plan.ID {
-	var ids []plan.ID
+func (l Launch) Operands() []lowered.ID {
+	var ids []lowered.ID
 	var collect func(args []any)
 	collect = func(args []any) {
 		for _, arg := range args {
 			switch arg := arg.(type) {
-			case plan.ID:
+			case lowered.ID:
 				ids = append(ids, arg)
 			case Table:
 				for _, row := range arg {
@@ -59,7 +59,7 @@ const (
 // Memory says where a launch's operands lie.
 type Memory interface {
 	// Locate returns the address of a value, and the name of its elements.
-	Locate(id plan.ID) (address uint64, element string)
+	Locate(id lowered.ID) (address uint64, element string)
 	// Keep returns the address of a lasting copy of a table.
 	Keep(table []byte) uint64
 }
@@ -99,18 +99,18 @@ func (l Launch) encode(kind string, arg any, memory Memory) (uint64, error) {
 			packed, err := l.pack(arg, memory)
 			return memory.Keep(packed), err
 		}
-	case plan.ID:
+	case lowered.ID:
 		return l.encodeArray(kind, arg, memory)
 	}
 	return 0, fmt.Errorf("cannot take the %T %v", arg, arg)
 }
 
-func (l Launch) encodeArray(kind string, id plan.ID, memory Memory) (uint64, error) {
+func (l Launch) encodeArray(kind string, id lowered.ID, memory Memory) (uint64, error) {
 	wanted := strings.NewReplacer("In<", "", "Out<", "", ">", "", "*", "").Replace(kind)
 	if wanted == kind && kind != "Mixed" {
 		return 0, fmt.Errorf("cannot take an array")
 	}
-	if id == plan.None {
+	if id == lowered.None {
 		return 0, nil
 	}
 	if wanted == "T" {
@@ -140,7 +140,7 @@ func (l Launch) pack(table Table, memory Memory) ([]byte, error) {
 			switch field.(type) {
 			case float32:
 				kind = "float"
-			case plan.ID:
+			case lowered.ID:
 				kind, widest = "Mixed", 8
 			}
 			word, err := l.encode(kind, field, memory)

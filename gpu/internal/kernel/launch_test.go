@@ -7,13 +7,13 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // arrays is a Memory in which value 0 is floats at 0x100, 1 is bf16 at 0x200 and 2 is ints at 0x300.
 type arrays struct{ kept []byte }
 
-func (*arrays) Locate(id plan.ID) (uint64, string) {
+func (*arrays) Locate(id lowered.ID) (uint64, string) {
 	return 0x100 * uint64(id+1), []string{Float, BFloat16, Int}[id]
 }
 
@@ -35,7 +35,7 @@ func parameters(t *testing.T) []Parameter {
 }
 
 func goodArgs() []any {
-	return []any{plan.ID(1), plan.ID(1), plan.None, -1, float32(1), uint64(1 << 40), Table{{7, plan.ID(1), float32(2)}}}
+	return []any{lowered.ID(1), lowered.ID(1), lowered.None, -1, float32(1), uint64(1 << 40), Table{{7, lowered.ID(1), float32(2)}}}
 }
 
 func TestEncode(t *testing.T) {
@@ -54,7 +54,7 @@ func TestEncodeRefusesWhatDoesNotSuit(t *testing.T) {
 	for _, c := range []struct {
 		at  int
 		arg any
-	}{{0, plan.ID(0)}, {1, plan.ID(2)}, {2, plan.ID(1)}, {2, 0}, {3, 1 << 31}, {3, plan.ID(2)}, {4, 1}, {4, 1.0}, {6, Table{{1.0}}}} {
+	}{{0, lowered.ID(0)}, {1, lowered.ID(2)}, {2, lowered.ID(1)}, {2, 0}, {3, 1 << 31}, {3, lowered.ID(2)}, {4, 1}, {4, 1.0}, {6, Table{{1.0}}}} {
 		args := goodArgs()
 		args[c.at] = c.arg
 		_, err := Launch{Module: Module{BF16: true}, Args: args}.Encode(parameters(t), &arrays{})

@@ -2,7 +2,7 @@ package lower
 
 import (
 	"handoff/gpu/internal/kernel"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // Grids are sized by these and never by the card, since they set the order of sums.
@@ -47,10 +47,10 @@ func (c columns) grid(blocks, perThread int) [2]int {
 func (l *lowering) sum(m kernel.Module, name string, c columns, sums, perThread int, args ...any) {
 	grid := c.grid(summingBlocks, perThread)
 	grid[1] = min(grid[1], maxShares)
-	partials, tickets := plan.None, plan.None
+	partials, tickets := lowered.None, lowered.None
 	if grid[1] > 1 {
-		if l.tickets == plan.None {
-			l.tickets = l.add(plan.Value{Name: "cuda/tickets", Shape: []int{summingBlocks}, Storage: plan.State}, kernel.Unsigned)
+		if l.tickets == lowered.None {
+			l.tickets = l.add(lowered.Value{Name: "cuda/tickets", Shape: []int{summingBlocks}, Storage: lowered.State}, kernel.Unsigned)
 		}
 		partials, tickets = l.scratch(c.outer*grid[1]*sums*c.channels, kernel.Float), l.tickets
 	}

@@ -6,7 +6,7 @@ import (
 
 	"handoff/gpu/internal/cudnn"
 	"handoff/gpu/internal/kernel"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // These mirror dense.cu and depthwise.cu.
@@ -17,16 +17,16 @@ const (
 	depthwiseWidest = 7
 )
 
-func (l *lowering) dense(op plan.Op, in, out []plan.ID) bool {
+func (l *lowering) dense(op lowered.Op, in, out []lowered.ID) bool {
 	var p cudnn.Problem
 	switch op := op.(type) {
-	case plan.Conv:
+	case lowered.Conv:
 		p = cudnn.Problem{ConvShape: op.ConvShape, Direction: cudnn.Forward, BF16: l.BF16}
-	case plan.ConvGradData:
+	case lowered.ConvGradData:
 		p = cudnn.Problem{ConvShape: op.ConvShape, Direction: cudnn.GradData, BF16: l.BF16}
-	case plan.ConvGradWeights:
+	case lowered.ConvGradWeights:
 		p = cudnn.Problem{ConvShape: op.ConvShape, Direction: cudnn.GradWeights, BF16: l.BF16}
-	case plan.MatMul:
+	case lowered.MatMul:
 		p = asConvolution(op)
 	default:
 		return false
@@ -42,22 +42,22 @@ func (l *lowering) dense(op plan.Op, in, out []plan.ID) bool {
 }
 
 // asConvolution returns the direction of a 1x1 convolution that is the given product.
-func asConvolution(op plan.MatMul) cudnn.Problem {
+func asConvolution(op lowered.MatMul) cudnn.Problem {
 	direction, rows, channels, filters := cudnn.GradData, op.M, op.N, op.K
 	if op.TransA {
 		direction, rows, channels, filters = cudnn.GradWeights, op.K, op.N, op.M
 	} else if op.TransB {
 		direction, rows, channels, filters = cudnn.Forward, op.M, op.K, op.N
 	}
-	w := plan.Window{N: rows, H: 1, W: 1, C: channels, KH: 1, KW: 1, StrideH: 1, StrideW: 1}
-	return cudnn.Problem{ConvShape: plan.ConvShape{Window: w, Filters: filters, Groups: 1}, Direction: direction}
+	w := lowered.Window{N: rows, H: 1, W: 1, C: channels, KH: 1, KW: 1, StrideH: 1, StrideW: 1}
+	return cudnn.Problem{ConvShape: lowered.ConvShape{Window: w, Filters: filters, Groups: 1}, Direction: direction}
 }
 
-func isDepthwise(s plan.ConvShape) bool {
+func isDepthwise(s lowered.ConvShape) bool {
 	return s.Groups > 1 && s.Groups == s.C && s.Groups == s.Filters && max(s.KH, s.KW) <= depthwiseWidest && s.StrideW <= 2
 }
 
-func (l *lowering) depthwise(p cudnn.Problem, a, b, out plan.ID) {
+func (l *lowering) depthwise(p cudnn.Problem, a, b, out lowered.ID) {
 	m := l.typed("depthwise", p.C)
 	m.KW, m.StrideW = p.KW, p.StrideW
 	name, strips := "depthwise", p.N*p.OutH()*ceilDiv(p.OutW(), depthwiseStrip)
@@ -74,7 +74,7 @@ func (l *lowering) depthwise(p cudnn.Problem, a, b, out plan.ID) {
 
 // tiled solves a problem with our own kernels. Where the result has too few tiles to fill a card,
 // the terms of its sums are shared out too.
-func (l *lowering) tiled(p cudnn.Problem, a, b, out plan.ID) {
+func (l *lowering) tiled(p cudnn.Problem, a, b, out lowered.ID) {
 	pixels, filters, channels, taps := p.N*p.OutH()*p.OutW(), p.Filters/p.Groups, p.C/p.Groups, p.KH*p.KW
 	name, rows, across, terms := "conv", pixels, filters, taps*channels
 	switch p.Direction {
@@ -98,7 +98,7 @@ func (l *lowering) tiled(p cudnn.Problem, a, b, out plan.ID) {
 
 // vendor solves a problem with cuDNN, which wants weights and their gradients in the type of the
 // activations.
-func (l *lowering) vendor(p cudnn.Problem, a, b, out plan.ID, workspace int) {
+func (l *lowering) vendor(p cudnn.Problem, a, b, out lowered.ID, workspace int) {
 	result := out
 	switch {
 	case !p.BF16:
@@ -109,11 +109,11 @@ func (l *lowering) vendor(p cudnn.Problem, a, b, out plan.ID, workspace int) {
 	default:
 		result = l.scratch(l.Values[out].Len(), kernel.BFloat16)
 	}
-	scratch := plan.None
+	scratch := lowered.None
 	if workspace > 0 {
 		scratch = l.scratch(workspace, kernel.Byte)
 	}
-	l.Instrs = append(l.Instrs, plan.Instr{Op: Convolution{p}, In: []plan.ID{a, b, result, scratch}})
+	l.Instrs = append(l.Instrs, lowered.Instr{Op: Convolution{p}, In: []lowered.ID{a, b, result, scratch}})
 	if result != out {
 		l.overChunks("convert", l.conversion(out, result))
 	}
@@ -121,7 +121,7 @@ func (l *lowering) vendor(p cudnn.Problem, a, b, out plan.ID, workspace int) {
 
 // half returns a bfloat16 copy of some weights. All that the plan has not yet changed are copied
 // by one launch at its start.
-func (l *lowering) half(weights plan.ID) plan.ID {
+func (l *lowering) half(weights lowered.ID) lowered.ID {
 	if id, made := l.halves[weights]; made {
 		return id
 	}
@@ -136,30 +136,30 @@ func (l *lowering) half(weights plan.ID) plan.ID {
 }
 
 // onlyUpdates reports whether a gradient goes only to the kernels of update.cu, which take bfloat16.
-func (l *lowering) onlyUpdates(gradient plan.ID) bool {
+func (l *lowering) onlyUpdates(gradient lowered.ID) bool {
 	for _, at := range l.readers[gradient] {
 		switch l.source.Instrs[at].Op.(type) {
-		case plan.Optimize, plan.Accumulate:
+		case lowered.Optimize, lowered.Accumulate:
 		default:
 			return false
 		}
 	}
-	return l.Values[gradient].Storage == plan.Temp && !slices.Contains(slices.Collect(maps.Values(l.Outputs)), gradient)
+	return l.Values[gradient].Storage == lowered.Temp && !slices.Contains(slices.Collect(maps.Values(l.Outputs)), gradient)
 }
 
-func (l *lowering) pool(op plan.Op, in, out []plan.ID) bool {
-	run := func(w plan.Window, arrays ...any) {
+func (l *lowering) pool(op lowered.Op, in, out []lowered.ID) bool {
+	run := func(w lowered.Window, arrays ...any) {
 		m := l.typed("pool", w.C)
 		l.launch(m, op.Name(), threads(vectors(m, l.Values[out[0]].Len())), append([]any{window(w)}, arrays...)...)
 	}
 	switch op := op.(type) {
-	case plan.MaxPool:
+	case lowered.MaxPool:
 		run(op.Window, in[0], out[0])
-	case plan.MaxPoolGrad:
+	case lowered.MaxPoolGrad:
 		run(op.Window, in[0], in[1], out[0])
-	case plan.AvgPool:
+	case lowered.AvgPool:
 		run(op.Window, in[0], out[0])
-	case plan.AvgPoolGrad:
+	case lowered.AvgPoolGrad:
 		run(op.Window, in[0], out[0])
 	default:
 		return false

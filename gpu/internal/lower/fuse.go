@@ -3,7 +3,7 @@ package lower
 import (
 	"slices"
 
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // trackedStats is BatchStats and the RunningStats that follows it.
@@ -11,7 +11,7 @@ import (
 //	In:  x, running
 //	Out: stats, running
 type trackedStats struct {
-	plan.BatchStats
+	lowered.BatchStats
 	momentum float32
 }
 
@@ -19,7 +19,7 @@ type trackedStats struct {
 //
 //	In:  dy, x, stats, gamma, beta, y or None, more or None
 //	Out: dgamma, dbeta, dz or None
-type normSums struct{ plan.BatchNormGradParams }
+type normSums struct{ lowered.BatchNormGradParams }
 
 // The places of the operands of batch norm's backward ops.
 const (
@@ -30,79 +30,79 @@ const (
 )
 
 type fusion struct {
-	*plan.Plan
+	*lowered.Plan
 	readers [][]int
 	writers []int
 }
 
 // fuse returns a copy of a plan with fewer passes over its activations.
-func fuse(p *plan.Plan) *plan.Plan {
+func fuse(p *lowered.Plan) *lowered.Plan {
 	fused := *p
 	fused.Values, fused.Instrs = slices.Clone(p.Values), slices.Clone(p.Instrs)
 	f := fusion{Plan: &fused, readers: p.Readers(), writers: p.Writers()}
 	for at, instr := range p.Instrs {
 		switch op := instr.Op.(type) {
-		case plan.RunningStats:
+		case lowered.RunningStats:
 			f.runningStats(at, op)
-		case plan.BatchNormGradParams:
+		case lowered.BatchNormGradParams:
 			f.normGradient(at, op)
 		}
 	}
-	fused.Instrs = slices.DeleteFunc(fused.Instrs, func(instr plan.Instr) bool { return instr.Op == nil })
+	fused.Instrs = slices.DeleteFunc(fused.Instrs, func(instr lowered.Instr) bool { return instr.Op == nil })
 	return &fused
 }
 
-func (f fusion) runningStats(at int, op plan.RunningStats) {
+func (f fusion) runningStats(at int, op lowered.RunningStats) {
 	stats, running := f.Instrs[at].In[0], f.Instrs[at].In[1]
 	if at == 0 || f.writers[stats] != at-1 {
 		return
 	}
 	before := f.Instrs[at-1]
-	if batch, ok := before.Op.(plan.BatchStats); ok && batch.Rows == op.Rows {
-		f.Instrs[at-1] = plan.Instr{}
-		f.Instrs[at] = plan.Instr{Op: trackedStats{batch, op.Momentum}, In: []plan.ID{before.In[0], running}, Out: []plan.ID{stats, running}}
+	if batch, ok := before.Op.(lowered.BatchStats); ok && batch.Rows == op.Rows {
+		f.Instrs[at-1] = lowered.Instr{}
+		f.Instrs[at] = lowered.Instr{Op: trackedStats{batch, op.Momentum}, In: []lowered.ID{before.In[0], running}, Out: []lowered.ID{stats, running}}
 	}
 }
 
 // normGradient has the first of batch norm's two backward passes take over the addition that makes
 // its dy, and the masking of dy by the activation, so that the second reads only dz and x.
-func (f fusion) normGradient(at int, op plan.BatchNormGradParams) {
+func (f fusion) normGradient(at int, op lowered.BatchNormGradParams) {
 	sums := f.Instrs[at]
-	dy, first, more, dz := sums.In[normDy], sums.In[normDy], plan.None, plan.None
+	dy, first, more, dz := sums.In[normDy], sums.In[normDy], lowered.None, lowered.None
 	data, paired := f.gradData(sums, op.Norm)
 
 	adds := f.isAddition(dy) && f.readers[dy][0] == at
-	if op.Act != plan.Identity {
+	if op.Act != lowered.Identity {
 		adds = adds && paired && len(f.readers[dy]) == 2
 	}
 	if adds {
 		addition := f.Instrs[f.writers[dy]]
-		f.Instrs[f.writers[dy]] = plan.Instr{}
+		f.Instrs[f.writers[dy]] = lowered.Instr{}
 		first, more, dz = addition.In[0], addition.In[1], dy // dy is dz, or has no other reader
 	}
-	if op.Act != plan.Identity && paired {
+	if op.Act != lowered.Identity && paired {
 		second := f.Instrs[data]
-		if second.Out[normDz] != plan.None {
+		if second.Out[normDz] != lowered.None {
 			dz = second.Out[normDz]
 		}
-		if dz != plan.None {
+		if dz != lowered.None {
 			in, norm := slices.Clone(second.In), op.Norm
-			in[normDy], in[normY], norm.Act = dz, plan.None, plan.Identity
-			f.Instrs[data] = plan.Instr{Op: plan.BatchNormGradData{Norm: norm}, In: in, Out: []plan.ID{second.Out[0], plan.None}}
+			in[normDy], in[normY], norm.Act = dz, lowered.None, lowered.Identity
+			f.Instrs[data] = lowered.Instr{Op: lowered.BatchNormGradData{Norm: norm}, In: in, Out: []lowered.ID{second.Out[0], lowered.None}}
 		}
 	}
-	f.Instrs[at] = plan.Instr{
+	f.Instrs[at] = lowered.Instr{
 		Op:  normSums{op},
-		In:  slices.Concat([]plan.ID{first}, sums.In[1:], []plan.ID{more}),
-		Out: slices.Concat(sums.Out, []plan.ID{dz}),
+		In:  slices.Concat([]lowered.ID{first}, sums.In[1:], []lowered.ID{more}),
+		Out: slices.Concat(sums.Out, []lowered.ID{dz}),
 	}
 }
 
 // gradData finds the BatchNormGradData that goes with a BatchNormGradParams.
-func (f fusion) gradData(sums plan.Instr, norm plan.Norm) (at int, found bool) {
+func (f fusion) gradData(sums lowered.Instr, norm lowered.Norm) (at int, found bool) {
 	for _, at := range f.readers[sums.Out[0]] {
 		instr := f.Instrs[at]
-		if op, ok := instr.Op.(plan.BatchNormGradData); ok && op.Norm == norm && slices.Equal(instr.In[:normDgamma], sums.In) {
+		if op, ok := instr.Op.(lowered.BatchNormGradData); ok && op.Norm == norm && slices.Equal(instr.In[:normDgamma], sums.In) {
 			return at, true
 		}
 	}
@@ -110,12 +110,12 @@ func (f fusion) gradData(sums plan.Instr, norm plan.Norm) (at int, found bool) {
 }
 
 // isAddition reports whether a value is the sum of two activations of its own shape.
-func (f fusion) isAddition(id plan.ID) bool {
+func (f fusion) isAddition(id lowered.ID) bool {
 	if f.writers[id] < 0 {
 		return false
 	}
 	instr := f.Instrs[f.writers[id]]
-	op, ok := instr.Op.(plan.Binary)
-	return ok && op.Operator == plan.Add && op.Mid == 1 &&
-		f.Values[instr.In[0]].Type == plan.Activation && f.Values[instr.In[1]].Type == plan.Activation
+	op, ok := instr.Op.(lowered.Binary)
+	return ok && op.Operator == lowered.Add && op.Mid == 1 &&
+		f.Values[instr.In[0]].Type == lowered.Activation && f.Values[instr.In[1]].Type == lowered.Activation
 }

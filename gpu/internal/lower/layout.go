@@ -1,6 +1,6 @@
 package lower
 
-import "handoff/internal/plan"
+import "handoff/internal/nn/lowered"
 
 // alignment is that of the driver's own allocations, which is more than any kernel needs.
 const alignment = 256
@@ -19,11 +19,11 @@ type Layout struct {
 
 // Place lays out programs.
 func Place(programs []*Program) (Layout, error) {
-	plans := make([]*plan.Plan, len(programs))
+	plans := make([]*lowered.Plan, len(programs))
 	for i, p := range programs {
 		plans[i] = &p.Plan
 	}
-	states, err := plan.States(plans...)
+	states, err := lowered.States(plans...)
 	if err != nil {
 		return Layout{}, err
 	}
@@ -32,23 +32,23 @@ func Place(programs []*Program) (Layout, error) {
 		l.State[v.Name] = Region{Offset: take(&l.Bytes, 4*v.Len()), Bytes: 4 * v.Len()}
 	}
 
-	arenas := make([]plan.Arena, len(programs))
+	arenas := make([]lowered.Arena, len(programs))
 	for i, p := range programs {
-		arenas[i] = plan.Assign(&p.Plan, p.Bytes, alignment)
+		arenas[i] = lowered.Assign(&p.Plan, p.Bytes, alignment)
 		l.Offsets = append(l.Offsets, arenas[i].Offsets)
-		p.each(plan.State, func(id plan.ID) { l.Offsets[i][id] = l.State[p.Values[id].Name].Offset })
-		p.each(plan.Const, func(id plan.ID) { l.Offsets[i][id] = take(&l.Bytes, p.Bytes(id)) })
+		p.each(lowered.State, func(id lowered.ID) { l.Offsets[i][id] = l.State[p.Values[id].Name].Offset })
+		p.each(lowered.Const, func(id lowered.ID) { l.Offsets[i][id] = take(&l.Bytes, p.Bytes(id)) })
 	}
 	feeds := l.Bytes
 	for i, p := range programs {
 		end := feeds
-		p.each(plan.Feed, func(id plan.ID) { l.Offsets[i][id] = take(&end, p.Bytes(id)) })
+		p.each(lowered.Feed, func(id lowered.ID) { l.Offsets[i][id] = take(&end, p.Bytes(id)) })
 		l.Feeds = append(l.Feeds, Region{Offset: feeds, Bytes: end - feeds})
 		l.Bytes = max(l.Bytes, end)
 	}
 	arena := l.Bytes
 	for i, p := range programs {
-		p.each(plan.Temp, func(id plan.ID) {
+		p.each(lowered.Temp, func(id lowered.ID) {
 			if l.Offsets[i][id] >= 0 {
 				l.Offsets[i][id] += arena
 			}
@@ -74,10 +74,10 @@ func take(end *int, bytes int) int {
 	return offset
 }
 
-func (p *Program) each(storage plan.Storage, visit func(plan.ID)) {
+func (p *Program) each(storage lowered.Storage, visit func(lowered.ID)) {
 	for id, v := range p.Values {
 		if v.Storage == storage {
-			visit(plan.ID(id))
+			visit(lowered.ID(id))
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"handoff/gpu/internal/cudnn"
 	"handoff/gpu/internal/kernel"
 	"handoff/internal/fault"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // maxElements leaves the kernels' 32-bit indices room to step past the end of an array.
@@ -25,7 +25,7 @@ type Options struct {
 // Program is a plan whose ops are all kernel.Launch or Convolution. It keeps the IDs of the plan
 // that it came from, and lists all of an instruction's operands as inputs.
 type Program struct {
-	plan.Plan
+	lowered.Plan
 	Elements []string // of each value, as package kernel names them
 }
 
@@ -34,11 +34,11 @@ type Program struct {
 //	In: the problem's three operands, and workspace or None
 type Convolution struct{ cudnn.Problem }
 
-// Name implements plan.Op.
+// Name implements lowered.Op.
 func (c Convolution) Name() string { return "cudnn " + c.Direction.String() }
 
 // Bytes returns the size of a value.
-func (p *Program) Bytes(id plan.ID) int {
+func (p *Program) Bytes(id lowered.ID) int {
 	switch n := p.Values[id].Len(); p.Elements[id] {
 	case kernel.Byte:
 		return n
@@ -66,21 +66,21 @@ func Modules(programs ...*Program) []kernel.Module {
 type lowering struct {
 	*Program
 	Options
-	source  *plan.Plan
+	source  *lowered.Plan
 	readers [][]int
 
-	shape   string              // of the instruction that is being lowered
-	written map[plan.ID]bool    // by the instructions lowered so far
-	halves  map[plan.ID]plan.ID // the bfloat16 copies of weights that are up to date
-	hoisted kernel.Table        // the copies that one launch makes before all else
-	tickets plan.ID
+	shape   string                    // of the instruction that is being lowered
+	written map[lowered.ID]bool       // by the instructions lowered so far
+	halves  map[lowered.ID]lowered.ID // the bfloat16 copies of weights that are up to date
+	hoisted kernel.Table              // the copies that one launch makes before all else
+	tickets lowered.ID
 }
 
-func start(source *plan.Plan, options Options) *lowering {
+func start(source *lowered.Plan, options Options) *lowering {
 	l := &lowering{
-		Program: &Program{Plan: plan.Plan{Name: source.Name, Values: slices.Clone(source.Values), Outputs: source.Outputs}},
+		Program: &Program{Plan: lowered.Plan{Name: source.Name, Values: slices.Clone(source.Values), Outputs: source.Outputs}},
 		Options: options, source: source, readers: source.Readers(),
-		written: map[plan.ID]bool{}, halves: map[plan.ID]plan.ID{}, tickets: plan.None,
+		written: map[lowered.ID]bool{}, halves: map[lowered.ID]lowered.ID{}, tickets: lowered.None,
 	}
 	for _, v := range source.Values {
 		l.Elements = append(l.Elements, l.elementOf(v.Type))
@@ -89,7 +89,7 @@ func start(source *plan.Plan, options Options) *lowering {
 }
 
 // Lower lowers a plan.
-func Lower(p *plan.Plan, options Options) (*Program, error) {
+func Lower(p *lowered.Plan, options Options) (*Program, error) {
 	for _, v := range p.Values {
 		if v.Len() > maxElements {
 			return nil, fault.Inputf("an array of shape %v has more elements than the GPU's kernels can index; "+
@@ -117,8 +117,8 @@ func Lower(p *plan.Plan, options Options) (*Program, error) {
 }
 
 // instruction asks each family in turn, which lowers the op if it is one of its own, and reports whether it was.
-func (l *lowering) instruction(instr plan.Instr) error {
-	for _, family := range []func(op plan.Op, in, out []plan.ID) bool{l.dense, l.norm, l.pool, l.elementwise, l.rows, l.inputs, l.update} {
+func (l *lowering) instruction(instr lowered.Instr) error {
+	for _, family := range []func(op lowered.Op, in, out []lowered.ID) bool{l.dense, l.norm, l.pool, l.elementwise, l.rows, l.inputs, l.update} {
 		if family(instr.Op, instr.In, instr.Out) {
 			return nil
 		}
@@ -127,44 +127,44 @@ func (l *lowering) instruction(instr plan.Instr) error {
 }
 
 // shapeOf describes the largest of an instruction's operands.
-func (l *lowering) shapeOf(instr plan.Instr) string {
+func (l *lowering) shapeOf(instr lowered.Instr) string {
 	var largest []int
 	for _, id := range slices.Concat(instr.In, instr.Out) {
-		if id != plan.None && l.Values[id].Len() >= plan.Len(largest) {
+		if id != lowered.None && l.Values[id].Len() >= lowered.Len(largest) {
 			largest = l.Values[id].Shape
 		}
 	}
 	return fmt.Sprint(largest)
 }
 
-func (l *lowering) elementOf(t plan.Type) string {
+func (l *lowering) elementOf(t lowered.Type) string {
 	switch {
-	case t == plan.Int32:
+	case t == lowered.Int32:
 		return kernel.Int
-	case t == plan.Uint8:
+	case t == lowered.Uint8:
 		return kernel.Byte
-	case t == plan.Activation && l.BF16:
+	case t == lowered.Activation && l.BF16:
 		return kernel.BFloat16
 	}
 	return kernel.Float
 }
 
-func (l *lowering) add(v plan.Value, element string) plan.ID {
+func (l *lowering) add(v lowered.Value, element string) lowered.ID {
 	l.Elements = append(l.Elements, element)
 	return l.Add(v)
 }
 
-func (l *lowering) scratch(n int, element string) plan.ID {
-	return l.add(plan.Value{Shape: []int{n}}, element)
+func (l *lowering) scratch(n int, element string) lowered.ID {
+	return l.add(lowered.Value{Shape: []int{n}}, element)
 }
 
-func (l *lowering) constant(data []float32) plan.ID {
-	return l.add(plan.Value{Shape: []int{len(data)}, Storage: plan.Const, Data: data}, kernel.Float)
+func (l *lowering) constant(data []float32) lowered.ID {
+	return l.add(lowered.Value{Shape: []int{len(data)}, Storage: lowered.Const, Data: data}, kernel.Float)
 }
 
 func (l *lowering) launch(module kernel.Module, name string, grid [2]int, args ...any) {
 	launch := kernel.Launch{Module: module, Kernel: name, Shape: l.shape, Grid: grid, Args: args}
-	l.Instrs = append(l.Instrs, plan.Instr{Op: launch, In: launch.Operands()})
+	l.Instrs = append(l.Instrs, lowered.Instr{Op: launch, In: launch.Operands()})
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
@@ -193,6 +193,6 @@ func vectors(m kernel.Module, n int) int {
 	return n
 }
 
-func window(w plan.Window) kernel.Table {
+func window(w lowered.Window) kernel.Table {
 	return kernel.Table{{w.N, w.H, w.W, w.C, w.KH, w.KW, w.StrideH, w.StrideW, w.PadH, w.PadW, w.OutH(), w.OutW()}}
 }

@@ -10,13 +10,13 @@ import (
 	"handoff/gpu/internal/kernel"
 	"handoff/gpu/internal/lower"
 	"handoff/internal/fault"
-	"handoff/internal/model"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
+	"handoff/internal/nn/model"
 )
 
 const kernels = "../../kernels"
 
-func lowered(t *testing.T, p *plan.Plan, bf16, withCuDNN bool) *lower.Program {
+func mustLower(t *testing.T, p *lowered.Plan, bf16, withCuDNN bool) *lower.Program {
 	t.Helper()
 	program, err := lower.Lower(p, lower.Options{BF16: bf16, CuDNN: func(cudnn.Problem) (int, bool) { return 1000, withCuDNN }})
 	gputest.Must(t, err)
@@ -26,8 +26,8 @@ func lowered(t *testing.T, p *plan.Plan, bf16, withCuDNN bool) *lower.Program {
 // anywhere is a kernel.Memory in which only the types of values matter.
 type anywhere struct{ *lower.Program }
 
-func (a anywhere) Locate(id plan.ID) (uint64, string) { return 256, a.Elements[id] }
-func (anywhere) Keep([]byte) uint64                   { return 256 }
+func (a anywhere) Locate(id lowered.ID) (uint64, string) { return 256, a.Elements[id] }
+func (anywhere) Keep([]byte) uint64                      { return 256 }
 
 // The test driver is too slow for full-sized networks, so this checks what can be without running them.
 func TestFullSizedLaunchesAreValid(t *testing.T) {
@@ -46,7 +46,7 @@ func TestFullSizedLaunchesAreValid(t *testing.T) {
 	}
 	for _, arch := range model.Architectures() {
 		step := gputest.Standard(t, arch, 1024).Step
-		for _, program := range []*lower.Program{lowered(t, step, true, true), lowered(t, step, false, false)} {
+		for _, program := range []*lower.Program{mustLower(t, step, true, true), mustLower(t, step, false, false)} {
 			for _, instr := range program.Instrs {
 				if launch, ok := instr.Op.(kernel.Launch); ok {
 					check(program, launch)
@@ -59,7 +59,7 @@ func TestFullSizedLaunchesAreValid(t *testing.T) {
 func TestResNetIsFused(t *testing.T) {
 	const convolutions = 9
 	counts := map[string]int{}
-	program := lowered(t, gputest.Standard(t, "resnet8", 128).Step, true, true)
+	program := mustLower(t, gputest.Standard(t, "resnet8", 128).Step, true, true)
 	for _, instr := range program.Instrs {
 		counts[instr.Op.Name()]++
 		if launch, ok := instr.Op.(kernel.Launch); ok && launch.Kernel == "binary" && program.Elements[instr.In[0]] == kernel.BFloat16 {
@@ -80,7 +80,7 @@ func TestResNetIsFused(t *testing.T) {
 func TestBF16HalvesTheArena(t *testing.T) {
 	step := gputest.Standard(t, "resnet56", 128).Step
 	bytes := func(bf16 bool) float64 {
-		layout, err := lower.Place([]*lower.Program{lowered(t, step, bf16, true)})
+		layout, err := lower.Place([]*lower.Program{mustLower(t, step, bf16, true)})
 		gputest.Must(t, err)
 		return float64(layout.Bytes)
 	}

@@ -22,9 +22,9 @@ import (
 	"handoff/gpu/internal/kernel"
 	"handoff/gpu/internal/lower"
 	"handoff/gpu/internal/nvrtc"
-	"handoff/internal/conformance"
-	"handoff/internal/model"
-	"handoff/internal/plan"
+	"handoff/internal/nn/conformance"
+	"handoff/internal/nn/lowered"
+	"handoff/internal/nn/model"
 )
 
 // These tests use NVIDIA's own libraries, in the ways that need no GPU.
@@ -72,7 +72,7 @@ func TestVariantsCoverEveryFileAndArchitecture(t *testing.T) {
 	}
 	for _, arch := range model.Architectures() {
 		step := gputest.Standard(t, arch, 128).Step
-		for _, m := range lower.Modules(lowered(t, step, true, true), lowered(t, step, false, false)) {
+		for _, m := range lower.Modules(mustLower(t, step, true, true), mustLower(t, step, false, false)) {
 			if !slices.Contains(variants(), m) {
 				t.Errorf("%s uses %s, which is not compiled", arch, m)
 			}
@@ -173,7 +173,7 @@ type lowerer lower.Options
 
 func (lowerer) Name() string { return "lowerer" }
 
-func (l lowerer) Open(plans []*plan.Plan, _ []byte) (plan.Session, error) {
+func (l lowerer) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, error) {
 	for _, p := range plans {
 		if _, err := lower.Lower(p, lower.Options(l)); err != nil {
 			return nil, err
@@ -232,8 +232,8 @@ func TestCuDNNPlansEveryConvolution(t *testing.T) {
 }
 
 func TestCuDNNRefusesAnImpossibleConvolution(t *testing.T) {
-	window := plan.Window{N: 8, H: 8, W: 8, C: 16, KH: 3, KW: 3, StrideH: 1, StrideW: 1}
-	_, err := describedH100(t).NewConvolution(cudnn.Problem{ConvShape: plan.ConvShape{Window: window, Filters: 16, Groups: 3}})
+	window := lowered.Window{N: 8, H: 8, W: 8, C: 16, KH: 3, KW: 3, StrideH: 1, StrideW: 1}
+	_, err := describedH100(t).NewConvolution(cudnn.Problem{ConvShape: lowered.ConvShape{Window: window, Filters: 16, Groups: 3}})
 	if err == nil || !strings.Contains(err.Error(), "BAD_PARAM") {
 		t.Errorf("got %v, want BAD_PARAM", err)
 	}
@@ -243,8 +243,8 @@ func TestCuDNNRefusesAnImpossibleConvolution(t *testing.T) {
 // those of another cuDNN on LD_LIBRARY_PATH first. The loader reads that only as a process starts.
 func TestCuDNNKeepsToItsOwnParts(t *testing.T) {
 	if os.Getenv("LD_LIBRARY_PATH") != "" && os.Getenv("HANDOFF_TEST_DECOYS") == os.Getenv("LD_LIBRARY_PATH") {
-		window := plan.Window{N: 8, H: 8, W: 8, C: 16, KH: 3, KW: 3, StrideH: 1, StrideW: 1}
-		mustPlan(t, describedH100(t), cudnn.Problem{ConvShape: plan.ConvShape{Window: window, Filters: 16, Groups: 1}, BF16: true})
+		window := lowered.Window{N: 8, H: 8, W: 8, C: 16, KH: 3, KW: 3, StrideH: 1, StrideW: 1}
+		mustPlan(t, describedH100(t), cudnn.Problem{ConvShape: lowered.ConvShape{Window: window, Filters: 16, Groups: 1}, BF16: true})
 		return
 	}
 	installed, wheel, decoys := gputest.Setting(t, "HANDOFF_TEST_NVIDIA_LIBS"), t.TempDir(), t.TempDir()

@@ -3,7 +3,7 @@ package lower
 import (
 	"handoff/gpu/internal/cudnn"
 	"handoff/gpu/internal/kernel"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 	"handoff/internal/rng"
 )
 
@@ -11,37 +11,39 @@ import (
 // values must not share memory, since its parts run in any order.
 type Trial struct {
 	*Program
-	A, B       plan.ID // the inputs
-	Got, Again plan.ID // for the caller to solve the problem into, twice
+	A, B       lowered.ID // the inputs
+	Got, Again lowered.ID // for the caller to solve the problem into, twice
 	// Largest is two floats, which comparisons raise from zero: the largest difference, and the
 	// largest element of what was expected.
-	Largest plan.ID
+	Largest lowered.ID
 
-	Fill         []plan.Instr // sets the inputs to random numbers
-	Solve        []plan.Instr // runs our own kernel
-	CompareOwn   []plan.Instr // compares Got with our own kernel's result
-	CompareAgain []plan.Instr // compares Got with Again
+	Fill         []lowered.Instr // sets the inputs to random numbers
+	Solve        []lowered.Instr // runs our own kernel
+	CompareOwn   []lowered.Instr // compares Got with our own kernel's result
+	CompareAgain []lowered.Instr // compares Got with Again
 }
 
 // NewTrial returns the trial of a problem.
 func NewTrial(p cudnn.Problem) Trial {
-	l := start(&plan.Plan{Name: p.String()}, Options{BF16: p.BF16})
+	l := start(&lowered.Plan{Name: p.String()}, Options{BF16: p.BF16})
 	shapes := p.Operands()
-	array := func(operand int) plan.ID { return l.scratch(plan.Len(shapes[operand]), l.elementOf(plan.Activation)) }
+	array := func(operand int) lowered.ID {
+		return l.scratch(lowered.Len(shapes[operand]), l.elementOf(lowered.Activation))
+	}
 	t := Trial{Program: l.Program, A: array(0), B: array(1), Got: array(2), Again: array(2), Largest: l.scratch(2, kernel.Unsigned)}
 	want := array(2)
 
 	done := 0
-	part := func() []plan.Instr {
+	part := func() []lowered.Instr {
 		instrs := l.Instrs[done:]
 		done = len(l.Instrs)
 		return instrs
 	}
-	sweep := func(name string, over plan.ID, args ...any) {
+	sweep := func(name string, over lowered.ID, args ...any) {
 		blocks := min(ceilDiv(l.Values[over].Len(), 16*kernel.Block), summingBlocks)
 		l.launch(kernel.Module{File: "trial"}, name, [2]int{blocks, 1}, args...)
 	}
-	for _, id := range []plan.ID{t.A, t.B} {
+	for _, id := range []lowered.ID{t.A, t.B} {
 		sweep("fill_random", id, id, l.Values[id].Len(), uint64(rng.New(int64(id), "trial")))
 	}
 	t.Fill = part()
@@ -58,7 +60,7 @@ func NewTrial(p cudnn.Problem) Trial {
 func (t Trial) ArrayBytes() int {
 	total := 0
 	for id := range t.Values {
-		total += t.Bytes(plan.ID(id))
+		total += t.Bytes(lowered.ID(id))
 	}
 	return total
 }

@@ -12,7 +12,7 @@ import (
 	"handoff/gpu/internal/cudnn"
 	"handoff/gpu/internal/driver"
 	"handoff/gpu/internal/lower"
-	"handoff/internal/plan"
+	"handoff/internal/nn/lowered"
 )
 
 // The largest difference from our own kernel, as a share of the largest element. One missing tap
@@ -49,7 +49,7 @@ type trial struct {
 func (t *trial) start() error {
 	t.scope.Add(t.workspaceScope.Close)
 	for id := range t.Values {
-		address, err := t.scope.Alloc(t.Bytes(plan.ID(id)))
+		address, err := t.scope.Alloc(t.Bytes(lowered.ID(id)))
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func (t *trial) start() error {
 	if err != nil {
 		return err
 	}
-	next := func(part []plan.Instr) card.Steps {
+	next := func(part []lowered.Instr) card.Steps {
 		taken := steps[:len(part)]
 		steps = steps[len(part):]
 		return taken
@@ -165,7 +165,7 @@ func (t *trial) runTwice(p *cudnn.Plan) (queue func() error, took time.Duration,
 
 // prepare sets a result and the workspace to NaN, since in training they start as whatever was
 // there, and returns what queues the plan.
-func (t *trial) prepare(p *cudnn.Plan, into plan.ID) (queue func() error, err error) {
+func (t *trial) prepare(p *cudnn.Plan, into lowered.ID) (queue func() error, err error) {
 	stream := t.card.Stream
 	if err := cmp.Or(stream.Fill(t.addresses[into], 0xff, t.Bytes(into)), stream.Fill(t.workspace, 0xff, p.Workspace)); err != nil {
 		return nil, err

@@ -22,8 +22,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"handoff/internal/ledger"
-	"handoff/internal/queue"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/storage/ledger"
 )
 
 // outageTime is longer than it takes to lose a claim.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/testserver"
-	"handoff/internal/toy"
+	"handoff/internal/cluster/testserver"
+	"handoff/internal/cluster/toy"
 )
 
 const sweepFile = "testdata/sweep.yaml"

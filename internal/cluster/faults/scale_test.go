@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"handoff/internal/cluster"
-	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/queue"
-	"handoff/internal/testserver"
-	"handoff/internal/toy"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/cluster/testserver"
+	"handoff/internal/cluster/toy"
+	"handoff/internal/jobs/job"
 	"handoff/workers"
 )
 

@@ -14,11 +14,11 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"handoff/internal/cluster"
-	"handoff/internal/coordinator"
-	"handoff/internal/job"
-	"handoff/internal/ledger"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/testserver"
+	"handoff/internal/jobs/job"
 	"handoff/internal/storage"
-	"handoff/internal/testserver"
+	"handoff/internal/storage/ledger"
 )
 
 const (

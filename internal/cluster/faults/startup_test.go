@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"handoff/internal/testserver"
+	"handoff/internal/cluster/testserver"
 )
 
 // checkStartUpErrors gives each command that would otherwise run for hours a wrong address or password.

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"handoff/internal/dataset/imaging"
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
 	"handoff/internal/rng"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"handoff/internal/dataset/prepare"
 	"handoff/internal/dataset/split"
-	"handoff/internal/job"
-	"handoff/internal/job/jobtest"
+	"handoff/internal/jobs/job"
+	"handoff/internal/jobs/job/jobtest"
 )
 
 // Results is the files of uploads and jobs, by key.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
 )
 
 // tools/pytorch/record_images.py wrote the files in testdata.

@@ -14,7 +14,7 @@ import (
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/dataset/shard"
-	"handoff/internal/job/jobtest"
+	"handoff/internal/jobs/job/jobtest"
 )
 
 const (

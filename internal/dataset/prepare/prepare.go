@@ -16,7 +16,7 @@ import (
 	"handoff/internal/dataset/shard"
 	"handoff/internal/dataset/synth"
 	"handoff/internal/fault"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 // RawInput names the input of a prepare job that holds the uploaded records.

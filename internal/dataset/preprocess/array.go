@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"handoff/internal/dataset/imaging"
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
 )
 
 // Layout is how the pixels of one raw image lie in memory.

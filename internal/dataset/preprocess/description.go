@@ -8,7 +8,7 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/imaging"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 // Version is the version of Description, and of the tokeniser and resizing that it implies.

@@ -14,8 +14,8 @@ import (
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/imaging"
 	"handoff/internal/fault"
-	"handoff/internal/npy"
-	"handoff/internal/table"
+	"handoff/internal/format/npy"
+	"handoff/internal/format/table"
 )
 
 // Batch is some preprocessed inputs. Images still need augment.Center, as stored ones do.

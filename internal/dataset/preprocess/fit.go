@@ -9,7 +9,7 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/shard"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 // NeedsFit reports whether Fit reads any examples.

@@ -9,7 +9,7 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/fault"
-	"handoff/internal/table"
+	"handoff/internal/format/table"
 )
 
 // A stored record is raw, since scaling and vocabulary depend on the seed's training rows. It is

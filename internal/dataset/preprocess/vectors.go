@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"handoff/internal/dataset"
-	"handoff/internal/job"
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
+	"handoff/internal/jobs/job"
 )
 
 const vectorsFile = "vectors.npy"

@@ -9,7 +9,7 @@ import (
 	"fmt"
 
 	"handoff/internal/dataset"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 // TargetBytes is the size that a shard stays under, unless one record is larger.

@@ -12,7 +12,7 @@ import (
 
 	"handoff/internal/dataset/fingerprint"
 	"handoff/internal/dataset/preprocess"
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
 )
 
 // arrayRef is one of the four arrays of the npy source.

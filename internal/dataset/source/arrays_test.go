@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"handoff/internal/dataset/datatest"
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
 )
 
 // arrays is the files of an npy source, by name.

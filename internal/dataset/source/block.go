@@ -11,7 +11,7 @@ import (
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/dataset/shard"
 	"handoff/internal/fault"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 	"handoff/internal/rng"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"handoff/internal/dataset"
-	"handoff/internal/table"
+	"handoff/internal/format/table"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/fault"
-	"handoff/internal/table"
+	"handoff/internal/format/table"
 )
 
 // maxCategories keeps a column of IDs or free text from becoming a feature for each row.

@@ -12,9 +12,9 @@ import (
 	"handoff/internal/dataset/datatest"
 	"handoff/internal/dataset/loader"
 	"handoff/internal/fault"
-	"handoff/internal/job"
-	"handoff/internal/job/jobtest"
-	"handoff/internal/setting"
+	"handoff/internal/jobs/job"
+	"handoff/internal/jobs/job/jobtest"
+	"handoff/internal/pipeline/yamltree"
 )
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -37,7 +37,7 @@ func options(t testing.TB) Options {
 // openWith opens the data section whose keys and values the format gives.
 func openWith(t testing.TB, o Options, format string, args ...any) (*Source, error) {
 	t.Helper()
-	node := must(setting.Parse([]byte("{"+fmt.Sprintf(format, args...)+"}"), setting.Position{}))(t)
+	node := must(yamltree.Parse([]byte("{"+fmt.Sprintf(format, args...)+"}"), yamltree.Position{}))(t)
 	var s Settings
 	if err := node.Decode(&s); err != nil {
 		return nil, err

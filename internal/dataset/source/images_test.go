@@ -14,7 +14,7 @@ import (
 	"handoff/internal/dataset/imaging"
 	"handoff/internal/dataset/loader"
 	"handoff/internal/fault"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 func picture(row int) imaging.Picture {

@@ -10,8 +10,8 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/fault"
-	"handoff/internal/npy"
-	"handoff/internal/table"
+	"handoff/internal/format/npy"
+	"handoff/internal/format/table"
 )
 
 // column is a cell for each row, from a table or an array.

@@ -12,7 +12,7 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/datatest"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 func TestNamedSetsGiveTheirPixelsAndLabels(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 	"handoff/internal/dataset/prepare"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/dataset/shard"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"handoff/internal/dataset/prepare"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/fault"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 // The guesses for data that is absent.

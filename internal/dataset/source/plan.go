@@ -8,7 +8,7 @@ import (
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/prepare"
 	"handoff/internal/dataset/split"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 // Planned is the jobs and uploads that hold the data of one seed.

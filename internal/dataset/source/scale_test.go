@@ -14,8 +14,8 @@ import (
 	"handoff/internal/dataset/imaging"
 	"handoff/internal/dataset/loader"
 	"handoff/internal/dataset/shard"
-	"handoff/internal/job"
-	"handoff/internal/job/jobtest"
+	"handoff/internal/jobs/job"
+	"handoff/internal/jobs/job/jobtest"
 )
 
 // onDisk moves the shards of a job's inputs into files, as a worker's cache holds them.

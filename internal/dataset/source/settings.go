@@ -12,7 +12,7 @@ import (
 	"handoff/internal/dataset/split"
 	"handoff/internal/dataset/synth"
 	"handoff/internal/fault"
-	"handoff/internal/setting"
+	"handoff/internal/pipeline/yamltree"
 )
 
 // maxClasses is far above real use, and keeps a stray ID from being taken for a label.
@@ -83,7 +83,7 @@ func (s Settings) Validate() error {
 		field, _ := reflect.TypeFor[Files]().FieldByName("Source")
 		return fault.Setting("source", "is required. Allowed: %s", strings.ReplaceAll(field.Tag.Get("enum"), ",", ", "))
 	}
-	for _, f := range setting.Fields(reflect.TypeFor[Files]()) {
+	for _, f := range yamltree.Fields(reflect.TypeFor[Files]()) {
 		sources := strings.Fields(f.Tag.Get("for"))
 		if len(sources) > 0 && !slices.Contains(sources, s.Source) && !reflect.ValueOf(s.Files).FieldByIndex(f.Index).IsZero() {
 			return fault.Setting(f.Key, "does not apply to source %s, only to %s", s.Source, strings.Join(sources, ", "))

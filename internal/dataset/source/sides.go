@@ -8,8 +8,8 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/fault"
-	"handoff/internal/npy"
-	"handoff/internal/table"
+	"handoff/internal/format/npy"
+	"handoff/internal/format/table"
 )
 
 // readSideColumns reads the units, groups, answers, noisy labels and votes that are columns of the

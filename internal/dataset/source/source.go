@@ -18,7 +18,7 @@ import (
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/dataset/split"
 	"handoff/internal/fault"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 // Options says how to open sources.

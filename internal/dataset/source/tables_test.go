@@ -10,7 +10,7 @@ import (
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/datatest"
 	"handoff/internal/dataset/preprocess"
-	"handoff/internal/npy"
+	"handoff/internal/format/npy"
 )
 
 const (

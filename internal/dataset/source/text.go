@@ -16,8 +16,8 @@ import (
 	"handoff/internal/dataset/fingerprint"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/fault"
-	"handoff/internal/job"
-	"handoff/internal/table"
+	"handoff/internal/format/table"
+	"handoff/internal/jobs/job"
 )
 
 const (

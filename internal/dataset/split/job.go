@@ -6,7 +6,7 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/shard"
-	"handoff/internal/job"
+	"handoff/internal/jobs/job"
 )
 
 // LabelsInput names the input of a split job that holds the Labels.

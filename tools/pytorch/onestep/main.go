@@ -14,13 +14,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"handoff/internal/cpu"
 	"handoff/internal/dataset"
-	"handoff/internal/graph"
-	"handoff/internal/loss"
-	"handoff/internal/model"
-	"handoff/internal/plan"
-	"handoff/internal/safetensors"
+	"handoff/internal/format/safetensors"
+	"handoff/internal/nn/cpu"
+	"handoff/internal/nn/graph"
+	"handoff/internal/nn/loss"
+	"handoff/internal/nn/lowered"
+	"handoff/internal/nn/model"
 )
 
 func main() {
@@ -41,7 +41,7 @@ func main() {
 	step(dir, network, weights, feedsOf(batch), shape[0])
 }
 
-func feedsOf(batch map[string]safetensors.Tensor) plan.Feeds {
+func feedsOf(batch map[string]safetensors.Tensor) lowered.Feeds {
 	var pixels []byte
 	for _, v := range batch["images"].Data {
 		pixels = append(pixels, byte(v))
@@ -50,7 +50,7 @@ func feedsOf(batch map[string]safetensors.Tensor) plan.Feeds {
 	for i, v := range batch["labels"].Data {
 		order, labels = append(order, int32(i)), append(labels, int32(v))
 	}
-	return plan.Feeds{
+	return lowered.Feeds{
 		graph.FeedImages: {Bytes: pixels},
 		graph.FeedRows:   {Ints: order},
 		graph.FeedAffine: {Floats: slices.Repeat([]float32{1, 0, 0, 0, 1, 0}, len(labels))},
@@ -59,11 +59,11 @@ func feedsOf(batch map[string]safetensors.Tensor) plan.Feeds {
 	}
 }
 
-func step(dir folder, network *model.Network, weights model.Weights, feeds plan.Feeds, rows int) {
+func step(dir folder, network *model.Network, weights model.Weights, feeds lowered.Feeds, rows int) {
 	training := model.Training{Loss: must(loss.New(loss.Spec{Name: loss.CrossEntropy}, network.Classes, 1)).Build}
 	training.Optimizer.Feed(feeds, graph.Step{Number: 1, LR: 1e-4, Share: 1})
 	infer, backward, update := must(network.InferencePlan(rows)), must(network.MicroBatchPlan(training, rows)), network.UpdatePlan(training)
-	session := must(cpu.Backend{}.Open([]*plan.Plan{infer, backward, update}, nil))
+	session := must(cpu.Backend{}.Open([]*lowered.Plan{infer, backward, update}, nil))
 	logits := func() safetensors.Tensor {
 		t := safetensors.Tensor{Shape: []int{rows, network.Classes}, Data: make([]float32, rows*network.Classes)}
 		check(session.Run(infer, feeds), session.Output(model.OutputLogits, t.Data))

@@ -1,0 +1,93 @@
+package device
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"handoff/internal/cli/command"
+	"handoff/internal/fault"
+	"handoff/internal/jobs/job"
+	"handoff/internal/nn/bench"
+	"handoff/internal/nn/train"
+)
+
+// gpuStepsPerRound hides the wait for a GPU, which training pays only a few times a second.
+const gpuStepsPerRound = 20
+
+type benchResult struct {
+	bench.Result
+	Device     job.Device   `json:"device"`
+	DeviceName string       `json:"device_name"`
+	Precision  string       `json:"precision"`
+	PeakGFLOPS float64      `json:"peak_gflops,omitzero"`
+	Profile    []profileRow `json:"profile,omitempty"`
+}
+
+func (d Device) benchCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "bench", Short: "Time the training steps of an architecture", Args: cobra.NoArgs}
+	var options Options
+	timed := bench.Options{Steps: 1}
+	if d.Class == job.CUDA {
+		timed.Steps = gpuStepsPerRound
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&timed.Arch, "arch", "resnet8", "the architecture")
+	flags.IntVar(&timed.Batch, "batch", 128, "images in a step")
+	flags.IntVar(&timed.Rounds, "steps", 9, "timings to take the median of; on a GPU each is of 20 steps")
+	flags.IntVar(&options.Threads, "threads", 0, "CPU threads (default all)")
+	precision := precisionFlag(cmd)
+	profiled := flags.Bool("profile", false, "show each op's share of the time and of the machine's peak")
+	asJSON := command.JSONFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if timed.Batch < 1 || timed.Rounds < 1 || options.Threads < 0 {
+			return fault.Inputf("--batch and --steps must be at least 1, and --threads at least 0")
+		}
+		if options.Precision, err = train.ResolvePrecision(*precision, d.Class); err != nil {
+			return err
+		}
+		result, err := d.bench(cmd, options, timed, *profiled)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return command.PrintJSON(cmd, result)
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "%s at %d px, batch %d, %s on %s\n%.1f images/s, %.1f GFLOP/s, %d parameters, peak memory %d MiB\n",
+			result.Arch, result.ImageSize, result.Batch, result.Precision, result.DeviceName,
+			result.ImagesPerSecond, result.GFLOPS, result.Parameters, result.PeakRSSMiB)
+		return printProfile(cmd.OutOrStdout(), result.Profile, result.PeakGFLOPS)
+	}
+	return cmd
+}
+
+func (d Device) bench(cmd *cobra.Command, options Options, timed bench.Options, profiled bool) (r benchResult, err error) {
+	r.Device, r.Precision = d.Class, options.Precision
+	if r.DeviceName, err = d.Name(); err != nil {
+		return r, err
+	}
+	timings := profile{}
+	if profiled {
+		options.Profile, timed.Warm = timings.add, func() { clear(timings) }
+	}
+	backend, err := d.Backend(cmd.Context(), options)
+	if err != nil {
+		return r, err
+	}
+	if r.Result, err = bench.Run(cmd.Context(), backend, timed); err != nil || !profiled {
+		return r, err
+	}
+	if len(timings) == 0 {
+		return r, fault.Inputf("the %s backend gives no profile", d.Class)
+	}
+	if d.Peak != nil {
+		r.PeakGFLOPS = d.Peak(options) / 1e9
+	}
+	r.Profile = timings.rows(timed.Rounds * timed.Steps)
+	return r, nil
+}
+
+func precisionFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("precision", "auto", "fp32, or on a GPU bf16, which is its default")
+}

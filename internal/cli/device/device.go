@@ -1,0 +1,36 @@
+// Package device gives a binary the commands that compute on the backend that it holds: bench
+// and selftest.
+package device
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"handoff/internal/jobs/job"
+	"handoff/internal/nn/lowered"
+)
+
+// Device is the hardware that a binary computes on.
+type Device struct {
+	Class job.Device
+	// Name names the hardware, or says why it cannot be used.
+	Name func() (string, error)
+	// Backend returns a backend. Within a job, ctx is the job's.
+	Backend func(ctx context.Context, o Options) (lowered.Backend, error)
+	// Peak, if set, measures the FLOP/s that the hardware can reach.
+	Peak func(o Options) float64
+}
+
+// Options configures a backend.
+type Options struct {
+	Precision string // fp32 or bf16
+	Threads   int    // of a CPU; 0 means all
+	// Profile, if set, hears of every op that runs. A backend may ignore it.
+	Profile func(Timing)
+}
+
+// Commands returns the device's commands.
+func (d Device) Commands() []*cobra.Command {
+	return []*cobra.Command{d.benchCommand(), d.selftestCommand()}
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"handoff/internal/cli/compare"
+	"handoff/internal/deferral/imported"
+	"handoff/internal/fault"
+	"handoff/internal/nn/cpu"
+	"handoff/internal/pipeline/yamltree"
+	"handoff/internal/results/bundle"
+)
+
+func predictCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "predict BUNDLE INPUT...",
+		Short: "Apply an exported bundle: answer each input, or say whom to ask",
+		Long: "Print each input's answer, the stage that gave it or must be asked, and its deferral score, as CSV.\n" +
+			"An INPUT is an image, a folder of images, a .npy or .npz array, a CSV file, or a .txt file with a text on each line.\n" +
+			"If the first stage is an imported model, it is a file of that model's probabilities or logits.",
+		Args: cobra.MinimumNArgs(2),
+	}
+	options := bundle.Options{Backend: cpu.Backend{}, Note: func(note string) { fmt.Fprintln(cmd.ErrOrStderr(), note) }}
+	asJSON := cmd.Flags().Bool("json", false, "print a line of JSON for each decision")
+	cmd.Flags().StringVar(&options.Stage, "stage", "", "the `stage` at which the inputs enter, for those that were deferred to it (default: the first)")
+	as := cmd.Flags().String("as", "", "what files of predictions hold: probabilities or logits (default: told from their values)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if options.As = imported.Kind(*as); *as != "" && options.As != imported.Probabilities && options.As != imported.Logits {
+			return fault.Inputf("--as: %s", yamltree.Unknown("kind", *as, []string{string(imported.Probabilities), string(imported.Logits)}))
+		}
+		b, err := bundle.Open(args[0])
+		if err != nil {
+			return err
+		}
+		printWarnings(cmd, b.Warnings())
+		write := b.CSVWriter(cmd.OutOrStdout())
+		if *asJSON {
+			write = bundle.JSONWriter(cmd.OutOrStdout())
+		}
+		return compare.Reword(b.Predict(cmd.Context(), args[1:], options, write))
+	}
+	return cmd
+}

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"handoff/internal/cluster"
+	"handoff/internal/fault"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
+	"handoff/workers"
+)
+
+// workerFlags is the flags of a command that runs jobs.
+type workerFlags struct {
+	config   workers.Config
+	cacheGiB float64
+	flags    *pflag.FlagSet
+}
+
+func addWorkerFlags(cmd *cobra.Command) *workerFlags {
+	f := &workerFlags{flags: cmd.Flags()}
+	c, flags := &f.config, cmd.Flags()
+	flags.IntVar(&c.Slots, "slots", 0, "jobs that run at once on the CPU; with run, 0 leaves them all to other workers (default: by the number of cores)")
+	flags.IntVar(&c.Threads, "threads", 0, "cores that the running jobs share (default: all)")
+	flags.IntSliceVar(&c.GPUs, "gpus", nil, "GPUs to use, such as 0,1")
+	flags.IntVar(&c.GPUSlots, "gpu-slots", 0, "the most jobs that share one GPU, memory allowing (default 4)")
+	flags.DurationVar(&c.CheckpointInterval, "checkpoint-interval", 0, "time between a job's checkpoints (default 1m)")
+	flags.DurationVar(&c.HangTimeout, "hang-timeout", 0, "end a job that shows no progress for this long (default 15m)")
+	flags.DurationVar(&c.DrainTimeout, "drain-timeout", 0, "time that a stopped job has to save a checkpoint (default 25s)")
+	flags.StringVar(&c.CacheDir, "cache-dir", "", "folder for local copies of an S3 store's files (default: in the user's cache folder)")
+	flags.Float64Var(&f.cacheGiB, "cache-size", ledger.DefaultCacheBytes>>30, "the most that folder holds, in GiB")
+	return f
+}
+
+func (f *workerFlags) noSlots() bool { return f.flags.Changed("slots") && f.config.Slots == 0 }
+
+// check refuses the values that a workers.Config would silently read as something else.
+func (f *workerFlags) check() error {
+	c := f.config
+	if c.Slots < 0 {
+		return fault.Inputf("--slots cannot be negative")
+	}
+	for name, positive := range map[string]bool{
+		"gpu-slots":           c.GPUSlots > 0,
+		"checkpoint-interval": c.CheckpointInterval > 0,
+		"hang-timeout":        c.HangTimeout > 0,
+		"drain-timeout":       c.DrainTimeout > 0,
+		"cache-size":          f.cacheGiB > 0,
+	} {
+		if f.flags.Changed(name) && !positive {
+			return fault.Inputf("--%s must be more than 0", name)
+		}
+	}
+	return nil
+}
+
+func (f *workerFlags) resolve(conn *connection, log *slog.Logger) workers.Config {
+	config, options := f.config, conn.options()
+	if f.noSlots() {
+		config.Slots = -1
+	}
+	config.Store, config.Redis, config.ClaimLife, config.Log = options.Store, options.Redis, options.ClaimLife, log
+	config.CacheBytes = int64(f.cacheGiB * (1 << 30))
+	return config
+}
+
+// gpuConfig is the config with the GPUs that were named, or else the first.
+func (f *workerFlags) gpuConfig() workers.Config {
+	config := f.config
+	if len(config.GPUs) == 0 {
+		config.GPUs = []int{0}
+	}
+	return config
+}
+
+// hasGPU reports whether the local worker would have a GPU. One that was named counts even if it
+// does not work, so that the worker says why and nothing falls back to the CPU.
+func (f *workerFlags) hasGPU(ctx context.Context) bool {
+	return len(f.config.GPUs) > 0 || !f.noSlots() && workers.CheckGPUs(ctx, f.gpuConfig()) == nil
+}
+
+func workerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Take jobs and run them",
+		Long: "Take jobs and run them, each in a child process. On SIGTERM or Ctrl-C the running jobs\n" +
+			"save a checkpoint and are handed back, and the worker exits with 0.",
+		Args: cobra.NoArgs,
+	}
+	conn, flags, listen := addConnectionFlags(cmd), addWorkerFlags(cmd), addMetricsFlag(cmd)
+	conn.addClaimFlag(cmd)
+	conn.stderr.service = true
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := flags.check(); err != nil {
+			return err
+		}
+		worker, err := workers.New(cmd.Context(), flags.resolve(conn, conn.stderr.logger(slog.LevelInfo)))
+		if err != nil {
+			return err
+		}
+		defer worker.Close()
+		stop, err := listen.serveWorker(conn, worker)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		return worker.Run(cmd.Context())
+	}
+	return cmd
+}
+
+// workerFor returns the local worker for a sweep, or nil if there is to be none.
+func (f *workerFlags) workerFor(ctx context.Context, conn *connection, c *cluster.Cluster, id string) (*workers.Worker, error) {
+	config := f.resolve(conn, conn.stderr.logger(slog.LevelWarn))
+	if f.noSlots() && len(config.GPUs) == 0 {
+		return nil, nil
+	}
+	sweep, err := c.Status(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if len(config.GPUs) == 0 && slices.Contains(sweep.Devices, job.CUDA) && sweep.Jobs.Done < sweep.Jobs.Total {
+		problem := workers.CheckGPUs(ctx, f.gpuConfig())
+		elsewhere, err := c.HasWorker(ctx, job.CUDA)
+		switch {
+		case err != nil:
+			return nil, err
+		case problem == nil:
+			config.GPUs = f.gpuConfig().GPUs
+		case !elsewhere:
+			return nil, fmt.Errorf("the sweep trains on CUDA, and no CUDA worker is connected (--slots 0 waits for one): %w", problem)
+		}
+	}
+	return workers.New(ctx, config)
+}

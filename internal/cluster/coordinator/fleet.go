@@ -1,0 +1,63 @@
+package coordinator
+
+import (
+	"fmt"
+	"slices"
+
+	"handoff/internal/cluster/queue"
+	"handoff/internal/jobs/job"
+)
+
+// class is all that decides which workers can run a job.
+type class struct {
+	device  job.Device
+	kind    string
+	version int
+}
+
+func classOf(j job.Job) class { return class{j.Device, j.Kind, j.Version} }
+
+// fleet is the workers that were connected at one moment.
+type fleet struct {
+	workers []queue.Worker
+	pools   map[class][]string
+	slots   map[job.Device]int
+	running map[queue.AttemptID]queue.RunningJob
+}
+
+func newFleet(workers []queue.Worker) *fleet {
+	f := &fleet{
+		workers: workers,
+		pools:   map[class][]string{}, slots: map[job.Device]int{}, running: map[queue.AttemptID]queue.RunningJob{},
+	}
+	for _, worker := range workers {
+		for _, pool := range worker.Pools {
+			f.slots[pool.Device] += pool.Slots
+			name := pool.Name()
+			for kind, version := range pool.Kinds {
+				if c := (class{pool.Device, kind, version}); !slices.Contains(f.pools[c], name) {
+					f.pools[c] = append(f.pools[c], name)
+				}
+			}
+		}
+		for _, running := range worker.Running {
+			f.running[running.AttemptID] = running
+		}
+	}
+	return f
+}
+
+// lack says why no connected worker can run a class of job, and is empty if one can.
+func (f *fleet) lack(c class) string {
+	switch {
+	case len(f.pools[c]) > 0:
+		return ""
+	case f.slots[c.device] > 0:
+		return fmt.Sprintf("needs a worker that runs %s jobs of version %d; the connected ones are of another release", c.kind, c.version)
+	case c.device == job.CUDA:
+		return "needs a CUDA worker; none is connected"
+	case len(f.workers) > 0:
+		return "needs a worker with a CPU slot; none is connected"
+	}
+	return "needs a worker; none is connected"
+}

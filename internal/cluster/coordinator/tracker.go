@@ -1,0 +1,333 @@
+package coordinator
+
+import (
+	"container/heap"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"time"
+
+	"handoff/internal/cluster/queue"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage"
+	"handoff/internal/storage/ledger"
+)
+
+type nodeState uint8
+
+const (
+	waiting nodeState = iota // for an input
+	ready                    // held back until the queue has room
+	queued
+	running
+	done
+	failed
+)
+
+// node is a job of a sweep, or an upload.
+type node struct {
+	job.Node
+	children   []int
+	missing    int // distinct inputs that are not done
+	state      nodeState
+	generation int  // of its result
+	cached     bool // it was done before the sweep began
+	rechecked  bool // some input has been computed more than once, so its result may be stale
+	attempt    int  // the one that is queued or running
+}
+
+// flight is what is known of a queued or running attempt.
+type flight struct {
+	started   time.Time
+	notBefore time.Time // after a crash
+	suspected time.Time // since when nobody has claimed it, although somebody took it
+}
+
+// tracker is the state of one round of one sweep. Its nodes are the graph's jobs, then its uploads.
+type tracker struct {
+	ledger   *ledger.Ledger
+	withdraw bool // whether it may withdraw stale results, as opposed to only looking
+	sweep    ledger.Sweep
+	control  ledger.Control
+
+	nodes    []node
+	jobs     int
+	index    map[string]int
+	ready    map[class]*positions // may hold nodes that have since left that state
+	inFlight map[int]*flight
+	failures map[int]ledger.Failure
+	timings  map[string]*timing // by kind
+}
+
+func load(ctx context.Context, l *ledger.Ledger, control ledger.Control, withdraw bool) (*tracker, error) {
+	sweep, err := l.Sweep(ctx, control.ID)
+	if err != nil {
+		return nil, err
+	}
+	g, err := l.Graph(ctx, control.ID)
+	if err != nil {
+		return nil, err
+	}
+	cached, err := l.Cached(ctx, control.ID)
+	if err != nil {
+		return nil, err
+	}
+	failures, err := l.Failures(ctx, control)
+	if err != nil {
+		return nil, err
+	}
+	t := newTracker(g)
+	t.ledger, t.withdraw, t.sweep, t.control = l, withdraw, sweep, control
+	for i := range t.jobs {
+		t.nodes[i].cached = cached[i]
+	}
+	if err := t.survey(ctx); err != nil {
+		return nil, err
+	}
+	for _, failure := range failures {
+		if i, ok := t.index[failure.Key]; ok && t.nodes[i].state != done {
+			t.fail(i, failure)
+		}
+	}
+	return t, nil
+}
+
+func newTracker(g job.Graph) *tracker {
+	t := &tracker{
+		nodes: make([]node, 0, len(g.Nodes)+len(g.Uploads)), jobs: len(g.Nodes),
+		index: map[string]int{}, ready: map[class]*positions{}, inFlight: map[int]*flight{},
+		failures: map[int]ledger.Failure{}, timings: map[string]*timing{},
+	}
+	for _, n := range g.Nodes {
+		t.nodes = append(t.nodes, node{Node: n})
+	}
+	for _, upload := range g.Uploads {
+		t.nodes = append(t.nodes, node{Node: job.Node{Key: upload.Key, Label: upload.Label}})
+	}
+	for i, n := range t.nodes {
+		t.index[n.Key] = i
+	}
+	for i := range t.nodes {
+		for _, parent := range t.parents(i) {
+			t.nodes[parent].children = append(t.nodes[parent].children, i)
+			t.nodes[i].missing++
+		}
+	}
+	return t
+}
+
+func (t *tracker) parents(i int) []int {
+	parents := make([]int, 0, len(t.nodes[i].Job.Inputs))
+	for key := range maps.Values(t.nodes[i].Job.Inputs) {
+		parents = append(parents, t.index[key])
+	}
+	slices.Sort(parents)
+	return slices.Compact(parents)
+}
+
+func (t *tracker) attemptID(i int) queue.AttemptID {
+	return queue.AttemptID{Key: t.nodes[i].Key, Attempt: t.nodes[i].attempt}
+}
+
+// setState is the only place where a node's state changes.
+func (t *tracker) setState(i int, state nodeState) {
+	n := &t.nodes[i]
+	if n.state == state {
+		return
+	}
+	n.state = state
+	delete(t.failures, i)
+	switch state {
+	case queued, running:
+		t.inFlight[i] = &flight{started: time.Now()}
+	case ready:
+		c := classOf(n.Job)
+		if t.ready[c] == nil {
+			t.ready[c] = &positions{}
+		}
+		heap.Push(t.ready[c], i)
+		fallthrough
+	default:
+		delete(t.inFlight, i)
+	}
+}
+
+func (t *tracker) fail(i int, failure ledger.Failure) {
+	t.setState(i, failed)
+	t.failures[i] = failure
+}
+
+// settle gives an unfinished node that nobody is working on the state that its inputs call for.
+func (t *tracker) settle(i int) {
+	switch n := &t.nodes[i]; {
+	case i >= t.jobs && t.control.Ready:
+		t.fail(i, ledger.Failure{Key: n.Key, Label: n.Label, Error: "the upload was damaged or deleted; submit the sweep again"})
+	case i >= t.jobs || n.missing > 0:
+		t.setState(i, waiting)
+	default:
+		t.setState(i, ready)
+	}
+}
+
+// fly puts a node in flight under an attempt.
+func (t *tracker) fly(i int, state nodeState, attempt int) {
+	if t.nodes[i].attempt != attempt {
+		t.setState(i, waiting) // forget the earlier flight
+	}
+	t.nodes[i].attempt = attempt
+	t.setState(i, state)
+}
+
+// started notes that a worker says it has begun an attempt, perhaps for another sweep.
+func (t *tracker) started(id queue.AttemptID) {
+	i, ok := t.index[id.Key]
+	if ok && t.nodes[i].state != done && t.nodes[i].state != failed && id.Attempt >= t.nodes[i].attempt {
+		t.fly(i, running, id.Attempt)
+	}
+}
+
+func (t *tracker) adopt(f *fleet) {
+	for id := range f.running {
+		t.started(id)
+	}
+}
+
+func (t *tracker) forgetSuspicions() {
+	for _, f := range t.inFlight {
+		f.suspected = time.Time{}
+	}
+}
+
+// firstReady returns the earliest ready node of a class. Taking them in the graph's order finishes
+// one point of a sweep before starting on the next, so results and failures show early.
+func (t *tracker) firstReady(c class) (int, bool) {
+	for lane := t.ready[c]; lane.Len() > 0; heap.Pop(lane) {
+		if i := (*lane)[0]; t.nodes[i].state == ready {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+func (t *tracker) idle() bool {
+	for c := range t.ready {
+		if _, ok := t.firstReady(c); ok {
+			return false
+		}
+	}
+	return len(t.inFlight) == 0
+}
+
+// survey reads the standing of every node from the store.
+func (t *tracker) survey(ctx context.Context) error {
+	keys := make([]string, len(t.nodes))
+	for i, n := range t.nodes {
+		keys[i] = n.Key
+	}
+	standings, err := t.ledger.Survey(ctx, keys)
+	if err != nil {
+		return err
+	}
+	var doubtful []int
+	for step := range t.nodes {
+		i := (t.jobs + step) % len(t.nodes) // uploads first, so that each node follows its inputs
+		doubtful = append(doubtful, t.note(i, standings[i])...)
+		if t.nodes[i].state == waiting {
+			t.settle(i)
+		}
+	}
+	return t.checkFresh(ctx, doubtful)
+}
+
+// note takes in a node's standing. It returns the finished nodes that may be stale because of it.
+func (t *tracker) note(i int, standing ledger.Standing) (doubtful []int) {
+	n := &t.nodes[i]
+	wasDone := n.state == done
+	if standing.Done == wasDone && (!wasDone || standing.Generation == n.generation) {
+		return nil
+	}
+	if !standing.Done {
+		n.cached = false
+		t.settle(i)
+		t.tellChildren(i, +1)
+		return nil
+	}
+	if n.state == running {
+		t.timingOf(n.Job.Kind).add(time.Since(t.inFlight[i].started))
+	}
+	t.setState(i, done)
+	n.generation = standing.Generation
+	if !wasDone {
+		t.tellChildren(i, -1)
+	}
+	if n.rechecked {
+		doubtful = append(doubtful, i)
+	}
+	for _, c := range n.children {
+		child := &t.nodes[c]
+		child.rechecked = child.rechecked || n.generation > 0
+		if child.state == done {
+			doubtful = append(doubtful, c)
+		}
+	}
+	return doubtful
+}
+
+func (t *tracker) tellChildren(i, change int) {
+	for _, c := range t.nodes[i].children {
+		t.nodes[c].missing += change
+		if state := t.nodes[c].state; state == waiting || state == ready {
+			t.settle(c)
+		}
+	}
+}
+
+// learn is note, and a check of the results that it casts doubt on.
+func (t *tracker) learn(ctx context.Context, i int, standing ledger.Standing) error {
+	return t.checkFresh(ctx, t.note(i, standing))
+}
+
+func (t *tracker) lookUp(ctx context.Context, i int) error {
+	standing, err := t.ledger.Standing(ctx, t.nodes[i].Key)
+	if err != nil {
+		return err
+	}
+	return t.learn(ctx, i, standing)
+}
+
+// checkFresh withdraws the results that were computed from other content than their inputs now
+// have. Their own descendants are checked in turn once they have been recomputed.
+func (t *tracker) checkFresh(ctx context.Context, doubtful []int) error {
+	if !t.withdraw {
+		return nil
+	}
+	for _, i := range slices.Compact(slices.Sorted(slices.Values(doubtful))) {
+		if t.nodes[i].missing > 0 {
+			continue // it is doubted again when its last input is back
+		}
+		fresh, err := t.ledger.WithdrawIfStale(ctx, t.nodes[i].Key)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, storage.ErrDamaged) {
+			return err
+		}
+		if !fresh {
+			t.note(i, ledger.Standing{})
+		}
+	}
+	return nil
+}
+
+// positions is a heap of nodes, the earliest first.
+type positions []int
+
+func (p positions) Len() int           { return len(p) }
+func (p positions) Less(i, j int) bool { return p[i] < p[j] }
+func (p positions) Swap(i, j int)      { p[i], p[j] = p[j], p[i] }
+func (p *positions) Push(i any)        { *p = append(*p, i.(int)) }
+
+func (p *positions) Pop() any {
+	last := (*p)[len(*p)-1]
+	*p = (*p)[:len(*p)-1]
+	return last
+}

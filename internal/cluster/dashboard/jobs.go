@@ -1,0 +1,207 @@
+package dashboard
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"handoff/internal/cluster"
+	"handoff/internal/cluster/coordinator"
+	"handoff/internal/cluster/queue"
+	"handoff/internal/deferral/stage"
+	"handoff/internal/storage/ledger"
+)
+
+const (
+	jobsPerPage = 100
+	// What a job's page shows at most. A report has thousands of inputs and files, and a long spec.
+	mostListed    = 50
+	mostTextBytes = 32 << 10
+)
+
+type jobRow struct {
+	coordinator.Job
+	Running *queue.RunningJob
+}
+
+func (s sweepView) row(j coordinator.Job) jobRow {
+	row := jobRow{Job: j}
+	// The list of jobs may be older than the status.
+	if i := slices.IndexFunc(s.Running, func(r queue.RunningJob) bool { return r.Key == j.Key }); i >= 0 && j.State != "done" {
+		row.State, row.Running = "running", &s.Running[i]
+	}
+	return row
+}
+
+type stateCount struct {
+	State string
+	Count int
+}
+
+type jobsData struct {
+	Sweep        sweepView
+	Query, State string
+	Matches      int          // of Query, in any state
+	States       []stateCount // of those
+	Rows         []jobRow
+	Pager        pager
+}
+
+func (d *dashboard) jobsPage(r *http.Request, sweep sweepView) (any, error) {
+	jobs, err := d.jobs(r.Context(), sweep)
+	if err != nil {
+		return nil, err
+	}
+	data := jobsData{Sweep: sweep, Query: r.FormValue("q"), State: r.FormValue("state")}
+	words, counts := strings.Fields(strings.ToLower(data.Query)), map[string]int{}
+	var rows []jobRow
+	for _, j := range jobs {
+		if !matches(j, words) {
+			continue
+		}
+		row := sweep.row(j)
+		data.Matches++
+		counts[row.State]++
+		if data.State == "" || data.State == row.State {
+			rows = append(rows, row)
+		}
+	}
+	for _, state := range []string{"running", "ready", "waiting", "done", "failed", "blocked"} {
+		data.States = append(data.States, stateCount{state, counts[state]})
+	}
+	data.Rows, data.Pager = paginate(r, rows, jobsPerPage)
+	return data, nil
+}
+
+// matches reports whether each of the lower-case words is in the job's label or starts its key.
+func matches(j coordinator.Job, words []string) bool {
+	const shortestKey = 6 // a shorter word would match keys by chance
+	label := strings.ToLower(j.Label)
+	return !slices.ContainsFunc(words, func(word string) bool {
+		return !strings.Contains(label, word) && (len(word) < shortestKey || !strings.HasPrefix(j.Key, word))
+	})
+}
+
+// link is an entry of a list. Without a path it is plain text.
+type link struct{ Text, Path, Note string }
+
+// linkList is the start of a list.
+type linkList struct {
+	Links []link
+	More  int
+}
+
+func listOf(names []string, describe func(string) link) linkList {
+	list := linkList{More: max(len(names)-mostListed, 0)}
+	for _, name := range names[:len(names)-list.More] {
+		list.Links = append(list.Links, describe(name))
+	}
+	return list
+}
+
+type attemptView struct {
+	cluster.AttemptLog
+	Cut bool // Text is only the log's end
+}
+
+type jobData struct {
+	jobRow
+	Path          string
+	Result        *ledger.Manifest
+	Chart         *chart
+	Attempts      []attemptView // newest first
+	Spec          string
+	Inputs, Files linkList
+}
+
+func (d *dashboard) jobPage(r *http.Request, sweep sweepView) (any, error) {
+	ctx, key := r.Context(), r.PathValue("key")
+	p, err := d.plan(ctx, sweep.ID)
+	if err != nil {
+		return nil, err
+	}
+	node, err := p.node(key)
+	if err != nil {
+		return nil, err
+	}
+	jobs, err := d.jobs(ctx, sweep)
+	if err != nil {
+		return nil, err
+	}
+	data := jobData{jobRow: sweep.row(jobs[p.positions[key]]), Path: sweep.JobPath(key), Spec: indent(node.Job.Spec)}
+	data.Inputs = listOf(slices.Sorted(maps.Keys(node.Job.Inputs)), func(name string) link {
+		input, err := p.node(node.Job.Inputs[name])
+		if err != nil {
+			return link{Text: "uploaded data", Note: name}
+		}
+		return link{Text: input.Label, Path: sweep.JobPath(input.Key), Note: strings.TrimSuffix(name, input.Key)}
+	})
+	if data.Attempts, err = d.attempts(ctx, key); err != nil {
+		return nil, err
+	}
+	if data.Result, err = d.result(ctx, key); err != nil {
+		return nil, err
+	}
+	if data.Result != nil {
+		data.State, data.Running = "done", nil
+		data.Files = filesOf(data.Result, data.Path, data.Result.Names())
+	}
+	data.Chart, err = d.losses(ctx, key, data.Result)
+	return data, err
+}
+
+func (d *dashboard) attempts(ctx context.Context, key string) ([]attemptView, error) {
+	logs, err := d.cluster.Logs(ctx, key)
+	var attempts []attemptView
+	for _, log := range slices.Backward(logs) {
+		attempt := attemptView{AttemptLog: log}
+		if attempt.Cut = len(log.Text) > mostTextBytes; attempt.Cut {
+			attempt.Text = log.Text[len(log.Text)-mostTextBytes:]
+			if _, wholeLines, _ := strings.Cut(attempt.Text, "\n"); wholeLines != "" {
+				attempt.Text = wholeLines
+			}
+		}
+		attempt.Text = strings.ToValidUTF8(attempt.Text, "\uFFFD")
+		attempts = append(attempts, attempt)
+	}
+	return attempts, err
+}
+
+// losses prefers a finished job's history, which is kept for good and spans all its attempts.
+func (d *dashboard) losses(ctx context.Context, key string, result *ledger.Manifest) (*chart, error) {
+	if result == nil {
+		points, err := d.cluster.Curve(ctx, key)
+		return newChart("step", points), err
+	}
+	if _, ok := result.Files[stage.HistoryFile]; !ok {
+		return nil, nil
+	}
+	data, err := d.ledger.ReadFile(ctx, result, stage.HistoryFile)
+	if err != nil {
+		return nil, err
+	}
+	var history stage.History
+	if err := json.Unmarshal(data, &history); err != nil {
+		return nil, fmt.Errorf("reading the job's %s: %w", stage.HistoryFile, err)
+	}
+	points := make([]queue.Point, len(history.Epochs))
+	for i, epoch := range history.Epochs {
+		points[i] = queue.Point{Step: i + 1, Loss: epoch.Loss}
+	}
+	return newChart("epoch", points), nil
+}
+
+func indent(spec json.RawMessage) string {
+	var text bytes.Buffer
+	_ = json.Indent(&text, spec, "", "  ") // it was decoded as JSON
+	if text.Len() > mostTextBytes {
+		text.Truncate(mostTextBytes)
+		text.WriteString("\n…")
+	}
+	return strings.ToValidUTF8(text.String(), "")
+}

@@ -1,0 +1,218 @@
+package evaluate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"handoff/internal/dataset"
+	"handoff/internal/deferral"
+	"handoff/internal/deferral/stage"
+	"handoff/internal/fault"
+	"handoff/internal/jobs/job"
+)
+
+// evaluator holds what all tasks of one job share.
+type evaluator struct {
+	spec      Spec
+	source    *source
+	chain     []Stage   // a cascade's stages, or the plain classifier and the expert
+	costs     []float64 // of the chain
+	costKnown bool
+	negative  int32 // the class whose false positives are counted, or -1
+	notes     []string
+}
+
+// Run evaluates the stages and scores in a job's inputs against the labels in data. It calls
+// progress after each method of each task.
+func Run(ctx context.Context, spec Spec, data *dataset.Data, in job.Inputs, progress func(job.Progress)) (*Result, error) {
+	e := &evaluator{spec: spec, source: &source{in: in, data: data, outputs: map[inputSplit][]deferral.Output{}}}
+	if err := e.prepare(ctx); err != nil {
+		return nil, err
+	}
+	result := &Result{Version: resultVersion}
+	for index, name := range data.Info.Tasks {
+		t, err := e.newTask(ctx, index)
+		if err != nil {
+			return nil, err
+		}
+		if t.test.empty() {
+			t.note("no test row has both a label and an answer from every stage, so there are no results")
+			continue
+		}
+		task, err := t.run(ctx, func(done, total int) {
+			progress(job.Progress{Step: index*total + done, Steps: len(data.Info.Tasks) * total})
+		})
+		if err != nil && name != "" {
+			err = fmt.Errorf("task %s: %w", name, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		result.Tasks = append(result.Tasks, task)
+	}
+	if len(result.Tasks) == 0 {
+		return nil, fault.Inputf("no test row has both a label and an answer from every stage")
+	}
+	result.Notes = e.notes
+	return result, nil
+}
+
+func (e *evaluator) prepare(ctx context.Context) error {
+	switch cascade, defers := e.spec.Cascade, e.spec.Defer; {
+	case cascade != nil && defers == nil && len(cascade.Stages) >= 2:
+		e.chain = cascade.Stages
+	case defers != nil && cascade == nil && defers.Baseline >= 0 && defers.Baseline < len(defers.Methods):
+		e.chain = []Stage{defers.Model, defers.Expert}
+	default:
+		return fault.Final(errors.New("an evaluation needs either a cascade of two or more stages, or deferral methods with a baseline"))
+	}
+	if len(e.chain) > deferral.MaxStages {
+		return fault.Inputf("the cascade has %d stages, and the limit is %d", len(e.chain), deferral.MaxStages)
+	}
+	for _, target := range e.spec.Targets {
+		if err := target.Validate(); err != nil {
+			return fault.Under("targets", err)
+		}
+	}
+	classes := e.source.data.Info.Classes
+	e.negative = int32(slices.Index(classes, e.spec.Negative))
+	switch {
+	case e.spec.Negative == "" && len(classes) == 2:
+		e.negative = 0
+	case e.spec.Negative != "" && e.negative < 0:
+		return fault.Inputf("the negative class %q is not among the classes %q", e.spec.Negative, classes)
+	}
+	return e.readCosts(ctx)
+}
+
+func (e *evaluator) readCosts(ctx context.Context) error {
+	for _, s := range e.chain {
+		if s.Cost <= 0 {
+			reader, err := stage.Open(ctx, e.source.in, s.Input)
+			if err != nil {
+				return err
+			}
+			s.Cost = reader.Cost
+		}
+		e.costs = append(e.costs, s.Cost)
+	}
+	if e.costKnown = slices.Min(e.costs) > 0; e.costKnown {
+		return nil
+	}
+	// Two stages need costs only for relative_cost, which stays empty. More need them for the area.
+	e.costs = slices.Repeat([]float64{1}, len(e.chain))
+	if len(e.chain) > 2 {
+		e.costKnown = true
+		e.notes = append(e.notes, "a stage has no cost, so all stages count as equally costly")
+	}
+	return nil
+}
+
+// task evaluates one task.
+type task struct {
+	*evaluator
+	name                       string
+	holdout, calibration, test *rows
+	votes                      votes // of the chain on the test rows, if the task is binary
+}
+
+func (e *evaluator) newTask(ctx context.Context, index int) (*task, error) {
+	t := &task{evaluator: e, name: e.source.data.Info.Tasks[index], holdout: &rows{}, calibration: &rows{}}
+	var err error
+	if t.test, err = e.source.rows(ctx, stage.Test, index, e.chain); err != nil {
+		return nil, err
+	}
+	if n := t.test.unanswered; n > 0 {
+		t.note(fmt.Sprintf("%d of %d labelled test rows lack an answer from the expert and are left out", n, n+len(t.test.cells)))
+	}
+	if e.spec.Defer != nil || len(e.spec.Targets) > 0 {
+		if t.holdout, err = e.source.rows(ctx, stage.Holdout, index, e.chain); err != nil {
+			return nil, err
+		}
+	}
+	if len(e.spec.Targets) > 0 {
+		t.calibration, err = e.source.rows(ctx, stage.Calibration, index, e.chain)
+	}
+	return t, err
+}
+
+func (t *task) note(text string) {
+	if t.name != "" {
+		text = t.name + ": " + text
+	}
+	if !slices.Contains(t.notes, text) {
+		t.notes = append(t.notes, text)
+	}
+}
+
+func (t *task) binary() bool { return len(t.source.data.Info.Classes) == 2 }
+
+// chainOn returns the job's own stages on some rows.
+func (t *task) chainOn(ctx context.Context, r *rows) (deferral.System, error) {
+	inputs := make([]string, len(t.chain))
+	for i, s := range t.chain {
+		inputs[i] = s.Input
+	}
+	return r.system(ctx, t.costs, inputs...)
+}
+
+// method is a rule or a tuned method, ready to be measured.
+type method struct {
+	outcome Outcome // what is known before measuring
+	curve   func(ctx context.Context, r *rows) (*deferral.Curve, error)
+}
+
+func (t *task) run(ctx context.Context, progress func(done, total int)) (Task, error) {
+	system, err := t.chainOn(ctx, t.test)
+	if err != nil {
+		return Task{}, err
+	}
+	result := Task{Name: t.name, Ceiling: deferral.NewCurve(system, system.BestMoves()).Area()}
+	if t.binary() {
+		t.votes = sortVotes(system)
+	}
+	for stage := range system.Outputs {
+		result.Stages = append(result.Stages, t.measureStage(system, stage))
+	}
+	var methods []method
+	if t.spec.Cascade != nil {
+		result.Confidences = describeConfidences(system, t.spec.Focus)
+		methods, result.Baseline, err = t.rules()
+	} else {
+		result.Baseline = t.spec.Defer.Baseline
+		methods, err = t.tunedMethods(ctx)
+	}
+	if err != nil {
+		return Task{}, err
+	}
+	deployable := 0
+	for _, m := range methods {
+		if !m.outcome.Diagnostic {
+			deployable++
+		}
+	}
+	var unitOf []int
+	result.Units, unitOf = unitIndex(t.test.units)
+	for i, m := range methods {
+		if err := ctx.Err(); err != nil {
+			return Task{}, err
+		}
+		curve, err := m.curve(ctx, t.test)
+		if err != nil {
+			return Task{}, err
+		}
+		outcome := t.measureCurve(m.outcome, curve)
+		outcome.Influence = make([]float32, len(result.Units))
+		for row, effect := range curve.Influence() {
+			outcome.Influence[unitOf[row]] += float32(effect / float64(len(unitOf)))
+		}
+		if outcome.Points, err = t.operatingPoints(ctx, m, curve, deployable); err != nil {
+			return Task{}, err
+		}
+		result.Methods = append(result.Methods, outcome)
+		progress(i+1, len(methods))
+	}
+	return result, nil
+}

@@ -1,0 +1,207 @@
+package evaluate
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"handoff/internal/deferral"
+	"handoff/internal/deferral/stats"
+)
+
+// sample reads a position off a curve. ranks is nil where AU-ROC and AU-PR are not wanted.
+func (t *task) sample(c *deferral.Curve, at deferral.Position, ranks *rankSweep) Sample {
+	s := Sample{
+		Rate: Number(at.Of(c.Rate)), Accuracy: Number(at.Of(c.Accuracy)),
+		RelativeCost: Undefined(), AUROC: Undefined(), AUPR: Undefined(),
+	}
+	if t.costKnown {
+		s.RelativeCost = Number(at.Of(c.RelativeCost))
+	}
+	if ranks != nil {
+		s.AUROC = Number(at.Of(func(knot int) float64 { return ranks.at(knot).AUROC() }))
+		s.AUPR = Number(at.Of(func(knot int) float64 { return ranks.at(knot).AUPR() }))
+	}
+	if stages := len(c.Costs); stages > 2 {
+		s.Shares = make([]Number, stages)
+		for stage := range stages {
+			reached := Number(at.Of(func(knot int) float64 { return c.Reached(stage, knot) }))
+			s.Shares[stage] = reached
+			if stage > 0 {
+				s.Shares[stage-1] -= reached
+			}
+		}
+	}
+	return s
+}
+
+// measureCurve completes an outcome with what its curve on the test rows shows.
+func (t *task) measureCurve(o Outcome, c *deferral.Curve) Outcome {
+	var ranks *rankSweep
+	switch {
+	case t.binary() && t.spec.Cascade != nil: // all rules share their stages
+		ranks = newRankSweep(c, t.votes)
+	case t.binary():
+		ranks = newRankSweep(c, sortVotes(c.System))
+	}
+	for step := range Steps + 1 {
+		x := float64(step) / Steps
+		o.ByRate = append(o.ByRate, t.sample(c, c.Find(c.Rate, x), ranks))
+		o.ByRate[step].Rate = Number(x)
+		if len(c.Costs) > 2 {
+			o.ByCost = append(o.ByCost, t.sample(c, c.Find(c.Spent, x), nil))
+		}
+	}
+	o.add(MetricArea, Number(c.Area()))
+	if ranks != nil {
+		o.addOverCoverage(MetricAUROC, func(s Sample) Number { return s.AUROC })
+		o.addOverCoverage(MetricAUPR, func(s Sample) Number { return s.AUPR })
+	}
+	if !o.Threshold.Defined() {
+		t.addParts(&o.Measures, t.count(c.System, make([]int8, len(c.Labels)), c.RowAreas()), tally.meanArea)
+		return o
+	}
+	knot, stages := c.KnotAt(float64(o.Threshold)), make([]int8, len(c.Labels))
+	c.Advance(stages, 0, knot)
+	counts := t.count(c.System, stages, c.RowAreas())
+	o.Metrics = append(o.Metrics, counts.all.system()...)
+	if ranks != nil {
+		o.addRanking(ranks.at(knot))
+	}
+	t.addDiscrimination(&o.Measures, counts)
+	t.addParts(&o.Measures, counts, func(n tally) []Metric { return append(n.meanArea(), n.system()...) })
+	return o
+}
+
+// addOverCoverage adds the mean, by the trapezoid rule, and the maximum of a sampled quantity.
+func (o *Outcome) addOverCoverage(name string, value func(Sample) Number) {
+	sum, highest := -(value(o.ByRate[0])+value(o.ByRate[Steps]))/2, Number(math.Inf(-1))
+	for _, s := range o.ByRate {
+		sum, highest = sum+value(s), max(highest, value(s))
+	}
+	o.add(name+SuffixMean, sum/Steps)
+	o.add(name+SuffixMax, highest)
+}
+
+func (m *Measures) addRanking(r *stats.Ranking) {
+	m.add(MetricAUROC, Number(r.AUROC()))
+	m.add(MetricAUPR, Number(r.AUPR()))
+}
+
+// measureStage measures one stage that answers every test row alone.
+func (t *task) measureStage(s deferral.System, stage int) Measures {
+	s.Outputs = s.Outputs[stage : stage+1]
+	counts := t.count(s, make([]int8, len(s.Labels)), nil)
+	accuracy := func(n tally) []Metric { return []Metric{{Name: MetricAccuracy, Value: ratio(n.keptRight, n.rows)}} }
+	m := Measures{Metrics: accuracy(counts.all)}
+	if t.binary() {
+		m.addRanking(t.votes.rank(slices.Repeat([]int8{int8(stage)}, len(s.Labels))))
+	}
+	t.addDiscrimination(&m, counts)
+	t.addParts(&m, counts, func(n tally) []Metric { return append(accuracy(n), Metric{Name: "rows", Value: Number(n.rows)}) })
+	return m
+}
+
+// tally counts what happened to some rows.
+type tally struct {
+	rows, kept                int
+	keptRight, deferredRight  float64
+	negatives, falsePositives int
+	area                      float64
+}
+
+func (n tally) meanArea() []Metric {
+	return []Metric{{Name: MetricArea, Value: ratio(n.area, n.rows)}}
+}
+
+func (n tally) system() []Metric {
+	return []Metric{
+		{Name: MetricSystemAccuracy, Value: ratio(n.keptRight+n.deferredRight, n.rows)},
+		{Name: MetricCoverage, Value: ratio(float64(n.kept), n.rows)},
+		{Name: MetricClassifierAccuracy, Value: ratio(n.keptRight, n.kept)},
+		{Name: MetricExpertAccuracy, Value: ratio(n.deferredRight, n.rows-n.kept)},
+	}
+}
+
+type tallies struct {
+	all             tally
+	groups, classes []tally
+}
+
+// count tallies the test rows, given the stage that answers each and, optionally, their areas.
+func (t *task) count(s deferral.System, stages []int8, areas []float64) *tallies {
+	info := t.source.data.Info
+	counts := &tallies{classes: make([]tally, len(info.Classes)), groups: make([]tally, len(info.Groups))}
+	for row, label := range s.Labels {
+		right := s.Outputs[stages[row]][row].Correct(label)
+		add := func(n *tally) {
+			n.rows++
+			if stages[row] == 0 {
+				n.kept++
+				n.keptRight += right
+			} else {
+				n.deferredRight += right
+			}
+			if label == t.negative {
+				n.negatives++
+				n.falsePositives += 1 - int(right)
+			}
+			if areas != nil {
+				n.area += areas[row]
+			}
+		}
+		add(&counts.all)
+		add(&counts.classes[label])
+		if t.test.groups != nil && t.test.groups[row] >= 0 {
+			add(&counts.groups[t.test.groups[row]])
+		}
+	}
+	return counts
+}
+
+// addParts adds the metrics of each group and each class.
+func (t *task) addParts(m *Measures, counts *tallies, metrics func(tally) []Metric) {
+	named := func(names []string, parts []tally) []Metric {
+		var all []Metric
+		for i, n := range parts {
+			for _, metric := range metrics(n) {
+				metric.Of = names[i]
+				all = append(all, metric)
+			}
+		}
+		return all
+	}
+	info := t.source.data.Info
+	m.Metrics = append(m.Metrics, named(info.Groups, counts.groups)...)
+	m.Classes = named(info.Classes, counts.classes)
+}
+
+// addDiscrimination adds each group's false-positive rate, and the widest gap between two of them.
+func (t *task) addDiscrimination(m *Measures, counts *tallies) {
+	if t.negative < 0 || len(counts.groups) < 2 {
+		return
+	}
+	addInterval := func(of, name string, i stats.Interval) {
+		m.Metrics = append(m.Metrics,
+			Metric{Of: of, Name: name, Value: Number(i.Value)},
+			Metric{Of: of, Name: name + SuffixLow, Value: Number(i.Low)},
+			Metric{Of: of, Name: name + SuffixHigh, Value: Number(i.High)})
+	}
+	var rates []stats.Interval
+	for i, n := range counts.groups {
+		group, rate := t.source.data.Info.Groups[i], stats.Proportion(n.falsePositives, n.negatives)
+		m.Metrics = append(m.Metrics,
+			Metric{Of: group, Name: MetricNegatives, Value: Number(n.negatives)},
+			Metric{Of: group, Name: MetricFalsePositives, Value: Number(n.falsePositives)})
+		addInterval(group, MetricFPR, rate)
+		if n.negatives > 0 {
+			rates = append(rates, rate)
+		}
+	}
+	gap := stats.Proportion(0, 0)
+	if len(rates) >= 2 {
+		slices.SortStableFunc(rates, func(a, b stats.Interval) int { return cmp.Compare(a.Value, b.Value) })
+		gap = stats.Gap(rates[0], rates[len(rates)-1])
+	}
+	addInterval("", MetricDiscrimination, gap)
+}

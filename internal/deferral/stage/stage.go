@@ -1,0 +1,80 @@
+// Package stage defines the stored form of what every method ends in: a stage's per-example
+// answers, and a rule's per-example deferral scores. One result may hold both.
+//
+// Rows are in the order of the split that they belong to.
+package stage
+
+import (
+	"context"
+	"fmt"
+
+	"handoff/internal/format/npy"
+	"handoff/internal/jobs/job"
+)
+
+// version is the version of the stored form of stages and scores.
+const version = 1
+
+// Split names a set of rows. Evaluation reads each of Holdout, Calibration and Test that has rows.
+type Split string
+
+// The splits.
+const (
+	Train       Split = "train"
+	Holdout     Split = "holdout"
+	Calibration Split = "calibration"
+	Test        Split = "test"
+)
+
+// InfoFile is the file that holds a stage's Info.
+const InfoFile = "stage.json"
+
+// Info describes a stage.
+type Info struct {
+	Tasks   int     `json:"tasks"`
+	Classes int     `json:"classes"`
+	Cost    float64 `json:"cost,omitzero"` // of one example, in multiply-adds unless given; 0 if unknown
+}
+
+type storedInfo struct {
+	Version int `json:"version"`
+	Info
+}
+
+func probabilitiesFile(split Split) string { return string(split) + ".probabilities.npy" }
+func answersFile(split Split) string       { return string(split) + ".answers.npy" }
+
+// WriteInfo adds the description of a stage to a job's result. Every stage needs it.
+func WriteInfo(ctx context.Context, out job.Outputs, info Info) error {
+	return job.WriteJSON(ctx, out, InfoFile, storedInfo{Version: version, Info: info})
+}
+
+// WriteProbabilities adds a split's probabilities, rows x tasks x classes, to a job's result. They
+// keep their width: narrowing imported float64 values would create ties.
+func WriteProbabilities[T float32 | float64](ctx context.Context, out job.Outputs, split Split, info Info, p []T) error {
+	return writeRows(ctx, out, probabilitiesFile(split), p, info.Tasks, info.Classes)
+}
+
+// WriteAnswers is WriteProbabilities for a stage that gives plain answers, rows x tasks, such as an
+// expert. They are read as one-hot probabilities; -1, for no answer, as all zeros.
+func WriteAnswers(ctx context.Context, out job.Outputs, split Split, info Info, answers []int32) error {
+	return writeRows(ctx, out, answersFile(split), answers, info.Tasks)
+}
+
+func writeRows[T float32 | float64 | int32](ctx context.Context, out job.Outputs, name string, values []T, row ...int) error {
+	width := 1
+	for _, n := range row {
+		width *= n
+	}
+	if width <= 0 || len(values)%width != 0 {
+		return fmt.Errorf("writing %s: %d values do not make rows of shape %v", name, len(values), row)
+	}
+	return out.Write(ctx, name, npy.Encode(append([]int{len(values) / width}, row...), values))
+}
+
+func checkVersion(what, input string, got int) error {
+	if got != version {
+		return fmt.Errorf("the %s in input %s has version %d, and this release reads version %d", what, input, got, version)
+	}
+	return nil
+}

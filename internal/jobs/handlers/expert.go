@@ -1,0 +1,67 @@
+package handlers
+
+import (
+	"context"
+
+	"handoff/internal/dataset"
+	"handoff/internal/deferral/expert"
+	"handoff/internal/deferral/stage"
+	"handoff/internal/jobs/job"
+	"handoff/internal/nn/train"
+)
+
+// answer runs an expert's job.
+func answer(ctx context.Context, j job.Job, env job.Env) error {
+	var spec expert.Spec
+	if err := j.Decode(&spec); err != nil {
+		return err
+	}
+	data, err := dataset.Load(ctx, env)
+	if err != nil {
+		return err
+	}
+	info := stage.Info{Tasks: len(data.Info.Tasks), Classes: len(data.Info.Classes)}
+	scores := stage.ScoresInfo{Tasks: info.Tasks}
+	var skill expert.Skill
+	for _, name := range append([]stage.Split{stage.Train}, evaluatedSplits(data)...) {
+		split := splitOf(data, name)
+		answers, err := expertAnswers(ctx, env, spec, data, name)
+		if err != nil {
+			return err
+		}
+		if name == stage.Train {
+			spec.Withhold(data, answers)
+			skill = spec.Skill(data, answers)
+		}
+		if err := stage.WriteAnswers(ctx, env, name, info, answers); err != nil {
+			return err
+		}
+		if err := stage.WriteScores(ctx, env, name, scores, skill.Accuracy(split)); err != nil {
+			return err
+		}
+		if err := dataset.WriteColumns(ctx, env, domainColumn(name, new(skill.Domain(split)))); err != nil {
+			return err
+		}
+	}
+	if err := stage.WriteScoresInfo(ctx, env, scores); err != nil {
+		return err
+	}
+	return stage.WriteInfo(ctx, env, info)
+}
+
+func expertAnswers(ctx context.Context, in job.Inputs, spec expert.Spec, data *dataset.Data, name stage.Split) ([]int32, error) {
+	if spec.Type == expert.Model {
+		return readAnswers(ctx, in, expert.ModelInput, name, splitOf(data, name).Labels)
+	}
+	return spec.Answer(data, splitOf(data, name)), nil
+}
+
+func domainColumn(name stage.Split, domain *[]int32) map[string]*[]int32 {
+	return map[string]*[]int32{string(name) + ".domain": domain}
+}
+
+// readDomain returns, for each row and task of a split, 1 if it is the expert's own and 0 if not.
+func readDomain(ctx context.Context, in job.Inputs, name stage.Split) (domain []int32, err error) {
+	err = dataset.ReadColumns(ctx, in, train.ExpertInput, domainColumn(name, &domain))
+	return domain, err
+}

@@ -1,0 +1,151 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"handoff/internal/dataset"
+	"handoff/internal/dataset/loader"
+	"handoff/internal/deferral"
+	"handoff/internal/deferral/stage"
+	"handoff/internal/fault"
+	"handoff/internal/jobs/job"
+	"handoff/internal/nn/loss"
+	"handoff/internal/nn/model"
+	"handoff/internal/nn/train"
+)
+
+// extraction is an extract job under way.
+type extraction struct {
+	env          job.Env
+	data         *dataset.Data
+	net          *model.Network
+	loss         *loss.Loss
+	temperatures []float64 // by task
+}
+
+func (b Backend) extract(ctx context.Context, j job.Job, env job.Env) error {
+	var spec train.ExtractSpec
+	if err := j.Decode(&spec); err != nil {
+		return err
+	}
+	x := extraction{env: env}
+	weights, err := x.open(ctx, spec)
+	if err != nil {
+		return err
+	}
+	splits := evaluatedSplits(x.data)
+	if spec.TrainRows {
+		splits = append(splits, stage.Train)
+	}
+	sets := make([]*loader.Loader, len(splits))
+	for i, name := range splits {
+		if sets[i], err = loader.Open(ctx, env, x.data.Info, splitOf(x.data, name).Rows); err != nil {
+			return err
+		}
+	}
+	backend, err := b(ctx, spec.Precision)
+	if err != nil {
+		return err
+	}
+	logits, err := train.Predict(ctx, backend, x.net, weights, env.Report, sets...)
+	if err != nil {
+		return err
+	}
+	if i := slices.Index(splits, stage.Holdout); i >= 0 && spec.Calibrate != nil {
+		if err := x.calibrate(ctx, *spec.Calibrate, logits[i]); err != nil {
+			return err
+		}
+	}
+	for i, name := range splits {
+		if err := x.write(ctx, name, logits[i]); err != nil {
+			return err
+		}
+	}
+	if x.loss.Defers {
+		if err := stage.WriteScoresInfo(ctx, env, x.scoresInfo()); err != nil {
+			return err
+		}
+	}
+	return stage.WriteInfo(ctx, env, x.info())
+}
+
+// open reads the data, and rebuilds the network that the weights describe.
+func (x *extraction) open(ctx context.Context, spec train.ExtractSpec) (weights model.Weights, err error) {
+	if x.data, err = dataset.Load(ctx, x.env); err != nil {
+		return nil, err
+	}
+	file, err := readWeights(ctx, x.env)
+	if err != nil {
+		return nil, err
+	}
+	description, err := model.Describe(file)
+	if err != nil {
+		return nil, err
+	} else if description == nil {
+		return nil, fault.Final(errors.New("the weights do not describe their network"))
+	}
+	if x.net, err = model.New(description.Config()); err != nil {
+		return nil, err
+	}
+	if x.loss, err = loss.New(spec.Loss, x.net.Classes, x.net.Tasks); err != nil {
+		return nil, err
+	}
+	x.temperatures = slices.Repeat([]float64{1}, x.net.Tasks)
+	weights, _, err = x.net.Import(file, x.data.Seed)
+	return weights, err
+}
+
+func (x *extraction) info() stage.Info {
+	return stage.Info{Tasks: x.net.Tasks, Classes: x.net.Classes, Cost: float64(x.net.MultiplyAdds)}
+}
+
+func (x *extraction) scoresInfo() stage.ScoresInfo {
+	return stage.ScoresInfo{Tasks: x.net.Tasks, Threshold: &deferral.Threshold{Inclusive: !x.loss.Strict}}
+}
+
+func (x *extraction) calibrate(ctx context.Context, subject train.Subject, logits []float32) error {
+	targets, err := goal{in: x.env, data: x.data, subject: subject}.targets(ctx, stage.Holdout)
+	if err != nil {
+		return err
+	}
+	x.temperatures = train.Temperatures(logits, x.net.Classes, targets)
+	x.env.Log().Info("fitted temperatures", "temperatures", x.temperatures)
+	return job.WriteJSON(ctx, x.env, train.TemperaturesFile, x.temperatures)
+}
+
+// write stores one split's probabilities and scores. The probabilities take the logits' memory.
+func (x *extraction) write(ctx context.Context, name stage.Split, logits []float32) error {
+	outputs, classes := x.net.Outputs(), x.net.Classes
+	scores := make([]float64, len(logits)/outputs)
+	for i := range scores {
+		g := logits[i*outputs:][:outputs]
+		for k, v := range g {
+			if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
+				return fault.Final(fmt.Errorf("the network's output on %s row %d is NaN or infinite; lower train.lr", name, i/x.net.Tasks))
+			}
+			g[k] = float32(float64(v) / x.temperatures[i%x.net.Tasks])
+		}
+		var p []float64
+		p, scores[i] = x.loss.Decide(g)
+		for k, v := range p {
+			logits[i*classes+k] = float32(v)
+		}
+	}
+	if err := stage.WriteProbabilities(ctx, x.env, name, x.info(), logits[:len(scores)*classes]); err != nil || !x.loss.Defers {
+		return err
+	}
+	chance, err := expertChance(ctx, x.env, name, splitOf(x.data, name).Labels)
+	if err != nil {
+		return err
+	}
+	for i, right := range chance {
+		if train.NeverDefers(x.loss.Spec, right) {
+			scores[i] = math.Inf(-1)
+		}
+	}
+	return stage.WriteScores(ctx, x.env, name, x.scoresInfo(), scores)
+}

@@ -1,0 +1,110 @@
+package handlers
+
+import (
+	"context"
+
+	"handoff/internal/dataset"
+	"handoff/internal/deferral/stage"
+	"handoff/internal/jobs/job"
+	"handoff/internal/nn/loss"
+	"handoff/internal/nn/lowered"
+	"handoff/internal/nn/train"
+)
+
+// goal turns labels and an expert's answers into what a network is trained towards.
+type goal struct {
+	in      job.Inputs
+	data    *dataset.Data
+	subject train.Subject
+	defers  bool
+	impute  string
+}
+
+// targets returns the targets of every row of a split. Where there is nothing to learn, for want of
+// a label or an answer, the weight is 0.
+func (g goal) targets(ctx context.Context, name stage.Split) (train.Targets, error) {
+	labels, tasks := splitOf(g.data, name).Labels, len(g.data.Info.Tasks)
+	var answers []int32
+	var err error
+	switch {
+	case g.subject == train.ExpertDomain:
+		labels, err = readDomain(ctx, g.in, name)
+	case g.subject == train.ExpertCorrect || g.defers:
+		answers, err = readAnswers(ctx, g.in, train.ExpertInput, name, labels)
+	}
+	if err != nil {
+		return train.Targets{}, err
+	}
+	chance, err := expertChance(ctx, g.in, name, labels)
+	if err != nil {
+		return train.Targets{}, err
+	}
+
+	n := len(labels)
+	label, answer := make([]int32, n), make([]int32, n)
+	weight, correct, wrong := make([]float32, n), make([]float32, n), make([]float32, n)
+	for i, y := range labels {
+		answered := answers != nil && answers[i] != dataset.Missing
+		if y == dataset.Missing || answers != nil && !answered && g.impute == "" {
+			continue
+		}
+		label[i], weight[i] = y, 1
+		switch {
+		case answered:
+			answer[i], correct[i] = answers[i], indicator(answers[i] == y)
+		case g.impute == train.ImputeProbability:
+			correct[i] = float32(chance[i])
+		case g.impute == train.ImputeArgmax:
+			correct[i] = indicator(chance[i] > 0.5)
+		}
+		if chance != nil {
+			wrong[i] = float32(1 - chance[i])
+		}
+		if g.subject == train.ExpertCorrect {
+			label[i] = int32(correct[i])
+		}
+	}
+	columns := lowered.Feeds{loss.FeedLabel: {Ints: label}, loss.FeedWeight: {Floats: weight}}
+	if g.defers {
+		columns[loss.FeedAnswer] = lowered.Data{Ints: answer}
+		columns[loss.FeedCorrect] = lowered.Data{Floats: correct}
+		columns[loss.FeedExpertError] = lowered.Data{Floats: wrong}
+	}
+	return train.Targets{Tasks: tasks, Columns: columns}, nil
+}
+
+func indicator(b bool) float32 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// readAnswers returns the answer of the stage in an input for each of a split's labels.
+func readAnswers(ctx context.Context, in job.Inputs, input string, name stage.Split, labels []int32) ([]int32, error) {
+	reader, err := stage.Open(ctx, in, input)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := reader.Outputs(ctx, name, labels)
+	answers := make([]int32, len(outputs))
+	for i, output := range outputs {
+		answers[i] = output.Answer
+	}
+	return answers, err
+}
+
+// expertChance returns a model's probability that the expert is right on each of a split's labels,
+// or nil if the job has no such model.
+func expertChance(ctx context.Context, in job.Inputs, name stage.Split, labels []int32) ([]float64, error) {
+	if !hasInput(in, train.ExpertModelInput) {
+		return nil, nil
+	}
+	reader, err := stage.Open(ctx, in, train.ExpertModelInput)
+	if err != nil {
+		return nil, err
+	}
+	chance := make([]float64, len(labels))
+	err = reader.Scan(ctx, name, len(labels)/reader.Tasks, func(row, task int, p []float64) { chance[row*reader.Tasks+task] = p[1] })
+	return chance, err
+}

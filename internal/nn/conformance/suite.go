@@ -1,0 +1,70 @@
+// Package conformance holds a backend to the reference, for every instruction and for whole
+// networks. Tests and the selftest command both run it.
+package conformance
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"handoff/internal/nn/lowered"
+)
+
+// Precision is how the backend under test holds activations. It sets the tolerances.
+type Precision uint8
+
+// The precisions.
+const (
+	FP32 Precision = iota
+	BF16
+)
+
+// Case is one check. Its name is a path, such as "conv/3x3-stride-2".
+type Case struct {
+	Name string
+	// Large marks the few cases that are sized to reach blocked, tiled or threaded code, and
+	// the full-sized architectures.
+	Large bool
+
+	run func(lowered.Backend, *judge) error
+}
+
+// Result is the outcome of a case.
+type Result struct {
+	Name    string
+	Err     error   // nil if the case passed
+	Used    float64 // the largest error, as a share of what is allowed
+	Elapsed time.Duration
+}
+
+// Cases returns the whole suite.
+func Cases() []Case {
+	return slices.Concat(
+		denseCases(), inputCases(), normCases(), elementwiseCases(), rowCases(), updateCases(),
+		sessionCases(), lossCases(), networkCases(), recordedCases())
+}
+
+// Run checks the backend. A panic in it is reported as a failure.
+func (c Case) Run(backend lowered.Backend, precision Precision) (result Result) {
+	start, j := time.Now(), &judge{precision: precision}
+	defer func() {
+		if r := recover(); r != nil {
+			result.Err = fmt.Errorf("panic: %v", r)
+		}
+		result.Name, result.Used, result.Elapsed = c.Name, j.used, time.Since(start)
+	}()
+	return Result{Err: c.run(backend, j)}
+}
+
+// Run checks the backend on every case, and stops early only if ctx ends.
+func Run(ctx context.Context, backend lowered.Backend, precision Precision) ([]Result, error) {
+	var results []Result
+	for _, c := range Cases() {
+		if err := ctx.Err(); err != nil {
+			return results, err
+		}
+		results = append(results, c.Run(backend, precision))
+	}
+	return results, nil
+}

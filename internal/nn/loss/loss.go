@@ -1,0 +1,159 @@
+// Package loss defines the training losses as graphs, and for each the plain function that turns a
+// trained network's logits into class probabilities and a deferral score. A loss is one file.
+//
+// In the formulas there are L classes, y is the label, a is 1 if the expert is right, g is the
+// logits, whose last output D defers, and s is softmax(g).
+package loss
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"handoff/internal/fault"
+	"handoff/internal/nn/graph"
+	"handoff/internal/pipeline/yamltree"
+)
+
+// The feeds of the losses. Each holds one number for every row and task.
+const (
+	// FeedWeight scales a row's loss: 1 as a rule, and 0 where a label or an answer is missing.
+	// The other feeds of such a row need only be finite. Floats.
+	FeedWeight = "weight"
+	// FeedLabel is y. Ints.
+	FeedLabel = "label"
+	// FeedTarget is the number that a regression aims at. Floats.
+	FeedTarget = "target"
+	// FeedCorrect is a, or its probability: a loss is then the mean over both outcomes. Floats.
+	FeedCorrect = "expert_correct"
+	// FeedAnswer is the expert's answer. Ints.
+	FeedAnswer = "expert_answer"
+	// FeedExpertError is a model's estimate of the chance that the expert is wrong. Floats.
+	FeedExpertError = "expert_error"
+)
+
+// Spec names a loss and its settings. Only those that the loss takes may be set.
+type Spec struct {
+	Name string `json:"name"`
+	// Alpha holds one number, or one for each task.
+	Alpha []float64 `json:"alpha,omitempty"`
+	// Costs[y][i] is the cost of answering i when the label is y; without it, 1 for any error.
+	Costs [][]float64 `json:"costs,omitempty"`
+	// QueryCost is the cost of asking the expert.
+	QueryCost float64 `json:"query_cost,omitzero"`
+	// Budget is the largest share of a batch that may be left to the expert.
+	Budget *float64 `json:"budget,omitzero"`
+}
+
+// Traits says what a loss needs and gives.
+type Traits struct {
+	// Feeds lists the feeds that the loss reads.
+	Feeds []string
+	// Defers says that each task has a last output, after those of its classes, for deferring.
+	Defers bool
+	// SeparateRejector says that the method gives that output a network of its own.
+	SeparateRejector bool
+	// The method defers when the score is at least 0, or with Strict when it is above 0.
+	// With TuneThreshold it replaces 0 by a threshold tuned on held-out rows.
+	Strict, TuneThreshold bool
+}
+
+// definition is what a loss's file registers.
+type definition struct {
+	Traits
+	settings []string // the JSON names of the fields of Spec that apply
+	// resolve checks the settings and fills in defaults. It may be nil.
+	resolve func(spec *Spec, classes, tasks int) error
+	// each returns the loss of each row and task, [rows, tasks, 1].
+	each func(b batch) graph.Tensor
+	// probabilities defaults to the softmax over the classes.
+	probabilities func(classLogits []float64) []float64
+	// score is the margin by which the method prefers to defer. It is nil unless Defers.
+	score func(classLogits []float64, deferLogit float64) float64
+}
+
+// definitions is filled by the losses' files as the program starts, and is then only read.
+var definitions = map[string]definition{}
+
+func register(name string, d definition) {
+	d.Feeds = append(d.Feeds, FeedWeight)
+	d.Defers = d.score != nil
+	if d.probabilities == nil {
+		d.probabilities = softmax
+	}
+	definitions[name] = d
+}
+
+// Names lists the losses.
+func Names() []string { return slices.Sorted(maps.Keys(definitions)) }
+
+// Reads reports whether the loss of that name reads a feed.
+func Reads(name, feed string) bool { return slices.Contains(definitions[name].Feeds, feed) }
+
+// Loss is a loss with its settings resolved for a problem.
+type Loss struct {
+	Traits
+	// Spec has its defaults filled in, so that equal losses have equal specs.
+	Spec Spec
+
+	definition definition
+	classes    int
+}
+
+// New checks a spec against a problem; a regression has one class. Its errors blame settings.
+func New(spec Spec, classes, tasks int) (*Loss, error) {
+	d, ok := definitions[spec.Name]
+	if !ok {
+		return nil, fault.Setting("", "%s", yamltree.Unknown("loss", spec.Name, Names()))
+	}
+	given := map[string]bool{
+		"alpha": spec.Alpha != nil, "costs": spec.Costs != nil, "query_cost": spec.QueryCost != 0, "budget": spec.Budget != nil,
+	}
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		if given[key] && !slices.Contains(d.settings, key) {
+			return nil, fault.Setting(key, "does not apply to %s", spec.Name)
+		}
+	}
+	if d.Defers && classes < 2 {
+		return nil, fault.Setting("", "%s needs at least two classes", spec.Name)
+	}
+	if d.resolve != nil {
+		if err := d.resolve(&spec, classes, max(tasks, 1)); err != nil {
+			return nil, err
+		}
+	}
+	return &Loss{Traits: d.Traits, Spec: spec, definition: d, classes: classes}, nil
+}
+
+// Outputs returns the number of logits for each task.
+func (l *Loss) Outputs() int {
+	if l.Defers {
+		return l.classes + 1
+	}
+	return l.classes
+}
+
+// Build returns the mean, over all rows and tasks, of the weight times the loss. The logits are
+// [rows, tasks, outputs]. As the mean does not depend on the weights' sum, micro-batches add up.
+func (l *Loss) Build(logits graph.Tensor) graph.Tensor {
+	if outputs := l.Outputs(); len(logits.Shape()) != 3 || logits.Dim(-1) != outputs {
+		return logits.Builder().Fail(fmt.Errorf("%s needs logits of shape [rows tasks %d], not %v", l.Spec.Name, outputs, logits.Shape()))
+	}
+	b := batch{Spec: l.Spec, logits: logits, classes: l.classes}
+	return l.definition.each(b).Mul(b.floats(FeedWeight)).MeanAll()
+}
+
+// Decide turns the logits of one row and task into probabilities of the classes and a deferral
+// score, which is larger the more the method would defer. A loss that cannot defer scores -Inf.
+func (l *Loss) Decide(logits []float32) (probabilities []float64, score float64) {
+	g := make([]float64, len(logits))
+	for i, v := range logits {
+		g[i] = float64(v)
+	}
+	score = math.Inf(-1)
+	if l.Defers {
+		score = l.definition.score(g[:l.classes], g[l.classes])
+	}
+	return l.definition.probabilities(g[:l.classes]), score
+}

@@ -1,0 +1,51 @@
+package train
+
+import (
+	"slices"
+
+	"handoff/internal/nn/loss"
+	"handoff/internal/nn/lowered"
+)
+
+// Targets holds the feeds of a loss for a list of rows. Each column is rows x tasks.
+type Targets struct {
+	Tasks   int
+	Columns lowered.Feeds
+}
+
+// Select returns the targets of the rows at the given positions.
+func (t Targets) Select(at []int32) Targets {
+	picked := Targets{Tasks: t.Tasks, Columns: lowered.Feeds{}}
+	t.feed(picked.Columns, at)
+	return picked
+}
+
+// Counts reports whether any task of a row has a weight.
+func (t Targets) Counts(row int) bool {
+	return slices.Max(t.Columns[loss.FeedWeight].Floats[row*t.Tasks:][:t.Tasks]) > 0
+}
+
+func (t Targets) feed(feeds lowered.Feeds, at []int32) {
+	for name, column := range t.Columns {
+		old := feeds[name]
+		feeds[name] = lowered.Data{Floats: gather(old.Floats, column.Floats, t.Tasks, at), Ints: gather(old.Ints, column.Ints, t.Tasks, at)}
+	}
+}
+
+// accuracy is that of the whole system: where the network defers, the expert's answer counts.
+func (t Targets) accuracy(l *loss.Loss, logits []float32) float64 {
+	labels, weights := t.Columns[loss.FeedLabel].Ints, t.Columns[loss.FeedWeight].Floats
+	outputs := len(logits) / max(len(labels), 1)
+	var right, total float64
+	for i, weight := range weights {
+		p, score := l.Decide(logits[i*outputs:][:outputs])
+		total += float64(weight)
+		switch {
+		case score > 0 || score == 0 && !l.Strict:
+			right += float64(weight * t.Columns[loss.FeedCorrect].Floats[i])
+		case slices.Index(p, slices.Max(p)) == int(labels[i]):
+			right += float64(weight)
+		}
+	}
+	return right / max(total, 1)
+}

@@ -1,0 +1,40 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"handoff/internal/nn/graph"
+	"handoff/internal/nn/lowered"
+)
+
+// Time takes rounds of steps on the problem's first batch, through the code that Fit uses, and
+// returns how long a step took in each round. It calls after at the end of each.
+func Time(ctx context.Context, backend lowered.Backend, p Problem, rounds, steps int, after func(round int)) (times []time.Duration, err error) {
+	s, err := newStepper(p)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.open(backend, s.plans(), nil); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.session.Close()) }()
+	if err := p.Net.Write(s.session, p.Start); err != nil {
+		return nil, err
+	}
+	for batch, err := range p.Train.Examples.Scan(ctx, p.Recipe.BatchSize) {
+		for round := range rounds {
+			start := time.Now()
+			for i := range steps {
+				err = errors.Join(err, s.step(batch, 0, graph.Step{Number: round*steps + i + 1, LR: p.Recipe.LR}))
+			}
+			if err = errors.Join(err, s.session.Sync(), ctx.Err()); err != nil {
+				return nil, err
+			}
+			times = append(times, time.Since(start)/time.Duration(steps))
+			after(round)
+		}
+	}
+	return times, nil
+}

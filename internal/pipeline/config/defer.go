@@ -1,0 +1,187 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"handoff/internal/deferral"
+	"handoff/internal/deferral/evaluate"
+	"handoff/internal/fault"
+	"handoff/internal/nn/loss"
+	"handoff/internal/nn/train"
+	"handoff/internal/pipeline/layout"
+	"handoff/internal/pipeline/yamltree"
+)
+
+// The methods of learning to defer that are more, or less, than a loss of package loss.
+const (
+	CompareConfidence = "compare-confidence"
+	ModelConfidence   = "model-confidence"
+	LearnedOracle     = "learned-oracle"
+	GroupOracle       = "group-oracle"
+	LCETwoStep        = "lce-two-step"
+	LCEImpute         = "lce-impute"
+)
+
+// Defer is the `defer:` section.
+type Defer struct {
+	Model string `yaml:"model"`
+	// SecondModel is the model of the nets that predict the expert or reject; Model if not given.
+	SecondModel string            `yaml:"second_model"`
+	Methods     []Method          `yaml:"methods"`
+	Negative    string            `yaml:"negative"`
+	Targets     []evaluate.Target `yaml:"targets"`
+}
+
+// Method is one entry of `defer.methods`.
+type Method struct {
+	Method    string    `yaml:"method"`
+	Name      string    `yaml:"name"`
+	Threshold Threshold `yaml:"threshold"`
+	TuneFor   string    `yaml:"tune_for" enum:"accuracy,auroc"`
+
+	// The rest is for the methods that train with a deferral loss.
+	Alpha     []float64       `yaml:"alpha" min:"0"`
+	Costs     [][]float64     `yaml:"costs" min:"0"`
+	QueryCost float64         `yaml:"query_cost" min:"0"`
+	Budget    *float64        `yaml:"budget" min:"0" max:"1"`
+	Impute    string          `yaml:"impute" enum:"probability,argmax"`
+	Train     *train.Settings `yaml:"train"` // with the model's as its defaults
+	// FromPlain starts from the plain classifier, or from one trained for PlainEpochs if that is set.
+	FromPlain   bool `yaml:"from_plain"`
+	PlainEpochs int  `yaml:"plain_epochs" min:"1" max:"1000000"`
+}
+
+// Threshold is a number, "tuned", or left to the method.
+type Threshold struct {
+	Value *float64
+	Tuned bool
+}
+
+// UnmarshalSetting implements yamltree.Unmarshaler.
+func (t *Threshold) UnmarshalSetting(value any) error {
+	switch v := value.(type) {
+	case int64:
+		t.Value = new(float64(v))
+	case float64:
+		t.Value = &v
+	default:
+		if t.Tuned = value == "tuned"; !t.Tuned {
+			return errors.New(`needs a number, or "tuned" to choose one on the held-out rows`)
+		}
+	}
+	return nil
+}
+
+// baselines lists the methods that use the plain classifier as it is.
+func baselines() []string {
+	return []string{CompareConfidence, ModelConfidence, LearnedOracle, GroupOracle}
+}
+
+// Methods lists the methods of learning to defer: every loss that defers is one.
+func Methods() []string {
+	names := append(baselines(), LCETwoStep, LCEImpute)
+	for _, name := range loss.Names() {
+		if l, err := loss.New(loss.Spec{Name: name}, 2, 1); err == nil && l.Defers {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Loss returns the name of the loss that the method trains with, or "" for a baseline.
+func (m *Method) Loss() string {
+	switch {
+	case slices.Contains(baselines(), m.Method):
+		return ""
+	case m.Method == LCETwoStep || m.Method == LCEImpute:
+		return loss.LCE
+	}
+	return m.Method
+}
+
+// Trains reports whether the method trains a network of its own.
+func (m *Method) Trains() bool { return m.Method != ModelConfidence && m.Method != GroupOracle }
+
+// ShorthandKey implements yamltree.Shorthand.
+func (*Method) ShorthandKey() string { return "method" }
+
+// Validate refuses settings that the method would ignore, and fills in what its name implies.
+func (m *Method) Validate() error {
+	if !slices.Contains(Methods(), m.Method) {
+		return fault.Setting("method", "%s", yamltree.Unknown("method", m.Method, Methods()))
+	}
+	for _, key := range []struct {
+		name string
+		set  bool
+	}{
+		{"alpha", m.Alpha != nil}, {"costs", m.Costs != nil}, {"query_cost", m.QueryCost != 0},
+		{"budget", m.Budget != nil}, {"from_plain", m.FromPlain}, {"plain_epochs", m.PlainEpochs > 0}, {"train", m.Train != nil},
+	} {
+		if key.set && m.Loss() == "" {
+			return fault.Setting(key.name, "does not apply to %s, which uses the plain classifier as it is", m.Method)
+		}
+	}
+	switch {
+	case m.Impute != "" && m.Method != LCEImpute:
+		return fault.Setting("impute", "applies to %s alone", LCEImpute)
+	case m.Train != nil && m.Train.Epochs == 0:
+		return fault.Setting("train.epochs", "0 epochs would leave the deferring output untrained")
+	case m.Name == layout.ExpertName || strings.HasPrefix(m.Name, "model:"):
+		return fault.Setting("name", "the results use %q for a stage alone; choose another name", m.Name)
+	case m.Method == LCEImpute:
+		m.Impute = cmp.Or(m.Impute, train.ImputeProbability)
+	}
+	m.FromPlain = m.FromPlain || m.PlainEpochs > 0 || m.Method == LCETwoStep
+	m.Name = cmp.Or(m.Name, m.Method)
+	return fault.Under("alpha", distinct(m.Alpha))
+}
+
+// Validate fills in the defaults, and adds the baseline of the verdict if it is not listed.
+func (d *Defer) Validate() error {
+	if d.Model == "" {
+		return fault.Setting("model", "name the model that learns to defer")
+	}
+	d.SecondModel = cmp.Or(d.SecondModel, d.Model)
+	if d.Methods == nil {
+		d.Methods = []Method{{Method: loss.LCE, Name: loss.LCE}, {Method: CompareConfidence, Name: CompareConfidence}}
+	}
+	if d.Baseline() < 0 {
+		d.Methods = append(d.Methods, Method{Method: ModelConfidence, Name: ModelConfidence})
+	}
+	var names []string
+	for _, m := range d.Methods {
+		names = append(names, m.Name)
+	}
+	if err := distinct(names); err != nil {
+		repeat, _ := errors.AsType[*fault.SettingError](err)
+		return fault.Setting("methods."+repeat.Key, "%s; give each use a name of its own", repeat.Problem)
+	}
+	return nil
+}
+
+// Baseline returns the index of the method that the others are compared with, or -1.
+func (d *Defer) Baseline() int {
+	return slices.IndexFunc(d.Methods, func(m Method) bool { return m.Method == ModelConfidence })
+}
+
+func (s *Settings) checkDefer() error {
+	if s.Defer == nil {
+		return nil
+	}
+	if s.Expert == nil {
+		return fault.Setting("defer", "needs an expert section, as in expert: {kind: classes, first: 5}")
+	}
+	if err := s.checkModel("defer.model", s.Defer.Model); err != nil {
+		return err
+	}
+	for _, m := range s.Defer.Methods {
+		if s.Cascade != nil && (m.Name == deferral.Confidence || slices.Contains(s.Cascade.Rules, m.Name)) {
+			return fault.Setting("defer.methods", "the name %s is that of a rule of the cascade; choose another", m.Name)
+		}
+	}
+	return s.checkModel("defer.second_model", s.Defer.SecondModel)
+}

@@ -1,0 +1,255 @@
+package planner
+
+import (
+	"fmt"
+
+	"handoff/internal/dataset"
+	"handoff/internal/deferral"
+	"handoff/internal/deferral/evaluate"
+	"handoff/internal/deferral/expert"
+	"handoff/internal/fault"
+	"handoff/internal/nn/loss"
+	"handoff/internal/nn/train"
+	"handoff/internal/pipeline/config"
+	"handoff/internal/pipeline/layout"
+)
+
+// The inputs of the evaluation that every method of learning to defer can use.
+const (
+	plainInput  = "model"
+	expertInput = "expert"
+)
+
+// comparison is the `defer:` section of a run, while it is being planned.
+type comparison struct {
+	*run
+	plain planned
+	// teacher is the expert's job without any redraw, so that a redraw trains nothing again.
+	teacher string
+	inputs  map[string]string // of the evaluation
+}
+
+// deferral plans the methods of `defer:` and their evaluation.
+func (r *run) deferral() error {
+	d := r.Defer
+	if d == nil {
+		return nil
+	}
+	c, err := r.newComparison()
+	if err != nil {
+		return err
+	}
+	spec := evaluate.Spec{Targets: resolveTargets(d.Targets), Focus: r.focus(d.Model, layout.ExpertName), Defer: &evaluate.Defer{
+		Model:    evaluate.Stage{Input: plainInput, Cost: r.cost(d.Model)},
+		Expert:   evaluate.Stage{Input: expertInput, Cost: r.cost(layout.ExpertName)},
+		Baseline: d.Baseline(),
+	}}
+	if d.Negative != "" && !r.info.Placeholder {
+		class, err := dataset.NewClassIndex(r.info.Classes).Find(d.Negative)
+		if err != nil {
+			return fault.Under("defer.negative", err)
+		}
+		if len(r.info.Groups) < 2 {
+			return fault.Setting("defer.negative", "has no effect, as the data has no groups to compare; name their column or file")
+		}
+		spec.Negative = r.info.Classes[class]
+	}
+	names := layout.Evaluation{Stages: []string{d.Model, layout.ExpertName}}
+	for i := range d.Methods {
+		method, err := c.method(fmt.Sprint("defer.methods.", i), &d.Methods[i])
+		if err != nil {
+			return err
+		}
+		spec.Defer.Methods, names.Methods = append(spec.Defer.Methods, method), append(names.Methods, d.Methods[i].Name)
+	}
+	return r.evaluation("defer", spec, c.inputs, names)
+}
+
+func (r *run) newComparison() (*comparison, error) {
+	plain, err := r.stage(r.Defer.Model)
+	if err != nil {
+		return nil, err
+	}
+	answers, err := r.stage(layout.ExpertName)
+	if err != nil {
+		return nil, err
+	}
+	c := &comparison{run: r, plain: plain, inputs: map[string]string{plainInput: plain.stage, expertInput: answers.stage}}
+	if c.teacher, err = r.expert(0); err != nil {
+		return nil, err
+	}
+	return c, r.needAnswers("expert", "evaluation", "test")
+}
+
+// input adds a job's result to the evaluation's inputs, under a name that the user did not choose.
+func (c *comparison) input(key string) string {
+	name := fmt.Sprint("net.", len(c.inputs))
+	c.inputs[name] = key
+	return name
+}
+
+// method plans the method written at key.
+func (c *comparison) method(key string, m *config.Method) (evaluate.Method, error) {
+	build := c.joint
+	if m.Loss() == "" {
+		build = c.baseline
+	}
+	method, err := build(key, m)
+	if err != nil {
+		return method, err
+	}
+	if m.Threshold.Tuned {
+		method.TuneThreshold, method.Threshold = true, nil
+	} else if m.Threshold.Value != nil {
+		method.TuneThreshold, method.Threshold = false, &deferral.Threshold{Value: *m.Threshold.Value}
+	}
+	if !method.TuneThreshold && len(method.Candidates) == 1 {
+		if m.TuneFor != "" {
+			return method, fault.Setting(key+".tune_for", "has no effect, as %s tunes nothing without threshold: tuned or several values of alpha", m.Name)
+		}
+		return method, nil
+	}
+	if m.TuneFor == string(evaluate.AUROC) {
+		if method.Objective = evaluate.AUROC; len(c.info.Classes) != 2 {
+			return method, fault.Setting(key+".tune_for", "auroc is for two classes, and the data has %d", len(c.info.Classes))
+		}
+	}
+	if err := c.needHoldout(key, "tuning "+m.Name); err != nil {
+		return method, err
+	}
+	return method, c.needAnswers(key, "tuning "+m.Name, "holdout")
+}
+
+// baseline plans a method that keeps the plain classifier, and decides apart from it.
+func (c *comparison) baseline(key string, m *config.Method) (evaluate.Method, error) {
+	method := evaluate.Method{Threshold: &deferral.Threshold{Inclusive: true}}
+	candidate := evaluate.Candidate{Classifier: plainInput, MinusConfidence: true}
+	oracle := m.Method == config.GroupOracle || m.Method == config.LearnedOracle
+	if oracle && c.Expert.Kind != expert.Classes && len(c.info.Groups) == 0 && !c.info.Placeholder {
+		return method, fault.Setting(key, "%s needs an expert of kind classes, or data with groups", m.Method)
+	}
+	var rejector string
+	var err error
+	switch m.Method {
+	case config.ModelConfidence:
+		method.TuneThreshold, method.Threshold = true, nil
+	case config.GroupOracle:
+		candidate.Scores, method.Diagnostic = expertInput, true
+		if c.Expert.Kind != expert.Classes && c.Expert.Kind != expert.Groups { // its accuracy is measured
+			err = c.needAnswers(key, m.Name, "train")
+		}
+	case config.CompareConfidence:
+		rejector, err = c.secondNet(key, m, train.ExpertCorrect, false)
+	case config.LearnedOracle:
+		candidate.MinusConfidence, method.Threshold = false, &deferral.Threshold{Value: 0.5}
+		rejector, err = c.secondNet(key, m, train.ExpertDomain, false)
+	}
+	if rejector != "" {
+		candidate.Rejector = c.input(rejector)
+	}
+	method.Candidates = []evaluate.Candidate{candidate}
+	return method, err
+}
+
+// secondNet plans the network that predicts something about the expert, and returns its stage.
+func (c *comparison) secondNet(key string, m *config.Method, subject train.Subject, trainRows bool) (string, error) {
+	n, err := c.plainNet(c.Defer.SecondModel)
+	if err != nil {
+		return "", err
+	}
+	if n.settings.Epochs == 0 {
+		return "", fault.Setting(key, "%s trains a second net, and %s has 0 epochs; name another model as defer.second_model", m.Method, n.model)
+	}
+	n.name, n.trainRows, n.spec.Subject, n.spec.Specialist = string(subject), trainRows, subject, nil
+	n.inputs[train.ExpertInput] = c.teacher
+	if err := c.needAnswersToTrain(key, m, n); err != nil {
+		return "", err
+	}
+	keys, err := c.addNet(n)
+	return keys.stage, err
+}
+
+func (c *comparison) needAnswersToTrain(key string, m *config.Method, n net) error {
+	if n.settings.KeepEpoch == "best" {
+		if err := c.needAnswers(key, "choosing the best epoch of "+m.Name, "holdout"); err != nil {
+			return err
+		}
+	}
+	return c.needAnswers(key, m.Name, "train")
+}
+
+// joint plans a method that trains a classifier with a deferral loss, once for each alpha.
+func (c *comparison) joint(key string, m *config.Method) (evaluate.Method, error) {
+	var method evaluate.Method
+	n, err := c.jointNet(key, m)
+	if err != nil {
+		return method, err
+	}
+	for i := range max(len(m.Alpha), 1) {
+		spec := loss.Spec{Name: m.Loss(), Costs: m.Costs, QueryCost: m.QueryCost, Budget: m.Budget}
+		var candidate evaluate.Candidate
+		if len(m.Alpha) > 0 {
+			spec.Alpha = m.Alpha[i : i+1]
+		}
+		if len(m.Alpha) > 1 {
+			n.name, candidate.Alpha = fmt.Sprintf("%s-alpha-%g", m.Name, m.Alpha[i]), &m.Alpha[i]
+		}
+		l, err := loss.New(spec, len(c.info.Classes), len(c.info.Tasks))
+		if err != nil {
+			return method, fault.Under(key, err)
+		}
+		n.spec.Loss, method.TuneThreshold = l.Spec, l.TuneThreshold
+		if l.SeparateRejector {
+			second, err := c.plainNet(c.Defer.SecondModel)
+			if err != nil {
+				return method, err
+			}
+			n.spec.Rejector = &second.spec.Model
+		}
+		keys, err := c.addNet(n)
+		if err != nil {
+			return method, err
+		}
+		candidate.Classifier = c.input(keys.stage)
+		candidate.Scores = candidate.Classifier
+		method.Candidates = append(method.Candidates, candidate)
+	}
+	return method, nil
+}
+
+// jointNet describes the network of a joint method, all but its loss.
+func (c *comparison) jointNet(key string, m *config.Method) (net, error) {
+	n, err := c.plainNet(c.Defer.Model)
+	if err != nil {
+		return n, err
+	}
+	n.name, n.spec.Impute, n.inputs[train.ExpertInput] = m.Name, m.Impute, c.teacher
+	if m.Train != nil {
+		n.settings, n.trainKey = *m.Train, key+".train"
+	}
+	if n.settings.Epochs == 0 {
+		return n, fault.Setting(key, "%s has 0 epochs, so %s needs some of its own, as in train: {epochs: 1}", n.model, m.Method)
+	}
+	if m.FromPlain {
+		if n.inputs[train.WeightsInput], err = c.plainStart(m.PlainEpochs); err != nil {
+			return n, err
+		}
+	}
+	if m.Impute != "" || loss.Reads(m.Loss(), loss.FeedExpertError) {
+		if n.inputs[train.ExpertModelInput], err = c.secondNet(key, m, train.ExpertCorrect, true); err != nil {
+			return n, err
+		}
+	}
+	return n, c.needAnswersToTrain(key, m, n)
+}
+
+// plainStart returns the train job of the plain classifier, or of one like it with other epochs.
+func (c *comparison) plainStart(epochs int) (string, error) {
+	n, err := c.plainNet(c.Defer.Model)
+	if err != nil || epochs == 0 || epochs == n.settings.Epochs {
+		return c.plain.train, err
+	}
+	n.name, n.settings.Epochs = fmt.Sprintf("%s-%d-epochs", n.name, epochs), epochs
+	keys, err := c.addNet(n)
+	return keys.train, err
+}

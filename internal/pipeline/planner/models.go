@@ -1,0 +1,155 @@
+package planner
+
+import (
+	"fmt"
+
+	"handoff/internal/dataset"
+	"handoff/internal/fault"
+	"handoff/internal/jobs/job"
+	"handoff/internal/nn/loss"
+	"handoff/internal/nn/model"
+	"handoff/internal/nn/train"
+	"handoff/internal/pipeline/layout"
+)
+
+// planned is the keys of a stage's jobs.
+type planned struct {
+	train, stage string
+}
+
+// net is a network to train and run: a model of the config, or one that a method derives from it.
+type net struct {
+	name     string // for people
+	model    string // the entry of `models:` that it is built from
+	spec     train.Spec
+	settings train.Settings
+	trainKey string // where settings were written
+	inputs   map[string]string
+	// trainRows extracts the training rows too.
+	trainRows bool
+}
+
+// stage plans a model of the config, or the expert.
+func (r *run) stage(name string) (planned, error) {
+	if done, ok := r.stages[name]; ok {
+		return done, nil
+	}
+	var keys planned
+	var err error
+	if name == layout.ExpertName {
+		keys.stage, err = r.expert(r.Expert.Redraw)
+		r.result.Models = append(r.result.Models, layout.Model{Name: name, Stage: keys.stage})
+	} else {
+		keys, err = r.classifier(name)
+	}
+	r.stages[name] = keys
+	return keys, err
+}
+
+func (r *run) classifier(name string) (planned, error) {
+	n, err := r.plainNet(name)
+	if err != nil {
+		return planned{}, err
+	}
+	return r.addNet(n)
+}
+
+// plainNet describes a model of the config as a plain classifier.
+func (r *run) plainNet(name string) (net, error) {
+	m, section := r.Models[name], "models."+name
+	n := net{
+		name: name, model: name, settings: m.Train, trainKey: section + ".train", inputs: map[string]string{},
+		spec: train.Spec{Loss: loss.Spec{Name: loss.CrossEntropy}, Seed: r.seed},
+	}
+	if m.Imported() {
+		return n, nil
+	}
+	var err error
+	if n.spec.Model, err = m.Resolve(); err != nil {
+		return n, fault.Under(section, err)
+	}
+	if n.spec.Specialist, err = m.Data.Specialist.Resolve(r.info); err != nil {
+		return n, fault.Under(section+".data.specialist", err)
+	}
+	if m.Weights != "" {
+		n.inputs[train.WeightsInput], err = r.pretrained(n)
+	}
+	return n, err
+}
+
+// network checks that a spec fits the data, and returns its network.
+func (r *run) network(n net) (*model.Network, error) {
+	key := fmt.Sprint(n.spec.Model, n.spec.Rejector, n.spec.Loss.Name, n.spec.Subject.Classes(r.info), len(r.info.Tasks), r.info.Input)
+	if r.networks[key] == nil {
+		_, network, err := n.spec.Network(r.info)
+		if err != nil {
+			return nil, fault.Under("models."+n.model, err)
+		}
+		r.networks[key] = network
+	}
+	return r.networks[key], nil
+}
+
+// addNet adds the jobs that train a network and extract its answers, or the one that imports them.
+func (r *run) addNet(n net) (planned, error) {
+	if r.Models[n.model].Imported() {
+		return r.importStage(n.model, n.trainRows), nil
+	}
+	recipe, err := r.recipe(n)
+	if err != nil {
+		return planned{}, err
+	}
+	network, err := r.network(n)
+	if err != nil {
+		return planned{}, err
+	}
+	device, need := job.Light, dataset.Need(0) // with no epochs, the job only converts the weights
+	if recipe.Epochs > 0 {
+		n.spec.Recipe, device, need = recipe, r.Device, dataset.Examples
+	}
+	if n.spec.Group != nil {
+		need |= dataset.Columns
+	}
+	keys := planned{train: r.add(n.name, n.spec, device, need, n.inputs)}
+
+	spec := train.ExtractSpec{Loss: n.spec.Loss, Precision: recipe.Precision, TrainRows: n.trainRows}
+	inputs := map[string]string{train.WeightsInput: keys.train}
+	if n.settings.TemperatureScaling && !network.Defers {
+		spec.Calibrate, inputs[train.ExpertInput] = &n.spec.Subject, n.inputs[train.ExpertInput]
+	}
+	if spec.Loss.Name == loss.LSH {
+		inputs[train.ExpertModelInput] = n.inputs[train.ExpertModelInput]
+	}
+	keys.stage = r.add(n.name, spec, r.Device, dataset.Examples, inputs)
+	r.record(layout.Model{Name: n.name, Train: keys.train, Stage: keys.stage})
+	return keys, nil
+}
+
+// record lists a network among the run's results, once.
+func (r *run) record(m layout.Model) {
+	for _, other := range r.result.Models {
+		if other.Name == m.Name && other.Train == m.Train {
+			return
+		}
+	}
+	r.result.Models = append(r.result.Models, m)
+}
+
+func (r *run) recipe(n net) (train.Recipe, error) {
+	recipe, err := n.settings.Resolve(r.Device)
+	switch {
+	case err != nil:
+		return recipe, fault.Under(n.trainKey, err)
+	case len(recipe.Augment) > 0 && r.info.Input.Kind != dataset.Image:
+		return recipe, fault.Setting(n.trainKey+".augment", "applies to images alone")
+	case recipe.KeepBest:
+		err = r.needHoldout(n.trainKey+".keep_epoch", "choosing the best epoch")
+	case n.settings.TemperatureScaling:
+		err = r.needHoldout(n.trainKey+".temperature_scaling", "fitting a temperature")
+	}
+	if recipe.Epochs > 0 && recipe.WarmupEpochs > float64(recipe.Epochs) {
+		r.warn("%s trains for %d epochs, and so never ends its warm-up of %g", n.name, recipe.Epochs, recipe.WarmupEpochs)
+	}
+	note(&r.Precisions, recipe.Precision)
+	return recipe, err
+}

@@ -1,0 +1,176 @@
+// Package planner turns a config into the graph of jobs that answers it. It checks the settings
+// against the data on the way, so that whatever it accepts can run.
+package planner
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"handoff/internal/dataset"
+	"handoff/internal/dataset/source"
+	"handoff/internal/deferral/evaluate"
+	"handoff/internal/deferral/imported"
+	"handoff/internal/fault"
+	"handoff/internal/jobs/job"
+	"handoff/internal/nn/model"
+	"handoff/internal/pipeline/config"
+	"handoff/internal/pipeline/layout"
+)
+
+// Options is what planning needs besides the config.
+type Options struct {
+	Device job.Device
+	// AllowAbsent lists the jobs even if files are missing, and downloads nothing.
+	AllowAbsent bool
+	Log         *slog.Logger
+}
+
+// Plan is a planned sweep.
+type Plan struct {
+	Graph      job.Graph
+	Precisions []string // those that the base models use
+	Notes      []string // how files were read
+	Warnings   []string
+	// Provisional says that files are missing, so that the keys are not the real ones.
+	Provisional bool
+}
+
+type planner struct {
+	Options
+	Plan
+	builder  job.Builder
+	sources  *source.Opener
+	networks map[string]*model.Network // by their configuration: building one takes a while
+	weights  map[string]*weightsFile   // by path
+	imports  imports
+}
+
+// New plans a sweep.
+func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, error) {
+	p := &planner{
+		Options:  options,
+		Plan:     Plan{Warnings: slices.Clone(sweep.Warnings)},
+		sources:  source.NewOpener(source.Options{AllowAbsent: options.AllowAbsent, Log: options.Log}),
+		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{},
+		imports: imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}},
+	}
+	results := layout.Layout{Keys: sweep.Keys}
+	for i := range sweep.Points {
+		point := &sweep.Points[i]
+		runs, err := p.point(ctx, point, sweep.Seeds)
+		if err != nil {
+			return nil, point.Locate(err)
+		}
+		results.Points = append(results.Points, layout.Point{Label: point.Label, Values: point.Values, Runs: runs})
+	}
+	spec, inputs := results.ReportJob()
+	results.Report = p.builder.Add("report", spec, job.Light, inputs)
+	if err := p.builder.Err(); err != nil {
+		return nil, err
+	}
+	p.Graph = p.builder.Graph()
+	p.Graph.Name, p.Graph.Config = sweep.Name, sweep.YAML(options.Device)
+	var err error
+	p.Graph.Layout, err = results.Encode()
+	return &p.Plan, err
+}
+
+func (p *planner) warn(format string, args ...any) { note(&p.Warnings, fmt.Sprintf(format, args...)) }
+
+func note(list *[]string, item string) {
+	if !slices.Contains(*list, item) {
+		*list = append(*list, item)
+	}
+}
+
+func (p *planner) point(ctx context.Context, point *config.Point, seeds []int64) ([]layout.Run, error) {
+	src, err := p.openData(ctx, point)
+	if err != nil {
+		return nil, err
+	}
+	p.Provisional = p.Provisional || src.Info.Placeholder
+	for _, warning := range src.Warnings {
+		p.warn("%s", warning)
+	}
+	var runs []layout.Run
+	for _, seed := range seeds {
+		r := &run{planner: p, Point: point, source: src, info: src.Info, seed: seed, data: src.Plan(&p.builder, seed), stages: map[string]planned{}}
+		r.result = layout.Run{Seed: seed, Data: r.data.Inputs(0)}
+		for _, section := range []func() error{r.cascade, r.deferral, p.builder.Err, ctx.Err} {
+			if err := section(); err != nil {
+				return nil, err
+			}
+		}
+		runs = append(runs, r.result)
+	}
+	return runs, nil
+}
+
+// run is one seed of one point, while it is being planned.
+type run struct {
+	*planner
+	*config.Point
+	source  *source.Source
+	info    dataset.Info
+	seed    int64
+	data    source.Planned
+	stages  map[string]planned // by name
+	preview *dataset.Data      // loaded when first needed
+	result  layout.Run
+}
+
+// add adds a job that reads the data it needs and the given inputs, of which empty ones are left out.
+func (r *run) add(what string, spec job.Spec, device job.Device, need dataset.Need, inputs map[string]string) string {
+	all := r.data.Inputs(need)
+	for name, key := range inputs {
+		if key != "" {
+			all[name] = key
+		}
+	}
+	kind, _ := spec.Kind()
+	label := strings.Join(strings.Fields(fmt.Sprintf("%s %s %s seed=%d", kind, what, r.Label, r.seed)), " ")
+	return r.builder.Add(label, spec, device, all)
+}
+
+// needHoldout refuses a setting that is fitted on held-out rows when there are none.
+func (r *run) needHoldout(key, what string) error {
+	if r.source.Sizes.Holdout > 0 || r.info.Placeholder {
+		return nil
+	}
+	return fault.Setting(key, "%s needs held-out rows, and there are none; set data.holdout", what)
+}
+
+// evaluation adds an evaluate job for the section, and records what its stages and methods are called.
+func (r *run) evaluation(section string, spec evaluate.Spec, inputs map[string]string, names layout.Evaluation) error {
+	if len(spec.Targets) > 0 {
+		if r.source.Sizes.Calibration == 0 && !r.info.Placeholder {
+			return fault.Setting(section+".targets", "need calibration rows, and data.calibration is 0")
+		}
+		if slices.Contains(names.Stages, layout.ExpertName) {
+			if err := r.needAnswers(section+".targets", "a target", "calibration"); err != nil {
+				return err
+			}
+		}
+	}
+	for i, target := range spec.Targets {
+		if target.MinAccuracy != nil {
+			if err := r.needHoldout(fmt.Sprint(section, ".targets.", i), "min_accuracy"); err != nil {
+				return err
+			}
+		}
+	}
+	names.Key = r.add(section, spec, job.Light, dataset.Columns, inputs)
+	r.result.Evaluations = append(r.result.Evaluations, names)
+	return nil
+}
+
+func resolveTargets(targets []evaluate.Target) []evaluate.Target {
+	var resolved []evaluate.Target
+	for _, target := range targets {
+		resolved = append(resolved, target.Resolved())
+	}
+	return resolved
+}

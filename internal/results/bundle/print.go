@@ -1,0 +1,79 @@
+package bundle
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"slices"
+	"strconv"
+
+	"handoff/internal/deferral/evaluate"
+	"handoff/internal/pipeline/layout"
+	"handoff/internal/results/typeset"
+)
+
+// action says in words what is left to do.
+func (d Decision) action() string {
+	switch {
+	case d.Answered:
+		return "answer"
+	case d.Stage == layout.ExpertName:
+		return "ask the expert"
+	}
+	return "ask " + d.Stage
+}
+
+// CSVWriter returns a visitor for Predict that writes CSV, with a header before the first decision.
+func (b *Bundle) CSVWriter(out io.Writer) func([]Decision) error {
+	const taskColumn = 1
+	rows := [][]string{{"input", "task", "answer", "confidence", "stage", "action", "deferred", "score"}}
+	return func(decisions []Decision) error {
+		for _, d := range decisions {
+			confidence := ""
+			if d.Answered {
+				confidence = typeset.Rounded(d.Confidence)
+			}
+			rows = append(rows, []string{d.Input, d.Task, d.Answer, confidence, d.Stage, d.action(), strconv.FormatBool(d.Deferred), typeset.Exact(d.Score)})
+		}
+		for i := 0; i < len(rows) && len(b.Tasks) == 1; i++ {
+			rows[i] = slices.Delete(rows[i], taskColumn, taskColumn+1)
+		}
+		text := typeset.NewCSV(rows[0]...)
+		for _, row := range rows[1:] {
+			text.Add(row...)
+		}
+		rows = rows[:0]
+		_, err := out.Write(text.Bytes())
+		return err
+	}
+}
+
+// JSONWriter returns a visitor for Predict that writes a line of JSON for each decision.
+func JSONWriter(out io.Writer) func([]Decision) error {
+	type line struct {
+		Input      string          `json:"input"`
+		Task       string          `json:"task,omitzero"`
+		Answer     *string         `json:"answer"`
+		Confidence *float64        `json:"confidence"`
+		Stage      string          `json:"stage"`
+		Action     string          `json:"action"`
+		Deferred   bool            `json:"deferred"`
+		Score      evaluate.Number `json:"score"`
+	}
+	return func(decisions []Decision) error {
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		for _, d := range decisions {
+			l := line{Input: d.Input, Task: d.Task, Stage: d.Stage, Action: d.action(), Deferred: d.Deferred, Score: evaluate.Number(d.Score)}
+			if d.Answered {
+				l.Answer, l.Confidence = &d.Answer, &d.Confidence
+			}
+			if err := encoder.Encode(l); err != nil {
+				return err
+			}
+		}
+		_, err := out.Write(text.Bytes())
+		return err
+	}
+}

@@ -1,0 +1,194 @@
+// Package pull copies a sweep's results from the store into a folder.
+package pull
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+
+	"handoff/internal/jobs/job"
+	"handoff/internal/pipeline/layout"
+	"handoff/internal/results/report"
+	"handoff/internal/storage"
+	"handoff/internal/storage/ledger"
+)
+
+// Options says where results go, and which of the large ones are wanted.
+type Options struct {
+	Out         string
+	Weights     bool
+	Predictions bool
+}
+
+// Pulled is what a pull found. Its Missing also names absent weights and predictions, and failed jobs.
+type Pulled struct {
+	*report.Summary
+	Sweep ledger.Sweep
+}
+
+// puller works from one reading of the store's manifests.
+type puller struct {
+	ledger  *ledger.Ledger
+	options Options
+	out     *folder
+
+	sweep     ledger.Sweep
+	graph     job.Graph
+	layout    layout.Layout
+	manifests map[string]*ledger.Manifest // of the finished jobs and uploads, by key
+}
+
+// Pull writes all that has finished of the sweep with this ID or name.
+func Pull(ctx context.Context, l *ledger.Ledger, sweep string, options Options) (*Pulled, error) {
+	p := &puller{ledger: l, options: options}
+	var err error
+	if p.sweep, err = l.FindSweep(ctx, sweep); err != nil {
+		return nil, err
+	}
+	if p.graph, err = l.Graph(ctx, p.sweep.ID); err != nil {
+		return nil, err
+	}
+	if p.layout, err = layout.Decode(p.graph.Layout); err != nil {
+		return nil, err
+	}
+	if p.out, err = openFolder(options.Out); err != nil {
+		return nil, err
+	}
+	defer p.out.close()
+
+	// Reading a damaged result withdraws it, so the next pass treats it as one that has not finished.
+	var damage []error
+	for {
+		before := len(p.manifests)
+		if err := p.readManifests(ctx); err != nil {
+			return nil, err
+		}
+		if len(damage) > 0 && len(p.manifests) >= before {
+			return nil, damage[len(damage)-1]
+		}
+		summary, err := p.pull(ctx, damage)
+		if err == nil {
+			return &Pulled{Summary: summary, Sweep: p.sweep}, nil
+		}
+		if !errors.Is(err, storage.ErrDamaged) {
+			return nil, err
+		}
+		damage = append(damage, err)
+	}
+}
+
+func (p *puller) readManifests(ctx context.Context) error {
+	var mu sync.Mutex
+	p.manifests = map[string]*ledger.Manifest{}
+	return ledger.Each(ctx, ledger.Keys(p.graph), func(ctx context.Context, _ int, key string) error {
+		m, err := p.ledger.Result(ctx, key)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrDamaged) {
+			return nil
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		p.manifests[key] = m
+		return err
+	})
+}
+
+// inputs opens those of the named results that have finished, and reports whether all have.
+func (p *puller) inputs(ctx context.Context, keys map[string]string) (job.Inputs, bool, error) {
+	finished := maps.Clone(keys)
+	maps.DeleteFunc(finished, func(_, key string) bool { return p.manifests[key] == nil })
+	in, err := p.ledger.Inputs(ctx, finished)
+	return in, len(finished) == len(keys), err
+}
+
+func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, error) {
+	files := &reportFiles{out: p.out}
+	if err := p.fetchReport(ctx, files); err != nil {
+		return nil, err
+	}
+	summary, err := report.DecodeSummary(files.summary)
+	if err != nil {
+		return nil, err
+	}
+	missing, err := p.fetchModels(ctx)
+	if err != nil {
+		return nil, err
+	}
+	summary.Missing = append(summary.Missing, missing...)
+	for _, err := range damage {
+		summary.Notes = append(summary.Notes, err.Error())
+	}
+	if err := p.addFailures(ctx, summary); err != nil {
+		return nil, err
+	}
+	if err := p.writeConfig(summary); err != nil {
+		return nil, err
+	}
+	if err := p.writeProvenance(summary.Missing); err != nil {
+		return nil, err
+	}
+	page, err := report.Page{Summary: summary, Title: p.sweep.Name, ID: p.sweep.ID, Config: p.graph.Config, Read: p.out.root.ReadFile}.Render()
+	if err != nil {
+		return nil, err
+	}
+	return summary, p.out.write("report.html", page)
+}
+
+// fetchReport copies the report job's files or, without those, reports on what has finished.
+func (p *puller) fetchReport(ctx context.Context, files *reportFiles) error {
+	if m := p.manifests[p.layout.Report]; m != nil {
+		return ledger.Each(ctx, m.Names(), func(ctx context.Context, _ int, name string) error {
+			data, err := p.ledger.ReadFile(ctx, m, name)
+			if err != nil {
+				return err
+			}
+			return files.Write(ctx, name, data)
+		})
+	}
+	spec, keys := p.layout.ReportJob()
+	in, _, err := p.inputs(ctx, keys)
+	if err != nil {
+		return err
+	}
+	return report.Build(ctx, spec, in, files, func(job.Progress) {})
+}
+
+// reportFiles is the job.Outputs that puts a report in the folder, but for its summary.
+type reportFiles struct {
+	out     *folder
+	summary []byte
+}
+
+// Write implements job.Outputs. It takes only what a report is made of, whatever a store holds.
+func (r *reportFiles) Write(_ context.Context, name string, data []byte) error {
+	if name == report.SummaryFile {
+		r.summary = data
+		return nil
+	}
+	extensions := map[string][]string{"": {".csv"}, "figures/": {".pdf", ".svg", ".png"}, "tables/": {".tex", ".md"}}
+	if dir, _ := path.Split(name); !slices.Contains(extensions[dir], path.Ext(name)) {
+		return fmt.Errorf("the stored report holds a file named %q, which is no part of a report", name)
+	}
+	return r.out.write(name, data)
+}
+
+func (p *puller) addFailures(ctx context.Context, summary *report.Summary) error {
+	control, err := p.ledger.Control(ctx, p.sweep.ID)
+	if err != nil {
+		return err
+	}
+	failures, err := p.ledger.Failures(ctx, control)
+	var lines []string
+	for _, f := range failures {
+		if p.manifests[f.Key] == nil {
+			lines = append(lines, fmt.Sprintf("%s, which failed: %s", f.Label, f.Error))
+		}
+	}
+	slices.Sort(lines)
+	summary.Missing = slices.Insert(summary.Missing, 0, lines...) // causes first, as a terminal cuts the list short
+	return err
+}

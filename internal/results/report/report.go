@@ -1,0 +1,145 @@
+// Package report turns the evaluations of a sweep into what a paper needs: CSVs, a verdict, tables,
+// figures and one page that holds them all.
+package report
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"handoff/internal/jobs/job"
+	"handoff/internal/pipeline/layout"
+	"handoff/internal/results/figure"
+)
+
+// maxIllustrated is how many points get figures and tables of their own, and how many figures span
+// points. The CSVs and the verdicts cover all points.
+const maxIllustrated = 60
+
+// sweep holds what has finished of all points.
+type sweep struct {
+	keys   []string
+	points []*point
+}
+
+// Build writes the CSVs, tables, figures and SummaryFile of a sweep. Each input is named by its
+// key. Inputs without files have not finished, and the summary lists what is missing without them.
+func Build(ctx context.Context, spec layout.ReportSpec, in job.Inputs, out job.Outputs, progress func(job.Progress)) error {
+	s, err := load(ctx, spec, in, progress)
+	if err != nil {
+		return err
+	}
+	summary := s.summary()
+
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	files := s.files(summary)
+	var mu sync.Mutex // guards done and the calls of progress
+	done := job.Progress{Step: len(files), Steps: 2 * len(files)}
+	for name, content := range files {
+		group.Go(func() error {
+			if err := groupCtx.Err(); err != nil {
+				return err
+			}
+			data, err := content()
+			if err != nil {
+				return fmt.Errorf("making %s: %w", name, err)
+			}
+			mu.Lock()
+			done.Step++
+			progress(done)
+			mu.Unlock()
+			return out.Write(groupCtx, name, data)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return job.WriteJSON(ctx, out, SummaryFile, summary)
+}
+
+// files returns a way to make each file but the summary.
+func (s *sweep) files(summary *Summary) map[string]func() ([]byte, error) {
+	files := map[string]func() ([]byte, error){}
+	for name, sheet := range s.sheets() {
+		files[name] = func() ([]byte, error) { return sheet.Bytes(), nil }
+	}
+	for _, section := range summary.sections() {
+		for _, t := range section.Tables {
+			files["tables/"+t.File+".tex"] = func() ([]byte, error) { return []byte(t.LaTeX()), nil }
+			files["tables/"+t.File+".md"] = func() ([]byte, error) { return []byte(t.Markdown()), nil }
+		}
+		for _, f := range section.Figures {
+			for _, format := range figure.Formats() {
+				files[f.path(format)] = func() ([]byte, error) { return f.plot.Render(format) }
+			}
+		}
+	}
+	return files
+}
+
+func (f Figure) path(format string) string { return "figures/" + f.File + "." + format }
+
+func (s *sweep) summary() *Summary {
+	summary := &Summary{Version: summaryVersion, Missing: []string{}}
+	summary.Across = Section{Tables: s.tables(), Figures: s.figures()}
+	if len(s.points) > maxIllustrated || len(summary.Across.Figures) > maxIllustrated {
+		summary.Across.Figures = summary.Across.Figures[:min(len(summary.Across.Figures), maxIllustrated)]
+		summary.Notes = append(summary.Notes, fmt.Sprintf(
+			"figures stop after the first %d points, and the first %[1]d that span points; the CSVs hold everything", maxIllustrated))
+	}
+	planned := make([]layout.Point, len(s.points))
+	for i, p := range s.points {
+		planned[i] = p.Point
+	}
+	for i, name := range layout.PointNames(planned) {
+		p := s.points[i]
+		findings := Findings{
+			Point: name, Label: p.Label, Values: map[string]string{}, Verdicts: p.verdicts, Summary: p.metrics,
+			OperatingPoints: p.operatingPoints(), Notes: append(p.notes, p.unmetTargets()...),
+		}
+		for k, key := range s.keys {
+			findings.Values[key] = p.Values[k]
+		}
+		var section Section
+		if i < maxIllustrated {
+			section = Section{Tables: p.tables(), Figures: p.figures()}
+		}
+		summary.Points = append(summary.Points, PointSummary{Findings: findings, Section: section})
+		summary.Missing = append(summary.Missing, p.missing...)
+	}
+	summary.nameFiles()
+	return summary
+}
+
+// nameFiles makes the files of all tables, and of all figures, safe and distinct.
+func (s *Summary) nameFiles() {
+	var tables, figures []*string
+	for _, section := range s.sections() {
+		for i := range section.Tables {
+			tables = append(tables, &section.Tables[i].File)
+		}
+		for i := range section.Figures {
+			figures = append(figures, &section.Figures[i].File)
+		}
+	}
+	for _, files := range [][]*string{tables, figures} {
+		texts := make([]string, len(files))
+		for i, file := range files {
+			texts[i] = *file
+		}
+		for i, name := range layout.SafeNames(texts) {
+			*files[i] = name
+		}
+	}
+}
+
+// join joins the parts that are not empty.
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}

@@ -1,0 +1,113 @@
+// Package typeset writes tables of results as plain text, Markdown, LaTeX and CSV. In each of them
+// user text stays text.
+package typeset
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+)
+
+// Table is a header and rows of as many cells.
+type Table struct {
+	Caption string   `json:"caption"`
+	Header  []string `json:"header"`
+	Labels  int      `json:"labels"` // how many of the first columns hold names and not numbers
+	Rows    [][]Cell `json:"rows"`
+	// Block, if positive, is how many columns besides the labels fit a page. On a page the
+	// others continue underneath.
+	Block int `json:"block,omitzero"`
+}
+
+// Cell is one entry of a table.
+type Cell struct {
+	Text string `json:"text"`
+	Best bool   `json:"best,omitzero"` // set in bold
+}
+
+// Blocks returns the parts of the table that a page shows one under the other. All repeat the labels.
+func (t Table) Blocks() []Table {
+	if t.Block <= 0 || t.Labels >= len(t.Header) {
+		return []Table{t}
+	}
+	var blocks []Table
+	for start := t.Labels; start < len(t.Header); start += t.Block {
+		end := min(start+t.Block, len(t.Header))
+		block := Table{Labels: t.Labels, Header: slices.Concat(t.Header[:t.Labels], t.Header[start:end])}
+		for _, row := range t.Rows {
+			block.Rows = append(block.Rows, slices.Concat(row[:t.Labels], row[start:end]))
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks
+}
+
+// Printable replaces what a terminal or a line-based format would act on with spaces.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// lines returns the header and the rows as format writes each cell, padded so that columns line up.
+func (t Table) lines(format func(column int, c Cell) string) [][]string {
+	lines := [][]string{make([]string, len(t.Header))}
+	for i, name := range t.Header {
+		lines[0][i] = format(i, Cell{Text: Printable(name)})
+	}
+	for _, row := range t.Rows {
+		line := make([]string, len(t.Header))
+		for i, c := range row[:min(len(row), len(line))] {
+			line[i] = format(i, Cell{Text: Printable(c.Text), Best: c.Best})
+		}
+		lines = append(lines, line)
+	}
+	for column := range t.Header {
+		widest := 0
+		for _, line := range lines {
+			widest = max(widest, displayWidth(line[column]))
+		}
+		for _, line := range lines {
+			padding := strings.Repeat(" ", widest-displayWidth(line[column]))
+			if column < t.Labels {
+				line[column] += padding
+			} else {
+				line[column] = padding + line[column]
+			}
+		}
+	}
+	return lines
+}
+
+func displayWidth(text string) int {
+	n := 0
+	for _, r := range text {
+		switch kind := width.LookupRune(r).Kind(); {
+		case unicode.Is(unicode.Mn, r):
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			n += 2
+		default:
+			n++
+		}
+	}
+	return n
+}
+
+// Text returns the table for a terminal, indented and without its caption. A star follows the best cells.
+func (t Table) Text() string {
+	var text strings.Builder
+	for _, line := range t.lines(func(_ int, c Cell) string {
+		if c.Best {
+			return c.Text + "*"
+		}
+		return c.Text + " "
+	}) {
+		text.WriteString(strings.TrimRight("  "+strings.Join(line, "  "), " ") + "\n")
+	}
+	return text.String()
+}
