@@ -31,31 +31,31 @@ var errCannotRun = errors.New("this worker can no longer run jobs")
 type attempt struct {
 	*Worker
 	task    queue.Task
-	seat    *seat
+	slot    *slot
 	started time.Time
 	meter   meter
 	log     jobLog
 	stop    context.CancelCauseFunc
 	recheck chan struct{}
 
-	sponsorMu sync.Mutex
-	sponsor   ledger.Control // the sweep and round for whose sake the job runs
+	ownerMu sync.Mutex
+	owner   ledger.Control // the sweep and round for whose sake the job runs
 }
 
 // attempt runs a task unless it is a duplicate or no longer wanted. It may drop the task whenever
 // Redis fails it: a coordinator offers it again. The job is stopped when drain ends, and all else when ctx does.
-func (w *Worker) attempt(ctx, drain context.Context, task queue.Task, seat *seat) {
-	defer seat.leave()
+func (w *Worker) attempt(ctx, drain context.Context, task queue.Task, slot *slot) {
+	defer slot.leave()
 	wanted, stop := context.WithCancelCause(drain)
 	defer stop(nil)
 	a := &attempt{
-		Worker: w, task: task, seat: seat, started: time.Now(), stop: stop, recheck: make(chan struct{}, 1),
-		sponsor: ledger.Control{ID: task.Sweep, Round: task.Round},
+		Worker: w, task: task, slot: slot, started: time.Now(), stop: stop, recheck: make(chan struct{}, 1),
+		owner: ledger.Control{ID: task.Sweep, Round: task.Round},
 	}
 	a.meter.job = queue.RunningJob{
-		AttemptID: task.AttemptID, Label: task.Label, Kind: task.Job.Kind, Worker: w.id, Device: seat.device.name, Started: a.started.UTC(),
+		AttemptID: task.AttemptID, Label: task.Label, Kind: task.Job.Kind, Worker: w.id, Device: slot.device.name, Started: a.started.UTC(),
 	}
-	if a.sponsorStopped(ctx) && !a.findSponsor(wanted) {
+	if a.ownerStopped(ctx) && !a.findOwner(wanted) {
 		return
 	}
 	// The claim comes first, so that an attempt with a record and no claim is a lost one.
@@ -66,8 +66,8 @@ func (w *Worker) attempt(ctx, drain context.Context, task queue.Task, seat *seat
 	var holder sync.WaitGroup
 	holder.Go(func() { a.holdClaim(holding) })
 
-	sponsor := a.currentSponsor()
-	record := ledger.Attempt{Key: task.Key, Number: task.Attempt, Sweep: sponsor.ID, Round: sponsor.Round, Worker: w.id}
+	owner := a.currentOwner()
+	record := ledger.Attempt{Key: task.Key, Number: task.Attempt, Sweep: owner.ID, Round: owner.Round, Worker: w.id}
 	if ours, _ := w.ledger.Begin(wanted, record); ours {
 		a.carryOut(ctx, wanted)
 	}
@@ -84,14 +84,14 @@ func (a *attempt) announce(ctx context.Context, kind queue.EventKind) {
 func (a *attempt) carryOut(ctx, wanted context.Context) {
 	leave := a.enter(a)
 	a.announce(ctx, queue.Started)
-	a.config.Log.Info("job started", "job", a.task.Label, "attempt", a.task.Attempt, "device", a.seat.device.name)
+	a.config.Log.Info("job started", "job", a.task.Label, "attempt", a.task.Attempt, "device", a.slot.device.name)
 
-	tending, stopTending := context.WithCancel(ctx)
-	var tender sync.WaitGroup
-	tender.Go(func() { a.tend(tending) })
+	monitoring, stopMonitoring := context.WithCancel(ctx)
+	var monitored sync.WaitGroup
+	monitored.Go(func() { a.monitor(monitoring) })
 	result, hello := a.execute(ctx, wanted)
-	stopTending()
-	tender.Wait()
+	stopMonitoring()
+	monitored.Wait()
 
 	if err := a.record(ctx, result, hello); err != nil {
 		a.config.Log.Warn("could not record how a job ended; it will run again", "job", a.task.Label, "error", err)
@@ -142,7 +142,7 @@ func (a *attempt) holdClaim(ctx context.Context) {
 		case state == queue.Revoked:
 			a.stop(errRevoked)
 			return
-		case state == queue.Restored || a.sponsorStopped(ctx):
+		case state == queue.Restored || a.ownerStopped(ctx):
 			select {
 			case a.recheck <- struct{}{}:
 			default:
@@ -158,8 +158,8 @@ func (a *attempt) publishCurve(ctx context.Context) {
 	}
 }
 
-// tend writes the log to the store, and stops the job if the store says that it runs in vain.
-func (a *attempt) tend(ctx context.Context) {
+// monitor writes the log to the store, and stops the job if the store says that it runs in vain.
+func (a *attempt) monitor(ctx context.Context) {
 	flush, recheck := time.NewTicker(flushEvery), time.NewTicker(recheckEvery)
 	defer flush.Stop()
 	defer recheck.Stop()
@@ -175,7 +175,7 @@ func (a *attempt) tend(ctx context.Context) {
 		}
 		if closed, _ := a.ledger.IsFinished(ctx, a.task.Key, a.task.Attempt); closed {
 			a.stop(errRevoked)
-		} else if standing, _ := a.ledger.Standing(ctx, a.task.Key); standing.Done || !a.findSponsor(ctx) {
+		} else if standing, _ := a.ledger.Standing(ctx, a.task.Key); standing.Done || !a.findOwner(ctx) {
 			a.stop(errUnwanted)
 		}
 	}
@@ -185,26 +185,26 @@ func (a *attempt) flushLog(ctx context.Context, last bool) error {
 	return a.log.flush(last, func(text []byte) error { return a.ledger.PutLog(ctx, a.task.Key, a.task.Attempt, text) })
 }
 
-func (a *attempt) currentSponsor() ledger.Control {
-	a.sponsorMu.Lock()
-	defer a.sponsorMu.Unlock()
-	return a.sponsor
+func (a *attempt) currentOwner() ledger.Control {
+	a.ownerMu.Lock()
+	defer a.ownerMu.Unlock()
+	return a.owner
 }
 
-func (a *attempt) sponsorStopped(ctx context.Context) bool {
-	sponsor := a.currentSponsor()
-	stopped, _ := a.queue.IsStopped(ctx, sponsor.ID, sponsor.Round)
+func (a *attempt) ownerStopped(ctx context.Context) bool {
+	owner := a.currentOwner()
+	stopped, _ := a.queue.IsStopped(ctx, owner.ID, owner.Round)
 	return stopped
 }
 
-// findSponsor reports whether any active sweep may need the job.
-func (a *attempt) findSponsor(ctx context.Context) bool {
-	sponsor, err := a.ledger.Sponsor(ctx, a.task.Key, a.currentSponsor().ID)
-	if sponsor == nil {
+// findOwner reports whether any active sweep may need the job.
+func (a *attempt) findOwner(ctx context.Context) bool {
+	owner, err := a.ledger.SweepNeeding(ctx, a.task.Key, a.currentOwner().ID)
+	if owner == nil {
 		return err != nil
 	}
-	a.sponsorMu.Lock()
-	defer a.sponsorMu.Unlock()
-	a.sponsor = *sponsor
+	a.ownerMu.Lock()
+	defer a.ownerMu.Unlock()
+	a.owner = *owner
 	return true
 }

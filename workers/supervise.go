@@ -30,14 +30,14 @@ func (a *attempt) execute(ctx, wanted context.Context) (runner.Result, runner.He
 	if standing, _ := a.ledger.Standing(wanted, a.task.Key); standing.Done {
 		return ended(ledger.Returned, "another attempt has finished the job"), runner.Hello{}
 	}
-	p, err := a.runners.get(wanted, a.seat.device)
+	p, err := a.runners.get(wanted, a.slot.device)
 	switch {
 	case err != nil && wanted.Err() != nil:
 		return interrupted(wanted), runner.Hello{}
 	case err != nil:
 		// The machine is at fault, not the job. Left running, it would fail a whole sweep in minutes.
-		if !a.seat.giveWay() {
-			a.quit(fmt.Errorf("%w on %s: %w", errCannotRun, a.seat.device.name, err))
+		if !a.slot.giveWay() {
+			a.quit(fmt.Errorf("%w on %s: %w", errCannotRun, a.slot.device.name, err))
 		}
 		return ended(ledger.Returned, "%v", err), runner.Hello{}
 	}
@@ -116,7 +116,7 @@ func (a *attempt) supervise(wanted context.Context, p *runner.Process) (_ runner
 func (a *attempt) take(report runner.Report, p *runner.Process) bool {
 	a.log.add(report.Log)
 	if report.Reserve != nil {
-		p.Grant(a.seat.reserve(*report.Reserve))
+		p.Grant(a.slot.reserve(*report.Reserve))
 	}
 	if report.Pulse != nil {
 		a.meter.add(*report.Pulse, time.Now())

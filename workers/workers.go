@@ -41,7 +41,7 @@ type Worker struct {
 	redis   *outage.Monitor
 	runners *runners
 	cores   *cores
-	lanes   []lane
+	intakes []intake
 	quit    context.CancelCauseFunc // makes Run drain
 
 	mu       sync.Mutex
@@ -49,10 +49,10 @@ type Worker struct {
 	attempts map[*attempt]bool
 }
 
-// lane is some pools' queues, and the room in which their jobs run.
-type lane struct {
-	pools []queue.Pool
-	room  *room
+// intake is some pools' queues, and the allocator of the slots in which their jobs run.
+type intake struct {
+	pools     []queue.Pool
+	allocator *allocator
 }
 
 // New connects to the store and the queue, and starts each runner once to learn what it can run.
@@ -82,7 +82,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		ID: w.id, Release: version.String(), Started: time.Now().UTC(), Slots: config.Slots, GPUs: len(config.GPUs),
 		Counters: queue.Counters{Outcomes: map[string]int{}},
 	}
-	if err = w.openLanes(ctx); err == nil {
+	if err = w.openIntakes(ctx); err == nil {
 		w.queue, err = c.Serve(ctx)
 	}
 	if err != nil {
@@ -93,25 +93,25 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	return w, nil
 }
 
-func (w *Worker) openLanes(ctx context.Context) error {
+func (w *Worker) openIntakes(ctx context.Context) error {
 	command, hello, err := w.runners.probeCPU(ctx, w.config)
 	if err != nil {
 		return err
 	}
 	w.info.Devices = []string{hello.DeviceName}
-	cpu := func(slots int) *room {
-		return newRoom([]*device{{name: "cpu", command: command, kinds: hello.Kinds, slots: slots}})
+	cpu := func(slots int) *allocator {
+		return newAllocator([]*device{{name: "cpu", command: command, kinds: hello.Kinds, slots: slots}})
 	}
 	light := queue.Pool{Device: job.Light, Kinds: hello.Kinds, Slots: w.config.Slots}
 	if slots := w.config.Slots; slots > 0 {
-		w.addLane(cpu(slots), light, queue.Pool{Device: job.CPU, Kinds: hello.Kinds, Slots: slots})
+		w.addIntake(cpu(slots), light, queue.Pool{Device: job.CPU, Kinds: hello.Kinds, Slots: slots})
 	}
 	if len(w.config.GPUs) == 0 {
 		return nil
 	}
 	// With a slot of their own, the jobs that feed the GPUs never wait for a model that trains on the CPU.
 	light.Slots = 1
-	w.addLane(cpu(1), light)
+	w.addIntake(cpu(1), light)
 	var gpus []*device
 	for _, index := range w.config.GPUs {
 		command, gpu, err := probeGPU(ctx, w.config, index)
@@ -124,12 +124,12 @@ func (w *Worker) openLanes(ctx context.Context) error {
 			name: fmt.Sprintf("cuda:%d", index), command: command, kinds: gpu.Kinds, slots: w.config.GPUSlots, isGPU: true,
 		})
 	}
-	w.addLane(newRoom(gpus), queue.Pool{Device: job.CUDA, Kinds: hello.Kinds, Slots: len(gpus) * w.config.GPUSlots})
+	w.addIntake(newAllocator(gpus), queue.Pool{Device: job.CUDA, Kinds: hello.Kinds, Slots: len(gpus) * w.config.GPUSlots})
 	return nil
 }
 
-func (w *Worker) addLane(r *room, pools ...queue.Pool) {
-	w.lanes = append(w.lanes, lane{pools, r})
+func (w *Worker) addIntake(r *allocator, pools ...queue.Pool) {
+	w.intakes = append(w.intakes, intake{pools, r})
 	w.info.Pools = append(w.info.Pools, pools...)
 }
 
@@ -169,14 +169,14 @@ func (w *Worker) Run(ctx context.Context) error {
 	var heart, attempts sync.WaitGroup
 	heart.Go(func() { w.heartbeat(beating, ctx.Done()) })
 	var intake sync.RWMutex // asynq may leave a handler running when it shuts down
-	for _, l := range w.lanes {
+	for _, l := range w.intakes {
 		consumers.Go(func() error {
 			return w.queue.Consume(ctx, l.pools, func(task queue.Task) {
 				intake.RLock()
 				defer intake.RUnlock()
-				if seat := l.room.take(ctx); seat != nil {
-					attempts.Go(func() { w.attempt(life, ctx, task, seat) })
-					l.room.await(ctx)
+				if slot := l.allocator.take(ctx); slot != nil {
+					attempts.Go(func() { w.attempt(life, ctx, task, slot) })
+					l.allocator.await(ctx)
 				}
 			})
 		})

@@ -87,14 +87,14 @@ func TestCoresFollowTheJobs(t *testing.T) {
 
 func TestGPUClosesAfterARefusalUntilAJobEnds(t *testing.T) {
 	gpu := &device{slots: 4, isGPU: true}
-	r := newRoom([]*device{gpu})
+	r := newAllocator([]*device{gpu})
 	first := r.take(t.Context())
-	if gpu.hasRoom() || !first.reserve(runner.Reservation{Bytes: 30, Total: 100}) || !gpu.hasRoom() {
+	if gpu.hasFreeSlot() || !first.reserve(runner.Reservation{Bytes: 30, Total: 100}) || !gpu.hasFreeSlot() {
 		t.Fatal("a GPU is shared once, and only once, its job has reserved")
 	}
 	second := r.take(t.Context())
 	granted := second.reserve(runner.Reservation{Bytes: 61, Total: 100})
-	if second.leave(); granted || gpu.hasRoom() {
+	if second.leave(); granted || gpu.hasFreeSlot() {
 		t.Error("the job that did not fit would come straight back")
 	}
 	first.leave()

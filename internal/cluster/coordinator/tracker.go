@@ -203,8 +203,8 @@ func (t *tracker) forgetSuspicions() {
 // firstReady returns the earliest ready node of a class. Taking them in the graph's order finishes
 // one point of a sweep before starting on the next, so results and failures show early.
 func (t *tracker) firstReady(c class) (int, bool) {
-	for lane := t.ready[c]; lane.Len() > 0; heap.Pop(lane) {
-		if i := (*lane)[0]; t.nodes[i].state == ready {
+	for waiting := t.ready[c]; waiting.Len() > 0; heap.Pop(waiting) {
+		if i := (*waiting)[0]; t.nodes[i].state == ready {
 			return i, true
 		}
 	}

@@ -239,8 +239,8 @@ func failStore(c *scene, want string, refuse func(http.ResponseWriter, *http.Req
 	c.feed("the worker says why the job waits", func() bool {
 		workers, _ := c.cluster.Workers(c.t.Context())
 		data, _ := json.Marshal(workers)
-		said := string(data)
-		return time.Since(began) > outageTime && strings.Contains(said, "waiting for the store") && strings.Contains(said, want)
+		logged := string(data)
+		return time.Since(began) > outageTime && strings.Contains(logged, "waiting for the store") && strings.Contains(logged, want)
 	})
 	c.setFault(nil)
 	c.wantUndisturbed(v)

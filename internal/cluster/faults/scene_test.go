@@ -60,12 +60,12 @@ func (s *stage) find(kind, label string) job.Node {
 // scene is one sweep on a cluster of its own.
 type scene struct {
 	handoff
-	*leash
+	*pacer
 	t         testing.TB
 	stage     *stage
 	redis     *testserver.Redis
 	commands  *redis.Client
-	cluster   *cluster.Cluster // these two go round the leash
+	cluster   *cluster.Cluster // these two go round the pacer
 	store     *storage.Store
 	claimLife string
 
@@ -77,7 +77,7 @@ type scene struct {
 
 func (s *stage) newScene(t testing.TB) *scene {
 	c := &scene{
-		t: t, stage: s, leash: newLeash(t, s.training), redis: testserver.StartRedis(t),
+		t: t, stage: s, pacer: newPacer(t, s.training), redis: testserver.StartRedis(t),
 		claimLife: claimLife, recomputed: map[string]bool{},
 	}
 	location := fmt.Sprintf("s3://%s/%s", testserver.Bucket, filepath.Base(filepath.Dir(t.TempDir())))

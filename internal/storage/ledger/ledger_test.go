@@ -384,8 +384,8 @@ func TestRoundsAndNames(t *testing.T) {
 	for round := range 12 {
 		must(t, l.RecordFailure(t.Context(), control, Failure{Key: keyOf("a"), Attempts: round}))
 		must(t, l.Cancel(t.Context(), control))
-		if sponsor, err := l.Sponsor(t.Context(), keyOf("a"), control.ID); err != nil || *sponsor != older {
-			t.Fatalf("the sponsor is %+v, %v", sponsor, err)
+		if owner, err := l.SweepNeeding(t.Context(), keyOf("a"), control.ID); err != nil || *owner != older {
+			t.Fatalf("the owner is %+v, %v", owner, err)
 		}
 		must(t, l.Reopen(t.Context(), control))
 		control.Round++

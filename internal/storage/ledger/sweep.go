@@ -240,8 +240,8 @@ func (l *Ledger) Remove(ctx context.Context, id string) error {
 	return nil
 }
 
-// Sponsor returns an active sweep that needs the job, the preferred one if it is active, or nil.
-func (l *Ledger) Sponsor(ctx context.Context, key, preferred string) (*Control, error) {
+// SweepNeeding returns an active sweep that needs the job, the preferred one if it is active, or nil.
+func (l *Ledger) SweepNeeding(ctx context.Context, key, preferred string) (*Control, error) {
 	switch control, err := l.Control(ctx, preferred); {
 	case err == nil && control.Active():
 		return &control, nil

@@ -15,9 +15,9 @@ import (
 	"time"
 )
 
-// leash stands before the S3 server. It lets the training job go one checkpoint at a time, so
+// pacer stands before the S3 server. It lets the training job go one checkpoint at a time, so
 // that each fault meets it running on a machine of any speed, and checks each resume.
-type leash struct {
+type pacer struct {
 	t     testing.TB
 	key   string // of the training job
 	steps chan struct{}
@@ -37,17 +37,17 @@ type save struct {
 	sound         bool
 }
 
-func newLeash(t testing.TB, key string) *leash {
-	return &leash{t: t, key: key, steps: make(chan struct{}), free: make(chan struct{})}
+func newPacer(t testing.TB, key string) *pacer {
+	return &pacer{t: t, key: key, steps: make(chan struct{}), free: make(chan struct{})}
 }
 
-func (l *leash) locked(use func()) {
+func (l *pacer) locked(use func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	use()
 }
 
-func (l *leash) wrap(server http.Handler) http.Handler {
+func (l *pacer) wrap(server http.Handler) http.Handler {
 	faulty := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		l.mu.Lock()
 		fault := l.fault
@@ -71,7 +71,7 @@ func (l *leash) wrap(server http.Handler) http.Handler {
 	})
 }
 
-func (l *leash) write(w http.ResponseWriter, r *http.Request, s *save, server http.Handler) {
+func (l *pacer) write(w http.ResponseWriter, r *http.Request, s *save, server http.Handler) {
 	l.locked(func() {
 		if s.attempt > l.attempt {
 			if l.furthest() != nil && !l.resumed.After(l.began) {
@@ -96,7 +96,7 @@ func (l *leash) write(w http.ResponseWriter, r *http.Request, s *save, server ht
 	_, _ = answer.Body.WriteTo(w)
 }
 
-func (l *leash) furthest() (furthest *save) {
+func (l *pacer) furthest() (furthest *save) {
 	for _, s := range l.saves {
 		if s.sound && (furthest == nil || s.step >= furthest.step) {
 			furthest = s
@@ -108,7 +108,7 @@ func (l *leash) furthest() (furthest *save) {
 // checkResume holds a resume to repeating at most one checkpoint interval. The job stops at the
 // end of each interval to save, so beyond the step that it resumes from there may be one
 // checkpoint at the most, and only if that one never arrived whole.
-func (l *leash) checkResume(step int) {
+func (l *pacer) checkResume(step int) {
 	l.resumed = time.Now()
 	beyond := map[int]map[int]bool{} // attempt -> steps
 	for _, s := range l.saves {
@@ -125,7 +125,7 @@ func (l *leash) checkResume(step int) {
 }
 
 // feed lets checkpoints through until a condition holds.
-func (l *leash) feed(what string, condition func() bool) {
+func (l *pacer) feed(what string, condition func() bool) {
 	l.t.Helper()
 	eventually(l.t, what, func() bool {
 		if condition() {
@@ -140,7 +140,7 @@ func (l *leash) feed(what string, condition func() bool) {
 }
 
 // train returns when the job has saved one more checkpoint, in this attempt or a later one, and trains on.
-func (l *leash) train(attempt int) (newest save) {
+func (l *pacer) train(attempt int) (newest save) {
 	l.t.Helper()
 	var before int
 	l.locked(func() {
@@ -161,7 +161,7 @@ func (l *leash) train(attempt int) (newest save) {
 	return newest
 }
 
-func (l *leash) setFault(fault func(http.ResponseWriter, *http.Request, http.Handler) bool) {
+func (l *pacer) setFault(fault func(http.ResponseWriter, *http.Request, http.Handler) bool) {
 	l.locked(func() { l.fault = fault })
 }
 
