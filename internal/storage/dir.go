@@ -40,10 +40,10 @@ func (d dir) open(_ context.Context, name string) (io.ReadCloser, error) {
 	return f, nil
 }
 
-func (d dir) write(_ context.Context, name string, data []byte, replace bool) error {
+func (d dir) write(_ context.Context, name string, content *io.SectionReader, replace bool) error {
 	temp, target := d.path("tmp/"+rand.Text()), d.path(name)
 	defer os.Remove(temp)
-	if err := inFolder(temp, func() error { return writeSynced(temp, data) }); err != nil {
+	if err := inFolder(temp, func() error { return writeSynced(temp, content) }); err != nil {
 		return err
 	}
 	publish := os.Link // fails if the name is taken
@@ -73,12 +73,14 @@ func inFolder(file string, create func() error) error {
 	return err
 }
 
-func writeSynced(file string, data []byte) error {
+func writeSynced(file string, content *io.SectionReader) error {
 	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(data); err == nil {
+	// Hiding the file's ReadFrom makes the copy use this buffer, and so far fewer system calls.
+	buffer := make([]byte, min(content.Size()+1, 1<<20))
+	if _, err = io.CopyBuffer(struct{ io.Writer }{f}, content, buffer); err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())

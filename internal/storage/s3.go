@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,14 +27,14 @@ func (s s3) open(ctx context.Context, name string) (io.ReadCloser, error) {
 	return body, translate(err)
 }
 
-func (s s3) write(ctx context.Context, name string, data []byte, replace bool) error {
+func (s s3) write(ctx context.Context, name string, content *io.SectionReader, replace bool) error {
 	options := minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true, DisableContentSha256: true}
 	if !replace {
 		options.SetMatchETagExcept("*")
 		options.DisableMultipart = true // servers honour the condition reliably only on a single part
 	}
 	for {
-		_, err := s.client.PutObject(ctx, s.bucket, s.prefix+name, bytes.NewReader(data), int64(len(data)), options)
+		_, err := s.client.PutObject(ctx, s.bucket, s.prefix+name, io.NewSectionReader(content.Outer()), content.Size(), options)
 		// AWS answers this while a rival's conditional write is in flight, and either may yet win.
 		if errorCode(err) != "ConditionalRequestConflict" {
 			return translate(err)

@@ -4,6 +4,7 @@
 package storage
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -25,7 +26,7 @@ type Object struct {
 
 type backend interface {
 	open(ctx context.Context, name string) (io.ReadCloser, error)
-	write(ctx context.Context, name string, data []byte, replace bool) error
+	write(ctx context.Context, name string, content *io.SectionReader, replace bool) error
 	stat(ctx context.Context, name string) (Object, error)
 	list(ctx context.Context, folder string) ([]Object, error)
 	remove(ctx context.Context, name string) error
@@ -78,13 +79,19 @@ func (s *Store) Get(ctx context.Context, name string) ([]byte, error) {
 
 // Put writes an object, replacing any of that name.
 func (s *Store) Put(ctx context.Context, name string, data []byte) error {
-	return do(ctx, "writing", name, func() error { return s.backend.write(ctx, name, data, true) })
+	return s.PutFrom(ctx, name, bytes.NewReader(data), int64(len(data)))
+}
+
+// PutFrom is Put for the first size bytes of content, such as a file.
+func (s *Store) PutFrom(ctx context.Context, name string, content io.ReaderAt, size int64) error {
+	return do(ctx, "writing", name, func() error { return s.backend.write(ctx, name, io.NewSectionReader(content, 0, size), true) })
 }
 
 // Create writes an object only if there is none of that name, and otherwise returns
 // [fs.ErrExist]. Of several racing calls exactly one succeeds.
 func (s *Store) Create(ctx context.Context, name string, data []byte) error {
-	return do(ctx, "creating", name, func() error { return s.backend.write(ctx, name, data, false) })
+	content := io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+	return do(ctx, "creating", name, func() error { return s.backend.write(ctx, name, content, false) })
 }
 
 // Stat describes an object.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math"
 	"os"
@@ -92,6 +93,28 @@ func (e *env) Open(ctx context.Context, input, name string) (*os.File, error) {
 func (e *env) Write(ctx context.Context, name string, data []byte) error {
 	defer e.transfer()()
 	return e.outputs.Write(ctx, name, data)
+}
+
+// Stream counts each write as a sign of life, and the upload as a transfer. The time between writes
+// is the job's own, and it may hang there.
+func (e *env) Stream(ctx context.Context, name string, write func(io.Writer) error) error {
+	uploaded := func() {}
+	defer func() { uploaded() }()
+	return e.outputs.Stream(ctx, name, func(w io.Writer) error {
+		err := write(livelyWriter{w, e})
+		uploaded = e.transfer()
+		return err
+	})
+}
+
+type livelyWriter struct {
+	io.Writer
+	env *env
+}
+
+func (w livelyWriter) Write(data []byte) (int, error) {
+	defer w.env.transfer()()
+	return w.Writer.Write(data)
 }
 
 func (e *env) Resume(ctx context.Context) ([]byte, error) {

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"os"
 )
@@ -18,9 +19,13 @@ type Inputs interface {
 }
 
 // Outputs collects the files of a result. Nobody sees them until the job has succeeded.
-// Write may be called concurrently.
+// Its methods may be called concurrently.
 type Outputs interface {
+	// Write stores a file that is in memory.
 	Write(ctx context.Context, name string, data []byte) error
+	// Stream stores what write writes, without holding it in memory. It calls write once, with a
+	// buffered writer, and stores nothing if write fails.
+	Stream(ctx context.Context, name string, write func(io.Writer) error) error
 }
 
 // Checkpoints lets a long job carry on where an earlier attempt stopped.

@@ -2,9 +2,11 @@
 package pull
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -174,6 +176,15 @@ func (r *reportFiles) Write(_ context.Context, name string, data []byte) error {
 		return fmt.Errorf("the stored report holds a file named %q, which is no part of a report", name)
 	}
 	return r.out.write(name, data)
+}
+
+// Stream implements job.Outputs. A report's files are small.
+func (r *reportFiles) Stream(ctx context.Context, name string, write func(io.Writer) error) error {
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
+		return err
+	}
+	return r.Write(ctx, name, content.Bytes())
 }
 
 func (p *puller) addFailures(ctx context.Context, summary *report.Summary) error {

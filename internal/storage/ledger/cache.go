@@ -29,6 +29,14 @@ type Cache struct {
 	Bytes int64  `json:"bytes,omitempty"` // the least recently used copies go beyond this
 }
 
+func (c Cache) withDefaults() Cache {
+	if c.Dir == "" {
+		c.Dir = filepath.Join(LocalDir(), "blobs")
+	}
+	c.Bytes = cmp.Or(c.Bytes, DefaultCacheBytes)
+	return c
+}
+
 // LocalDir returns the folder for what Handoff keeps on this machine outside any store.
 func LocalDir() string {
 	if dir, err := os.UserCacheDir(); err == nil && os.MkdirAll(filepath.Join(dir, "handoff"), 0o700) == nil {
@@ -47,6 +55,23 @@ func (l *Ledger) QueueDir() string {
 	return l.Location()
 }
 
+// spool returns an empty file without a name. It lies in the store's directory or in the cache,
+// because the system's temporary folder is often held in memory.
+func (l *Ledger) spool() (*os.File, error) {
+	dir, mode := filepath.Join(l.Location(), "tmp"), fs.FileMode(0o777)
+	if l.isRemote() {
+		dir, mode = l.cache.withDefaults().Dir, 0o700
+	}
+	if err := os.MkdirAll(dir, mode); err != nil {
+		return nil, err
+	}
+	f, err := os.CreateTemp(dir, partialPrefix)
+	if err == nil {
+		_ = os.Remove(f.Name()) // gc or trim clears up otherwise
+	}
+	return f, err
+}
+
 // openBlob returns the store's own file if it is a directory, and a copy in the cache otherwise.
 func (l *Ledger) openBlob(ctx context.Context, blob storage.Blob, verified bool) (*os.File, error) {
 	if !isKey(blob.Digest) {
@@ -59,10 +84,7 @@ func (l *Ledger) openBlob(ctx context.Context, blob storage.Blob, verified bool)
 		}
 		return f, err
 	}
-	cache := Cache{Dir: l.cache.Dir, Bytes: cmp.Or(l.cache.Bytes, DefaultCacheBytes)}
-	if cache.Dir == "" {
-		cache.Dir = filepath.Join(LocalDir(), "blobs")
-	}
+	cache := l.cache.withDefaults()
 	file := filepath.Join(cache.Dir, blob.Digest)
 	if f, err := openVerified(file, blob, verified); err == nil {
 		_ = os.Chtimes(file, time.Time{}, time.Now()) // only the order of eviction depends on it

@@ -1,8 +1,14 @@
 package ledger
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"sync"
@@ -15,23 +21,55 @@ import (
 
 // Outputs is the [job.Outputs] that stores files as blobs.
 type Outputs struct {
-	put func(context.Context, []byte) (storage.Blob, error)
+	ledger     *Ledger
+	skipStored bool // a blob that is there is not written again, and so not mended either
 
 	mu    sync.Mutex
 	files map[string]storage.Blob
 }
 
 // Outputs returns an empty set of files.
-func (l *Ledger) Outputs() *Outputs {
-	return &Outputs{put: l.PutBlob, files: map[string]storage.Blob{}}
-}
+func (l *Ledger) Outputs() *Outputs { return &Outputs{ledger: l, files: map[string]storage.Blob{}} }
 
 // Write implements [job.Outputs].
 func (o *Outputs) Write(ctx context.Context, name string, data []byte) error {
+	return o.add(ctx, name, storage.BlobOf(data), bytes.NewReader(data))
+}
+
+// Stream implements [job.Outputs]. The content goes through a local file, because a blob is named
+// after its digest, and an upload may have to be repeated.
+func (o *Outputs) Stream(ctx context.Context, name string, write func(io.Writer) error) error {
+	spool, err := o.ledger.spool()
+	if err != nil {
+		return fmt.Errorf("storing %s: %w", name, err)
+	}
+	defer spool.Close()
+	hash := sha256.New()
+	buffered := bufio.NewWriterSize(io.MultiWriter(spool, hash), 256<<10)
+	if err := write(buffered); err != nil {
+		return err
+	}
+	err = buffered.Flush()
+	size, seekErr := spool.Seek(0, io.SeekCurrent)
+	if err = cmp.Or(err, seekErr); err != nil {
+		return fmt.Errorf("storing %s: %w", name, err)
+	}
+	return o.add(ctx, name, storage.Blob{Digest: hex.EncodeToString(hash.Sum(nil)), Size: size}, spool)
+}
+
+func (o *Outputs) add(ctx context.Context, name string, blob storage.Blob, content io.ReaderAt) error {
 	if !fs.ValidPath(name) || name == "." {
 		return fault.Final(fmt.Errorf("%q cannot name a file of a result", name))
 	}
-	blob, err := o.put(ctx, data)
+	store := o.ledger.store
+	err := o.ledger.request(ctx, func() error {
+		if o.skipStored {
+			if object, err := store.Stat(ctx, blob.Name()); err == nil && object.Size == blob.Size {
+				return nil
+			}
+		}
+		return store.PutFrom(ctx, blob.Name(), content, blob.Size)
+	})
 	if err != nil {
 		return fmt.Errorf("storing %s: %w", name, err)
 	}
@@ -56,13 +94,7 @@ func (l *Ledger) Upload(ctx context.Context, upload job.Upload, release string) 
 	}
 	started := time.Now().UTC()
 	out := l.Outputs()
-	out.put = func(ctx context.Context, data []byte) (storage.Blob, error) {
-		blob := storage.BlobOf(data)
-		if object, err := l.store.Stat(ctx, blob.Name()); err == nil && object.Size == blob.Size {
-			return blob, nil
-		}
-		return blob, l.put(ctx, blob.Name(), data)
-	}
+	out.skipStored = true
 	if err := upload.Pack(ctx, out); err != nil {
 		return fmt.Errorf("uploading %s: %w", upload.Label, err)
 	}

@@ -2,8 +2,10 @@
 package jobtest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -67,6 +69,15 @@ func (e *Env) Write(_ context.Context, name string, data []byte) error {
 	defer e.mu.Unlock()
 	e.Out[name] = slices.Clone(data)
 	return nil
+}
+
+// Stream implements job.Outputs.
+func (e *Env) Stream(ctx context.Context, name string, write func(io.Writer) error) error {
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
+		return err
+	}
+	return e.Write(ctx, name, content.Bytes())
 }
 
 // Resume implements job.Checkpoints.
