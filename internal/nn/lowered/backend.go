@@ -35,6 +35,27 @@ type Session interface {
 	Close() error
 }
 
+// Accelerator is a Backend that is fastest on large batches, and for which each plan is slow to open.
+type Accelerator interface {
+	// BatchFactor returns how many times the rows of an inference plan the device should take at once.
+	BatchFactor(p *Plan) int
+}
+
+// Overlapper is a Session whose device goes on working while the host collects an earlier output.
+type Overlapper interface {
+	// StartOutput is Output without the wait: into is filled once wait has returned, whatever has run
+	// in between. Call each wait once, and have no more than two outstanding.
+	StartOutput(name string, into []float32) (wait func() error, err error)
+}
+
+// StartOutput is Overlapper.StartOutput for any session.
+func StartOutput(s Session, name string, into []float32) (wait func() error, err error) {
+	if o, ok := s.(Overlapper); ok {
+		return o.StartOutput(name, into)
+	}
+	return func() error { return nil }, s.Output(name, into)
+}
+
 // Data is the content of one buffer, in the field that matches its type.
 type Data struct {
 	Floats []float32

@@ -108,7 +108,7 @@ func (f *fitter) open(backend lowered.Backend) (err error) {
 	plans := f.plans()
 	if f.Recipe.KeepBest {
 		batch := min(f.Recipe.microBatch(), inferenceBatch(f.Net.Input))
-		if f.validator, err = newPredictor(f.Net, batch, f.Holdout.Examples); err != nil {
+		if f.validator, err = newPredictor(f.Net, batch, f.Holdout.Examples.Len()); err != nil {
 			return err
 		}
 		plans = append(plans, f.validator.plans.all()...)

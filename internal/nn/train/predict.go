@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/loader"
@@ -27,48 +28,95 @@ type predictor struct {
 	plans  sizedPlans
 }
 
-func newPredictor(network *model.Network, batch int, sets ...*loader.Loader) (*predictor, error) {
+// newPredictor plans for sets of the given sizes. A batch of any other size is padded to a whole one.
+func newPredictor(network *model.Network, batch int, sizes ...int) (*predictor, error) {
 	net := *network
 	net.Input.Streamed = true
 	p := &predictor{
 		feeder: feeder{feeds: lowered.Feeds{}, input: net.Input},
 		batch:  batch, width: net.Tasks * net.Outputs(), plans: sizedPlans{},
 	}
-	for _, set := range sets {
-		if err := p.plans.cover(set.Len(), batch, net.InferencePlan); err != nil {
+	for _, rows := range sizes {
+		if err := p.plans.cover(rows, batch, net.InferencePlan); err != nil {
 			return nil, fmt.Errorf("planning inference: %w", err)
 		}
 	}
 	return p, nil
 }
 
+// predictorFor returns the predictor that suits a backend. An accelerator gets large batches and
+// one plan, since tuning another for each set's last batch would take longer than padding it.
+func predictorFor(backend lowered.Backend, net *model.Network, sizes []int) (*predictor, error) {
+	batch := inferenceBatch(net.Input)
+	accelerator, ok := backend.(lowered.Accelerator)
+	if !ok || len(sizes) == 0 {
+		return newPredictor(net, batch, sizes...)
+	}
+	usual, err := newPredictor(net, batch, batch)
+	if err != nil {
+		return nil, err
+	}
+	batch = max(1, min(batch*accelerator.BatchFactor(usual.plans[batch]), slices.Max(sizes)))
+	return newPredictor(net, batch, batch)
+}
+
+// logits starts each batch before it collects the one before, so that a device need never wait for the host.
 func (p *predictor) logits(ctx context.Context, session lowered.Session, examples *loader.Loader, done func(rows int)) ([]float32, error) {
-	logits, buffer := make([]float32, examples.Len()*p.width), make([]float32, p.batch*p.width)
+	logits := make([]float32, examples.Len()*p.width)
+	buffer, spare := make([]float32, p.batch*p.width), make([]float32, p.batch*p.width)
+	collectEarlier := func() error { return nil }
 	for batch, err := range examples.Scan(ctx, p.batch) {
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		rows := len(batch.At)
-		p.feeder.feed(batch, 0)
-		if err := session.Run(p.plans[rows], p.feeder.feeds); err != nil {
+		wait, err := p.start(session, batch, buffer)
+		if err != nil {
 			return nil, err
 		}
-		if err := session.Output(model.OutputLogits, buffer[:rows*p.width]); err != nil {
+		if err := collectEarlier(); err != nil {
 			return nil, err
 		}
-		for i, at := range batch.At {
-			copy(logits[int(at)*p.width:], buffer[i*p.width:][:p.width])
+		positions, filled := slices.Clone(batch.At), buffer
+		buffer, spare = spare, buffer
+		collectEarlier = func() error {
+			if err := wait(); err != nil {
+				return err
+			}
+			for i, at := range positions {
+				copy(logits[int(at)*p.width:], filled[i*p.width:][:p.width])
+			}
+			done(len(positions))
+			return nil
 		}
-		done(rows)
 	}
-	return logits, nil
+	return logits, collectEarlier()
+}
+
+// start runs a batch. Its logits are in buffer once wait has returned.
+func (p *predictor) start(session lowered.Session, batch loader.Batch, buffer []float32) (wait func() error, err error) {
+	if p.plans[len(batch.At)] == nil { // in inference, no row affects another
+		pad := func(rows []int32) []int32 { return slices.Concat(rows, slices.Repeat(rows[:1], p.batch-len(rows))) }
+		batch.Index, batch.Rows = pad(batch.Index), pad(batch.Rows)
+	}
+	rows := len(batch.Index)
+	p.feeder.feed(batch, 0)
+	if err := session.Run(p.plans[rows], p.feeder.feeds); err != nil {
+		return nil, err
+	}
+	return lowered.StartOutput(session, model.OutputLogits, buffer[:rows*p.width])
 }
 
 // Predict returns a network's logits, rows x tasks x outputs, for each set of examples.
 func Predict(ctx context.Context, backend lowered.Backend, net *model.Network, weights model.Weights,
 	report func(job.Progress), sets ...*loader.Loader,
 ) (logits [][]float32, err error) {
-	p, err := newPredictor(net, inferenceBatch(net.Input), sets...)
+	var progress job.Progress
+	var sizes []int
+	for _, set := range sets {
+		progress.Steps += set.Len()
+		sizes = append(sizes, set.Len())
+	}
+	p, err := predictorFor(backend, net, sizes)
 	if err != nil {
 		return nil, err
 	}
@@ -79,10 +127,6 @@ func Predict(ctx context.Context, backend lowered.Backend, net *model.Network, w
 	defer func() { err = errors.Join(err, session.Close()) }()
 	if err := net.Write(session, weights); err != nil {
 		return nil, err
-	}
-	var progress job.Progress
-	for _, set := range sets {
-		progress.Steps += set.Len()
 	}
 	logits = make([][]float32, len(sets))
 	for i, set := range sets {

@@ -3,6 +3,7 @@ package train
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"handoff/internal/nn/graph"
@@ -10,7 +11,8 @@ import (
 )
 
 // Time takes rounds of steps on the problem's first batch, through the code that Fit uses, and
-// returns how long a step took in each round. It calls after at the end of each.
+// returns how long a step took in each round. It calls after at the end of each. A loss that is not
+// finite is an error, since the speed of wrong arithmetic means nothing.
 func Time(ctx context.Context, backend lowered.Backend, p Problem, rounds, steps int, after func(round int)) (times []time.Duration, err error) {
 	s, err := newStepper(p)
 	if err != nil {
@@ -33,8 +35,22 @@ func Time(ctx context.Context, backend lowered.Backend, p Problem, rounds, steps
 				return nil, err
 			}
 			times = append(times, time.Since(start)/time.Duration(steps))
+			if err := checkLoss(s.session); err != nil {
+				return nil, err
+			}
 			after(round)
 		}
 	}
 	return times, nil
+}
+
+func checkLoss(session lowered.Session) error {
+	meter := make([]float32, lowered.MeterLen)
+	if err := session.Read(graph.StateMeter, meter); err != nil {
+		return err
+	}
+	if step := int(meter[lowered.MeterBadStep]); step > 0 {
+		return fmt.Errorf("the loss became NaN or infinite at step %d, so there is no speed to report; run `handoff selftest` on this device", step)
+	}
+	return nil
 }
