@@ -2,13 +2,14 @@ package storage
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 
 	"handoff/internal/fault"
 )
@@ -41,16 +42,13 @@ func (d dir) open(_ context.Context, name string) (io.ReadCloser, error) {
 }
 
 func (d dir) write(_ context.Context, name string, content *io.SectionReader, replace bool) error {
-	temp, target := d.path("tmp/"+rand.Text()), d.path(name)
-	defer os.Remove(temp)
-	if err := inFolder(temp, func() error { return writeSynced(temp, content) }); err != nil {
-		return err
+	target := d.path(name)
+	// It tries several times because remove, perhaps in another process, clears empty folders away.
+	err := fs.ErrNotExist
+	for try := 0; try < 10 && errors.Is(err, fs.ErrNotExist); try++ {
+		err = d.publish(target, io.NewSectionReader(content, 0, content.Size()), replace)
 	}
-	publish := os.Link // fails if the name is taken
-	if replace {
-		publish = os.Rename
-	}
-	if err := inFolder(target, func() error { return publish(temp, target) }); err != nil {
+	if err != nil {
 		return err
 	}
 	// Not every file system can sync a folder, and the object is in place either way.
@@ -61,29 +59,30 @@ func (d dir) write(_ context.Context, name string, content *io.SectionReader, re
 	return nil
 }
 
-// inFolder calls create, making the file's folder if that is missing. It tries several times
-// because remove, perhaps in another process, clears empty folders away.
-func inFolder(file string, create func() error) error {
-	err := create()
-	for try := 0; try < 10 && errors.Is(err, fs.ErrNotExist); try++ {
-		if err = os.MkdirAll(filepath.Dir(file), 0o777); err == nil {
-			err = create()
-		}
+func (d dir) publish(target string, content *io.SectionReader, replace bool) error {
+	if err := os.MkdirAll(d.path("tmp"), 0o777); err != nil {
+		return err
 	}
-	return err
-}
-
-func writeSynced(file string, content *io.SectionReader) error {
-	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	pending, err := renameio.NewPendingFile(target, renameio.WithTempDir(d.path("tmp")), renameio.WithPermissions(0o666))
 	if err != nil {
 		return err
 	}
+	defer func() { _ = pending.Cleanup() }() // gc takes what this leaves
 	// Hiding the file's ReadFrom makes the copy use this buffer, and so far fewer system calls.
 	buffer := make([]byte, min(content.Size()+1, 1<<20))
-	if _, err = io.CopyBuffer(struct{ io.Writer }{f}, content, buffer); err == nil {
-		err = f.Sync()
+	if _, err := io.CopyBuffer(struct{ io.Writer }{pending}, content, buffer); err != nil {
+		return err
 	}
-	return errors.Join(err, f.Close())
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return err
+	}
+	if replace {
+		return pending.CloseAtomicallyReplace()
+	}
+	if err := errors.Join(pending.Sync(), pending.Close()); err != nil {
+		return err
+	}
+	return os.Link(pending.Name(), target) // fails if the name is taken
 }
 
 func (d dir) stat(_ context.Context, name string) (Object, error) {

@@ -6,9 +6,10 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
 // Dir is a cache's folder. The empty one keeps nothing.
@@ -43,15 +44,6 @@ func (d Dir) Put(key string, data []byte) error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(string(d), "partial-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
 	sum := sha256.Sum256(data)
-	_, err = temp.Write(append(sum[:], data...))
-	if err := errors.Join(err, temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), d.file(key))
+	return renameio.WriteFile(d.file(key), append(sum[:], data...), 0o600, renameio.WithTempDir(string(d)))
 }

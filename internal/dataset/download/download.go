@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +12,8 @@ import (
 	"path"
 	"path/filepath"
 	"time"
+
+	"github.com/google/renameio/v2"
 )
 
 // stallTime is how long a server may stay silent.
@@ -58,20 +59,20 @@ func (f File) save(body io.Reader, dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	partial, err := os.CreateTemp(dir, "."+f.Name()+".partial-")
+	partial, err := renameio.NewPendingFile(filepath.Join(dir, f.Name()), renameio.WithTempDir(dir), renameio.WithPermissions(0o644))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(partial.Name())
+	defer func() { _ = partial.Cleanup() }() // the first error says more
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(partial, hash), body)
-	if err = errors.Join(err, partial.Chmod(0o644), partial.Sync(), partial.Close()); err != nil {
+	if err != nil {
 		return fmt.Errorf("fetching %s: %w", f.URL, err)
 	}
 	if sum := hex.EncodeToString(hash.Sum(nil)); sum != f.SHA256 {
 		return fmt.Errorf("%s fails its checksum: got %d bytes with SHA-256 %s, and expected %d with %s", f.URL, size, sum, f.Size, f.SHA256)
 	}
-	return os.Rename(partial.Name(), filepath.Join(dir, f.Name()))
+	return partial.CloseAtomicallyReplace()
 }
 
 // watched holds off a watchdog for as long as bytes arrive.

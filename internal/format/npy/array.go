@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"handoff/internal/format/half"
+	"github.com/x448/float16"
 )
 
 // Array is a whole array. Its accessors give the elements in row-major order.
@@ -71,7 +71,7 @@ func (a *Array) At(i int) float64 {
 	case a.Kind != Float:
 		return float64(a.unsigned(i))
 	case a.Width == 2:
-		return half.Float64(binary.LittleEndian.Uint16(b))
+		return float64(float16.Frombits(binary.LittleEndian.Uint16(b)).Float32())
 	case a.Width == 4:
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(b)))
 	case a.Width == 8:

@@ -10,8 +10,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/x448/float16"
+
 	"handoff/internal/fault"
-	"handoff/internal/format/half"
 )
 
 const (
@@ -171,7 +172,7 @@ func decoder(dtype string) (size int, convert func([]byte) float32) {
 	order := binary.LittleEndian
 	switch dtype {
 	case "F16":
-		return 2, func(b []byte) float32 { return float32(half.Float64(order.Uint16(b))) }
+		return 2, func(b []byte) float32 { return float16.Frombits(order.Uint16(b)).Float32() }
 	case "BF16":
 		return 2, func(b []byte) float32 { return math.Float32frombits(uint32(order.Uint16(b)) << 16) }
 	case "F32":

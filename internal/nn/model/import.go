@@ -80,16 +80,25 @@ func (n *Network) importHead(im *importer, p Param, seed int64) ([]float32, Head
 	return data, HeadExtended
 }
 
-// unwrapped copies tensors, without the prefixes that DataParallel and torch.compile put on keys.
+// unwrapped copies tensors, without the prefixes that wrappers put on keys: those of DataParallel and
+// torch.compile on any key, and on all of them that of a module that holds the network as self.model.
 func unwrapped(tensors map[string]safetensors.Tensor) map[string]safetensors.Tensor {
-	plain := map[string]safetensors.Tensor{}
-	for key, t := range tensors {
-		for _, prefix := range []string{"module.", "_orig_mod.", "module."} {
-			key = strings.TrimPrefix(key, prefix)
+	for {
+		plain, inModel := map[string]safetensors.Tensor{}, len(tensors) > 0
+		for key, t := range tensors {
+			for _, prefix := range []string{"module.", "_orig_mod.", "module."} {
+				key = strings.TrimPrefix(key, prefix)
+			}
+			plain[key], inModel = t, inModel && strings.HasPrefix(key, "model.")
 		}
-		plain[key] = t
+		if !inModel {
+			return plain
+		}
+		tensors = map[string]safetensors.Tensor{}
+		for key, t := range plain {
+			tensors[strings.TrimPrefix(key, "model.")] = t
+		}
 	}
-	return plain
 }
 
 // importer hands out a file's tensors, and collects what is wrong with them.

@@ -92,13 +92,14 @@ func TestExportAndImportRoundTrip(t *testing.T) {
 	if d, err := Describe(file); err != nil || !cmp.Equal(d.Config(), n.Config) {
 		t.Errorf("the description is %+v (%v), want %+v", d, err, n.Config)
 	}
-	wrapped := safetensors.File{Tensors: map[string]safetensors.Tensor{}}
-	for key, tensor := range file.Tensors {
-		wrapped.Tensors["module._orig_mod."+key] = tensor
-	}
-	for _, file := range []safetensors.File{file, wrapped} {
-		if got, head, err := n.Import(file, 2); err != nil || head != HeadKept || !cmp.Equal(got, want) {
-			t.Errorf("importing gave other weights, or the head %d, or %v", head, err)
+	var wrapped safetensors.File
+	for _, prefix := range []string{"", "module.", "module._orig_mod.", "model.", "module.model.", "model._orig_mod.", "model.model."} {
+		wrapped = safetensors.File{Tensors: map[string]safetensors.Tensor{}}
+		for key, tensor := range file.Tensors {
+			wrapped.Tensors[prefix+key] = tensor
+		}
+		if got, head, err := n.Import(wrapped, 2); err != nil || head != HeadKept || !cmp.Equal(got, want) {
+			t.Errorf("importing with the prefix %q gave other weights, or the head %d, or %v", prefix, head, err)
 		}
 	}
 	if d, err := Describe(wrapped); d != nil || err != nil {

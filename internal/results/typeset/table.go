@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/mattn/go-runewidth"
 )
 
 // Table is a header and rows of as many cells.
@@ -84,18 +84,9 @@ func (t Table) lines(format func(column int, c Cell) string) [][]string {
 	return lines
 }
 
+// displayWidth ignores the locale, so that a table is the same wherever it is made.
 func displayWidth(text string) int {
-	n := 0
-	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.Is(unicode.Mn, r):
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			n += 2
-		default:
-			n++
-		}
-	}
-	return n
+	return (&runewidth.Condition{StrictEmojiNeutral: true}).StringWidth(text)
 }
 
 // Text returns the table for a terminal, indented and without its caption. A star follows the best cells.

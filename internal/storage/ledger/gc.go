@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -272,7 +273,8 @@ func (d *doomed) sortAttempts(attempts []attemptObject, r *roots, start time.Tim
 
 // findLeftovers returns what interrupted commands left behind.
 func (l *Ledger) findLeftovers(ctx context.Context, r *roots, start time.Time) ([]storage.Object, error) {
-	const tempNameLength = 26 // that of rand.Text
+	// A random name, or that of an object between a dot and a random number.
+	temporary := regexp.MustCompile(`^tmp/([A-Z2-7]{26}|\.[^/]+\d{10})$`)
 	ofNoSweep := func(name string) bool {
 		id := strings.Split(name, "/")[1]
 		return sweepID.MatchString(id) && !r.sweeps[id]
@@ -282,10 +284,7 @@ func (l *Ledger) findLeftovers(ctx context.Context, r *roots, start time.Time) (
 		sweepsFolder: ofNoSweep,
 		"failures":   ofNoSweep,
 		marksFolder:  func(name string) bool { return isHex(strings.TrimPrefix(name, marksFolder+"/"), 16) },
-		"tmp": func(name string) bool {
-			base := strings.TrimPrefix(name, "tmp/")
-			return len(base) == tempNameLength && strings.Trim(base, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
-		},
+		"tmp":        temporary.MatchString,
 	} {
 		objects, err := fetch(ctx, l, l.store.List, folder)
 		if err != nil {
