@@ -70,6 +70,12 @@ func mayBeThousands(cell string) bool { return len(cell) > 4 && cell[len(cell)-4
 // Number returns a cell as a number, and NaN if it is missing. A cell such as 1,234 is read with the
 // decimal mark that its column uses, or else the rest of the table; if nothing tells, it is refused.
 func (t *Table) Number(row, column int) (float64, error) {
+	switch c := t.columns[column].at(row); {
+	case c.form == empty:
+		return math.NaN(), nil
+	case c.isNumber() && (t.Format != CSV || !c.mayBeThousands() || t.decimalMark(column) == point):
+		return c.number(), nil
+	}
 	cell := t.Cell(row, column)
 	byPoint, byComma, fits := readings(cell)
 	if fits == point|comma && byPoint != byComma && !math.IsNaN(byPoint) {
@@ -92,7 +98,7 @@ func (t *Table) Number(row, column int) (float64, error) {
 
 // decimalMark returns the marks that an ambiguous cell of a column may be using.
 func (t *Table) decimalMark(column int) marks {
-	switch t.decimal {
+	switch t.options.Decimal {
 	case '.':
 		return point
 	case ',':
@@ -100,15 +106,25 @@ func (t *Table) decimalMark(column int) marks {
 	}
 	seen := t.marksIn(column)
 	if seen&(point|comma) == 0 {
-		for other := range t.Header {
-			seen |= t.marksIn(other) & (point | comma)
-		}
+		seen |= t.marksInTable()
 	}
 	// A file that never writes a comma in a number has no reason to mean thousands by a point.
 	if seen&(comma|anyComma) == 0 {
 		return point
 	}
 	return seen & (point | comma)
+}
+
+func (t *Table) marksInTable() marks {
+	const wholeTable = -1
+	seen, known := t.marks[wholeTable]
+	if !known {
+		for column := range t.Header {
+			seen |= t.marksIn(column) & (point | comma)
+		}
+		t.marks[wholeTable] = seen
+	}
+	return seen
 }
 
 // anyComma notes that a column has a number with a comma in it, whatever that means.
@@ -120,7 +136,13 @@ func (t *Table) marksIn(column int) marks {
 	if known {
 		return seen
 	}
-	for row := range t.rows {
+	for row := range t.lines {
+		if c := t.columns[column].at(row); c.form != text {
+			if c.hasPoint() && !c.mayBeThousands() {
+				seen |= point
+			}
+			continue
+		}
 		cell := t.Cell(row, column)
 		_, _, fits := readings(cell)
 		if fits == point || fits == comma {

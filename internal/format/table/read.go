@@ -3,78 +3,70 @@ package table
 import (
 	"bufio"
 	"bytes"
-	"encoding/csv"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
-	"slices"
+	"regexp"
 	"strings"
-	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"handoff/internal/fault"
 )
 
-// ReadFile reads the table in a file.
+// ReadFile reads the table in a file. Its content tells the format, and not its name.
 func ReadFile(path string, options Options) (*Table, error) {
+	return readFile(path, options, math.MaxInt)
+}
+
+// ReadHeader returns the names of a file's columns. It reads all of a JSON Lines file, as any line
+// may bring another.
+func ReadHeader(path string, options Options) ([]string, error) {
+	options.Keep = func(string) bool { return false }
+	t, err := readFile(path, options, 1)
+	if err != nil {
+		return nil, err
+	}
+	return t.Header, nil
+}
+
+// Read reads a table from a stream, which it calls name in its messages.
+func Read(name string, r io.Reader, options Options) (*Table, error) {
+	return read(name, r, options, math.MaxInt)
+}
+
+func readFile(path string, options Options, rows int) (*Table, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, fault.Input(err)
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-		return read(path, f, options)
-	}
-	return Read(path, f, options)
+	return read(path, f, options, rows)
 }
 
-// Read reads a table from a stream, which it calls name in its messages.
-func Read(name string, r io.Reader, options Options) (*Table, error) {
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return nil, fault.Inputf("reading %s: %w", name, err)
-	}
-	return read(name, bytes.NewReader(data), options)
-}
-
-// ReadLines reads a text file in the encodings and line endings that ReadFile knows. It leaves out
-// blank lines at the end.
-func ReadLines(path string) ([]string, error) {
-	file, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fault.Input(err)
-	}
-	text, err := io.ReadAll(decode(bytes.NewReader(file)))
-	if err != nil || !isText(string(text)) {
-		return nil, fault.Inputf("%s: %w", path, errEncoding)
-	}
-	lines := strings.Split(string(text), "\n")
-	trim(lines)
-	return lines[:extent(lines)], nil
-}
-
-var errEncoding = errors.New("this is not UTF-8 text, nor UTF-16 with a byte-order mark; save the file as UTF-8")
-
-func isText(s string) bool { return utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 }
-
-func read(name string, file io.ReadSeeker, options Options) (*Table, error) {
-	sample, err := io.ReadAll(io.LimitReader(decode(file), sampleBytes))
-	if err != nil {
-		return nil, fault.Inputf("reading %s: %w", name, err)
-	}
-	if bytes.HasPrefix(sample, []byte("PK\x03\x04")) {
-		return nil, fault.Inputf("%s is a workbook or an archive; save it as CSV", name)
-	}
-	shape := sniff(string(sample), options)
-	t, err := parse(name, file, shape, false)
-	if errors.Is(err, csv.ErrBareQuote) { // as in 5" disk; a quote left open is still refused
-		t, err = parse(name, file, shape, true)
-	}
-	if problem, ok := errors.AsType[*csv.ParseError](err); ok {
-		err = fmt.Errorf("%s, line %d: a quoted cell is not closed where it ends; double any quotes inside it", name, problem.StartLine)
+// read reads at least so many rows, if there are as many.
+func read(name string, r io.Reader, options Options, rows int) (*Table, error) {
+	t := &Table{Name: name, options: options, known: map[string]uint64{}, marks: map[int]marks{}}
+	file := bufio.NewReaderSize(r, 1<<16)
+	var err error
+	switch magic, _ := file.Peek(4); {
+	case string(magic) == "PAR1":
+		t.Format, err = Parquet, t.readParquet(r, file)
+	case string(magic) == "PK\x03\x04":
+		err = fmt.Errorf("%s is a workbook or an archive; save it as CSV", name)
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		var unzipped io.Reader
+		if unzipped, err = gzip.NewReader(file); err != nil {
+			return nil, fault.Inputf("%s: %w", name, explain(err))
+		}
+		err = t.readText(unzipped, rows)
+	default:
+		err = t.readText(file, rows)
 	}
 	if err != nil {
 		return nil, fault.Input(err)
@@ -82,82 +74,93 @@ func read(name string, file io.ReadSeeker, options Options) (*Table, error) {
 	if t.Len() == 0 {
 		return nil, fault.Inputf("%s has no rows of data", name)
 	}
-	t.decimal = options.Decimal
+	t.known = map[string]uint64{}
 	return t, nil
 }
 
-func parse(name string, file io.ReadSeeker, shape layout, lazyQuotes bool) (*Table, error) {
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return nil, err
+var (
+	jsonLinesStart = regexp.MustCompile(`^\s*\{\s*["}]`)
+	jsonArrayStart = regexp.MustCompile(`^\s*\[\s*\{\s*"`)
+)
+
+func (t *Table) readText(file io.Reader, rows int) error {
+	text := decode(file)
+	var sample bytes.Buffer
+	for lines := 0; lines < sampleLines && sample.Len() < MaxLineBytes; {
+		n, err := io.CopyN(&sample, text, sampleBytes)
+		lines += bytes.Count(sample.Bytes()[sample.Len()-int(n):], []byte{'\n'})
+		switch {
+		case errors.Is(err, io.EOF):
+			lines = sampleLines
+		case err != nil:
+			return fmt.Errorf("%s, line %d: %w", t.Name, lines+1, explain(err))
+		case lines == 0 && sample.Len() >= MaxLineBytes:
+			return fmt.Errorf("%s, line 1: %w", t.Name, errLongLine)
+		}
 	}
-	t := &Table{Name: name, Header: make([]string, shape.width), marks: map[int]marks{}}
-	r := newReader(decode(file), shape.delimiter, lazyQuotes)
-	r.ReuseRecord = true
-	for {
-		cells, err := r.Read()
-		if errors.Is(err, io.EOF) {
-			return t, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		line, _ := r.FieldPos(0)
-		if err := t.add(line, cells, shape); err != nil {
-			return nil, fmt.Errorf("%s, line %d: %w", name, line, err)
-		}
+	start := sample.String()
+	whole := io.MultiReader(strings.NewReader(start), text)
+	switch {
+	case jsonLinesStart.MatchString(start):
+		t.Format = JSONLines
+		return t.readJSONLines(whole)
+	case jsonArrayStart.MatchString(start):
+		return fmt.Errorf("%s is one JSON array; save it as JSON Lines, with an object on each line (in pandas, lines=True)", t.Name)
 	}
+	t.Format = CSV
+	return t.readCSV(start, whole, rows)
 }
 
-func (t *Table) add(line int, cells []string, shape layout) error {
-	for _, cell := range cells {
-		if !isText(cell) {
-			return errEncoding
+// ReadLines reads a text file in the encodings and line endings that ReadFile knows. It leaves out
+// blank lines at the end.
+func ReadLines(path string) ([]string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fault.Input(err)
+	}
+	defer f.Close()
+	var lines []string
+	err = eachLine(path, decode(f), func(_ int, line []byte) error {
+		if lines = append(lines, string(line)); len(lines) > MaxRows {
+			return errLong
+		}
+		return nil
+	})
+	trim(lines)
+	return lines[:extent(lines)], fault.Input(err)
+}
+
+func eachLine(name string, text io.Reader, use func(number int, line []byte) error) error {
+	lines := bufio.NewScanner(text)
+	lines.Buffer(make([]byte, 1<<16), MaxLineBytes)
+	number := 1
+	for ; lines.Scan() && lines.Err() == nil; number++ {
+		if err := use(number, lines.Bytes()); err != nil {
+			return fmt.Errorf("%s, line %d: %w", name, number, err)
 		}
 	}
-	// This is how pandas writes a missing value in a file of one column.
-	quotedEmpty := shape.width == 1 && len(cells) == 1 && cells[0] == ""
-	trim(cells)
-	filled := extent(cells)
-	switch {
-	case line < shape.firstLine, filled == 0 && !quotedEmpty:
-	case line == shape.firstLine && shape.hasHeader:
-		copy(t.Header, cells)
-	case filled > shape.width:
-		return fmt.Errorf("%d cells where %d are expected; put quotes round text that holds %q", filled, shape.width, shape.delimiter)
-	case len(cells) < shape.width:
-		return fmt.Errorf("%d cells where %d are expected; is the row cut short, or a line break not in quotes?", len(cells), shape.width)
-	case shape.namedHeader && slices.Equal(cells[:shape.width], t.Header): // files joined end to end
-	default:
-		t.rows = append(t.rows, newRow(line, cells[:shape.width]))
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("%s, line %d: %w", name, number, explain(err))
 	}
 	return nil
 }
 
-func newReader(text io.Reader, delimiter rune, lazyQuotes bool) *csv.Reader {
-	r := csv.NewReader(text)
-	r.Comma, r.LazyQuotes, r.FieldsPerRecord = delimiter, lazyQuotes, -1
-	r.TrimLeadingSpace = delimiter != '\t' // it would take empty cells for space
-	return r
-}
-
-func trim(cells []string) {
-	for i, cell := range cells {
-		cells[i] = strings.TrimFunc(cell, isPadding)
+// explain words an error from reading a text file.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8):
+		return errors.New("this is not UTF-8 text, nor UTF-16 with a byte-order mark; save the file as UTF-8")
+	case errors.Is(err, bufio.ErrTooLong):
+		return errLongLine
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the compressed file is cut short")
 	}
-}
-
-// extent returns the number of cells up to the last that is not empty.
-func extent(cells []string) int {
-	n := len(cells)
-	for n > 0 && cells[n-1] == "" {
-		n--
-	}
-	return n
+	return err
 }
 
 // decode gives a file's text as UTF-8, with line feeds alone ending its lines.
 func decode(file io.Reader) io.Reader {
-	return &lineEnds{r: transform.NewReader(bufio.NewReaderSize(file, 1<<16), unicode.BOMOverride(transform.Nop))}
+	return &lineEnds{r: transform.NewReader(file, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))}
 }
 
 type lineEnds struct {
@@ -167,6 +170,9 @@ type lineEnds struct {
 
 func (l *lineEnds) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
+	if !l.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
+		return n, err
+	}
 	kept := p[:0]
 	for _, c := range p[:n] {
 		switch {

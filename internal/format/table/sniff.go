@@ -8,7 +8,8 @@ import (
 
 // The layout is worked out from the start of a file.
 const (
-	sampleBytes   = 1 << 20
+	sampleBytes   = 1 << 20 // or as much as holds sampleLines
+	sampleLines   = 8
 	sampleRecords = 100
 )
 
@@ -82,7 +83,7 @@ func split(sample string, delimiter rune, wanted []string) reading {
 		if n > r.names || n > 0 && n == r.names && extent(r.records[r.header].cells) == 1 && extent(cells) > 1 {
 			r.header, r.names = len(r.records), n
 		}
-		r.records = append(r.records, record{line, cells})
+		r.records = append(r.records, record{line, slices.Clone(cells)})
 	}
 	if cells, count := mode(r.records, func(cells []string) int { return len(cells) }); cells > 1 {
 		r.evenness = float64(count) / float64(len(r.records))

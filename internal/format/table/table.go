@@ -1,5 +1,10 @@
-// Package table reads CSV files as people save them: with any common delimiter, a byte-order mark,
-// UTF-16, any line ending, a title above the header, blank rows, stray spaces and decimal commas.
+// Package table reads tables in Parquet, JSON Lines and CSV, the last two also gzipped. It takes CSV
+// as people save it: with any common delimiter, a byte-order mark, UTF-16, any line ending, a title
+// above the header, blank rows, stray spaces and decimal commas.
+//
+// Nested fields are columns with dotted names, and a field of the objects in a list is a column of
+// lists. A number of Parquet's reads as Python prints it, a boolean as true or false, and null and NaN
+// as an empty cell. A cell of a CSV file keeps its spelling.
 //
 // Its errors are input errors that name the file, and the line where there is one.
 package table
@@ -25,6 +30,8 @@ type Options struct {
 	IsData func(cell string) bool
 	// Delimiter and Decimal are worked out from the file when they are zero.
 	Delimiter, Decimal rune
+	// Keep, if set, says which columns to hold. The header lists the others too, but their cells are empty.
+	Keep func(name string) bool
 }
 
 // Table is the rows below the header. It is not safe for concurrent use.
@@ -33,39 +40,32 @@ type Table struct {
 	// Header has a name for each column, which is empty where the file gives none.
 	Header []string
 
-	rows    []row
-	decimal rune
+	Format Format
+
+	columns []cells
+	kept    int     // how many of the columns hold their cells
+	lines   []int32 // where each row starts
+	texts   []string
+	known   map[string]uint64 // where some of the texts are, so that labels are held once
+	lists   [][]float64
+	scratch []byte
+
+	options Options
 	marks   map[int]marks // the decimal marks seen so far, by column
 }
 
-// row keeps its cells end to end, as a string apiece would take more room than their text.
-type row struct {
-	line int
-	text string
-	ends []uint32
-}
+// Format is a kind of file.
+type Format string
 
-func newRow(line int, cells []string) row {
-	r := row{line: line, text: strings.Join(cells, ""), ends: make([]uint32, len(cells))}
-	end := 0
-	for i, cell := range cells {
-		end += len(cell)
-		r.ends[i] = uint32(end)
-	}
-	return r
-}
+// The formats that are read.
+const (
+	CSV       Format = "CSV"
+	JSONLines Format = "JSON Lines"
+	Parquet   Format = "Parquet"
+)
 
 // Len returns the number of rows.
-func (t *Table) Len() int { return len(t.rows) }
-
-// Cell returns a cell, without the spaces around it.
-func (t *Table) Cell(row, column int) string {
-	r := &t.rows[row]
-	if column == 0 {
-		return r.text[:r.ends[0]]
-	}
-	return r.text[r.ends[column-1]:r.ends[column]]
-}
+func (t *Table) Len() int { return len(t.lines) }
 
 // Strings returns the cells of a column.
 func (t *Table) Strings(column int) []string {
@@ -82,7 +82,15 @@ func (t *Table) Where(row, column int) string {
 	if t.Header[column] != "" {
 		name = fmt.Sprintf("%q", t.Header[column])
 	}
-	return fmt.Sprintf("%s, line %d, column %s", t.Name, t.rows[row].line, name)
+	return fmt.Sprintf("%s, %s, column %s", t.Name, t.Place(row), name)
+}
+
+// Place names a row for a message: by its line, or by its number in a file that has no lines.
+func (t *Table) Place(row int) string {
+	if t.Format == Parquet {
+		return fmt.Sprint("row ", t.lines[row])
+	}
+	return fmt.Sprint("line ", t.lines[row])
 }
 
 // Column finds a column by its name, whatever the letter case, spaces, hyphens and underscores.
@@ -120,7 +128,8 @@ func (t *Table) DataColumns() []int {
 	hasHeader := extent(t.Header) > 0
 	var columns []int
 	for column, name := range t.Header {
-		isIndex := hasHeader && column == 0 && name == "" || strings.HasPrefix(name, "Unnamed: ")
+		isIndex := hasHeader && column == 0 && name == "" || strings.HasPrefix(name, "Unnamed: ") ||
+			strings.HasPrefix(name, "__index_level_")
 		if !isIndex && !t.isEmpty(column) {
 			columns = append(columns, column)
 		}
@@ -129,8 +138,8 @@ func (t *Table) DataColumns() []int {
 }
 
 func (t *Table) isEmpty(column int) bool {
-	for row := range t.rows {
-		if t.Cell(row, column) != "" {
+	for row := range t.lines {
+		if t.columns[column].at(row).form != empty {
 			return false
 		}
 	}
@@ -148,8 +157,22 @@ func (t *Table) Expect(rows ...int) {
 		first[column] = t.Cell(0, column)
 	}
 	if countsUp(first) {
-		t.Header, t.rows = first, t.rows[1:]
+		t.Header = first
+		t.rearrange(t.lines[1:], func(row int) int { return row + 1 })
 	}
+}
+
+// rearrange gives the table new rows, each a copy of the old row that from names, or empty for -1.
+func (t *Table) rearrange(lines []int32, from func(row int) int) {
+	for column, old := range t.columns {
+		t.columns[column].blocks = nil
+		for row := range lines {
+			if source := from(row); source >= 0 {
+				t.columns[column].set(row, old.at(source))
+			}
+		}
+	}
+	t.lines = lines
 }
 
 func isPadding(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
