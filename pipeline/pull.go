@@ -10,7 +10,8 @@ import (
 
 // PullOptions says where a sweep's results go, and which of the large ones are wanted.
 type PullOptions struct {
-	// Out is the folder for the results. It must be named, and is made if it is not there.
+	// Out is the folder for the results. It must be named, and is made if it is not there. Results
+	// that an earlier pull left in it are replaced. If any other file is in the way, the pull is refused.
 	Out string
 	// Weights adds models/POINT/seed-N/NAME.safetensors.
 	Weights bool

@@ -1,17 +1,15 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"io"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"handoff/internal/cli/command"
-	"handoff/internal/fault"
 	"handoff/internal/pipeline/config"
+	"handoff/internal/results/destination"
 )
 
 func initCommand() *cobra.Command {
@@ -38,7 +36,12 @@ func initCommand() *cobra.Command {
 		case "":
 			path = src.Name
 		}
-		if err := writeNew(path, src.Text); err != nil {
+		// No file is replaced, as even an earlier one of this command may hold the user's edits.
+		err = destination.File{Path: path}.Write(func(w io.Writer) error {
+			_, err := w.Write(src.Text)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		if *asJSON {
@@ -59,16 +62,4 @@ func listConfigs(cmd *cobra.Command, asJSON bool) error {
 		fmt.Fprintf(table, "%s\t%s\n", entry.Name, entry.Description)
 	}
 	return table.Flush()
-}
-
-// writeNew never replaces a file, which may hold the user's edits.
-func writeNew(path string, data []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if errors.Is(err, fs.ErrExist) {
-		return fault.Inputf("%s exists already; choose another file with --out", path)
-	} else if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	return errors.Join(err, f.Close())
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -47,8 +48,10 @@ func addPullFlags(cmd *cobra.Command) *pullFlags {
 	return f
 }
 
-// checkOut refuses a folder that cannot be written, before any work is done for it.
-func (f *pullFlags) checkOut() error { return pull.CheckFolder(f.options.Out) }
+// checkOut refuses a folder that cannot take the results, before any work is done for it.
+func (f *pullFlags) checkOut(ctx context.Context) error {
+	return pull.CheckFolder(ctx, pull.Options(f.options))
+}
 
 // print shows a sweep's tables and verdicts, or its status and results as JSON.
 func (f *pullFlags) print(cmd *cobra.Command, status pipeline.Status, results *pipeline.Results) error {

@@ -41,7 +41,7 @@ func runCommand() *cobra.Command {
 }
 
 func (f runFlags) run(cmd *cobra.Command, client *pipeline.Client, config *pipeline.Config) error {
-	if err := cmp.Or(f.local.check(), f.pull.checkOut()); err != nil {
+	if err := cmp.Or(f.local.check(), f.pull.checkOut(cmd.Context())); err != nil {
 		return err
 	}
 	// Pulling withdraws a result that it finds damaged, so another round computes it again.

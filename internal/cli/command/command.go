@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -41,7 +43,12 @@ func Execute(root *cobra.Command) int {
 		return err
 	}
 	root.SilenceUsage, root.SilenceErrors = true, true
+	stdout := &checkedWriter{out: root.OutOrStdout()}
+	root.SetOut(stdout)
 	cmd, err := root.ExecuteContextC(ctx)
+	if failure := stdout.failure.Load(); failure != nil {
+		err, started = fmt.Errorf("printing the result: %w", *failure), true
+	}
 	switch {
 	case err == nil:
 		return exitDone
@@ -60,6 +67,21 @@ func Execute(root *cobra.Command) int {
 		return exitBadInput
 	}
 	return exitError
+}
+
+// checkedWriter remembers the first write that failed, so that no command that lost its output
+// passes for done.
+type checkedWriter struct {
+	out     io.Writer
+	failure atomic.Pointer[error]
+}
+
+func (w *checkedWriter) Write(p []byte) (int, error) {
+	n, err := w.out.Write(p)
+	if err != nil {
+		w.failure.CompareAndSwap(nil, &err)
+	}
+	return n, err
 }
 
 // JSONFlag gives a command that prints results its --json flag.

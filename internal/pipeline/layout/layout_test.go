@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -26,6 +27,26 @@ func TestSafeNames(t *testing.T) {
 			seen[strings.ToLower(name)] = true
 		}
 	})
+}
+
+func TestLongLabelsKeepTheirOwnFolders(t *testing.T) {
+	long := strings.Repeat("é", 70)
+	points := []layout.Point{{Label: long + ",lr=1"}, {Label: long + ",lr=2"}, {Label: long + "1" + long}, {Label: long + "2" + long}}
+	names := layout.PointNames(points)
+	if names[0] != points[0].Label || names[1] != points[1].Label {
+		t.Errorf("labels that fit a folder's name became %q", names[:2])
+	}
+	for i, name := range names {
+		if alone := layout.PointNames(points[i : i+1])[0]; name != alone || len(name) > 255 || !utf8.ValidString(name) {
+			t.Errorf("%q is no name, or is %q in another sweep", name, alone)
+		}
+		if layout.FindPoint(points, name) != i || layout.FindPoint(points, points[i].Label) != i {
+			t.Errorf("%q does not find point %d", name, i)
+		}
+	}
+	if at := layout.FindPoint(points, long[:100]+"-2"); at != 1 {
+		t.Errorf("the second point's name of an early release finds point %d", at)
+	}
 }
 
 func TestDecodeRefusesWhatItCannotUse(t *testing.T) {

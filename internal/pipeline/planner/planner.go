@@ -66,6 +66,9 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 		}
 		results.Points = append(results.Points, layout.Point{Label: point.Label, Values: point.Values, Runs: runs})
 	}
+	if err := p.checkSweptKeys(sweep, results.Points); err != nil {
+		return nil, err
+	}
 	spec, inputs := results.ReportJob()
 	results.Report = p.builder.Add("report", spec, job.Light, inputs)
 	if err := p.builder.Err(); err != nil {

@@ -69,7 +69,7 @@ func choose(l layout.Layout, jobs map[string]job.Job, choice Choice) (selection,
 		return s, errors.New("the sweep's layout has no runs")
 	}
 	points := layout.PointNames(l.Points)
-	if at := slices.IndexFunc(l.Points, func(p layout.Point) bool { return p.Label == choice.Point }); at >= 0 {
+	if at := layout.FindPoint(l.Points, choice.Point); at >= 0 {
 		choice.Point = points[at]
 	}
 	s.point = l.Points[c.pick("point", choice.Point, points)]

@@ -3,12 +3,10 @@ package bundle
 import (
 	"archive/zip"
 	"bytes"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,6 +15,7 @@ import (
 	"time"
 
 	"handoff/internal/fault"
+	"handoff/internal/results/destination"
 )
 
 const (
@@ -145,43 +144,15 @@ func (b *Bundle) encode(out io.Writer) error {
 // Save writes the bundle whole or not at all, and returns its file. It replaces an earlier bundle,
 // but no other file.
 func (b *Bundle) Save(path string) (string, error) {
-	path = locate(path)
-	if err := checkReplaceable(path); err != nil {
-		return "", err
-	}
-	temporary := filepath.Join(filepath.Dir(path), ".bundle-"+rand.Text())
-	var f *os.File
-	err := os.MkdirAll(filepath.Dir(path), 0o777)
-	if err == nil {
-		f, err = os.Create(temporary)
-	}
-	if err != nil {
-		return "", fault.Inputf("%s cannot be written: %w", path, err)
-	}
-	if err = errors.Join(b.encode(f), f.Sync(), f.Close()); err == nil {
-		err = os.Rename(temporary, path)
-	}
-	if err != nil {
-		_ = os.Remove(temporary) // the first error says more
-		return "", fmt.Errorf("writing %s: %w", path, err)
-	}
-	return path, nil
+	file := destination.File{Path: locate(path), Kind: "a bundle", Replaces: isBundle}
+	return file.Path, file.Write(b.encode)
 }
 
-func checkReplaceable(path string) error {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-		return fault.Inputf("%s cannot be written: %w", path, err)
-	case info.Mode().IsRegular() && (info.Size() == 0 || isBundle(path)):
-		return nil
-	}
-	return fault.Inputf("%s exists and is not a bundle; remove it, or choose another path", path)
-}
-
+// isBundle also takes an empty file, such as mktemp makes.
 func isBundle(path string) bool {
+	if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+		return true
+	}
 	archive, err := zip.OpenReader(path)
 	if err != nil {
 		return false

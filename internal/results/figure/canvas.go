@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"image/color"
 	"io"
+	"os"
 	"strings"
 	"unicode"
 
@@ -45,6 +46,17 @@ func (c *svgCanvas) WriteTo(w io.Writer) (int64, error) {
 
 // pdfCanvas works around two faults of vgpdf.
 type pdfCanvas struct{ *vgpdf.Canvas }
+
+// catchFontFailure is deferred. vgpdf converts its fonts in the temporary folder, and panics if it cannot.
+func catchFontFailure(err *error) {
+	failure := recover()
+	text, _ := failure.(string)
+	if cause, found := strings.CutPrefix(text, "vgpdf: could not generate font data for PDF: "); found {
+		*err = fmt.Errorf("a PDF needs the temporary folder %s; set TMPDIR to a folder that exists and has room: %s", os.TempDir(), cause)
+	} else if failure != nil {
+		panic(failure)
+	}
+}
 
 // SetColor implements vg.Canvas. vgpdf would take premultiplied channels for plain ones, and turn
 // every translucent colour grey.

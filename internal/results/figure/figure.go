@@ -67,7 +67,8 @@ type Series struct {
 func Formats() []string { return []string{"pdf", "svg", "png"} }
 
 // Render returns the content of the figure's file in one of Formats.
-func (f Figure) Render(format string) ([]byte, error) {
+func (f Figure) Render(format string) (_ []byte, err error) {
+	defer catchFontFailure(&err)
 	columns := max(f.Columns, 1)
 	rows := (len(f.Panels) + columns - 1) / columns
 	legend := newLegend(f.Panels, width-2*margin)

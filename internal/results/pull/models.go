@@ -42,7 +42,7 @@ func (p *puller) fetchRun(ctx context.Context, run layout.Run, dir string) (miss
 	names = layout.SafeNames(names)[1:]
 	var data *dataset.Data
 	if p.options.Predictions {
-		if data, err = p.fetchLabels(ctx, run, path.Join("predictions", dir)); err != nil {
+		if data, err = p.fetchLabels(ctx, run, path.Join(predictionsFolder, dir)); err != nil {
 			return nil, err
 		}
 	}
@@ -52,7 +52,7 @@ func (p *puller) fetchRun(ctx context.Context, run layout.Run, dir string) (miss
 		case p.manifests[model.Train] == nil:
 			missing = append(missing, model.Name+"'s weights")
 		default:
-			if err := p.fetchWeights(ctx, model.Train, path.Join("models", dir, names[i]+".safetensors")); err != nil {
+			if err := p.fetchWeights(ctx, model.Train, path.Join(modelsFolder, dir, names[i]+".safetensors")); err != nil {
 				return nil, err
 			}
 		}
@@ -61,7 +61,7 @@ func (p *puller) fetchRun(ctx context.Context, run layout.Run, dir string) (miss
 		case data == nil || p.manifests[model.Stage] == nil:
 			missing = append(missing, model.Name+"'s predictions")
 		default:
-			if err := p.fetchPredictions(ctx, model.Stage, data, path.Join("predictions", dir, names[i]+".test.npy")); err != nil {
+			if err := p.fetchPredictions(ctx, model.Stage, data, path.Join(predictionsFolder, dir, names[i]+".test.npy")); err != nil {
 				return nil, err
 			}
 		}
@@ -74,7 +74,7 @@ func (p *puller) fetchWeights(ctx context.Context, key, name string) error {
 	if err != nil {
 		return err
 	}
-	return p.out.write(name, weights)
+	return p.out.Write(name, weights)
 }
 
 // testShape is rows x tasks, without the axis of a single task.
@@ -108,10 +108,10 @@ func (p *puller) fetchLabels(ctx context.Context, run layout.Run, dir string) (*
 	if len(labels) != len(rows)*len(data.Info.Tasks) {
 		return nil, fmt.Errorf("the stored split has %d test labels for %d rows", len(labels), len(rows))
 	}
-	if err := p.out.write(path.Join(dir, labelsName+".test.npy"), npy.Encode(testShape(data), labels)); err != nil {
+	if err := p.out.Write(path.Join(dir, labelsName+".test.npy"), npy.Encode(testShape(data), labels)); err != nil {
 		return nil, err
 	}
-	return data, p.out.write(path.Join(dir, "test_rows.npy"), npy.Encode([]int{len(rows)}, rows))
+	return data, p.out.Write(path.Join(dir, "test_rows.npy"), npy.Encode([]int{len(rows)}, rows))
 }
 
 func (p *puller) fetchPredictions(ctx context.Context, key string, data *dataset.Data, name string) error {
@@ -138,11 +138,11 @@ func (p *puller) fetchPredictions(ctx context.Context, key string, data *dataset
 	}
 	shape := append(testShape(data), reader.Classes)
 	if slices.ContainsFunc(wide, func(v float64) bool { return float64(float32(v)) != v }) {
-		return p.out.write(name, npy.Encode(shape, wide))
+		return p.out.Write(name, npy.Encode(shape, wide))
 	}
 	narrow := make([]float32, len(wide))
 	for i, v := range wide {
 		narrow[i] = float32(v)
 	}
-	return p.out.write(name, npy.Encode(shape, narrow))
+	return p.out.Write(name, npy.Encode(shape, narrow))
 }

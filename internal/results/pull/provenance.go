@@ -1,10 +1,7 @@
 package pull
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"runtime"
 	"time"
 
@@ -14,18 +11,13 @@ import (
 	"handoff/internal/version"
 )
 
-// configHeader tells a config that a pull wrote from the user's own.
 const configHeader = "# The resolved config of a sweep. 'handoff run' on this file repeats it.\n"
 
-// writeConfig never replaces the user's own config.yaml, which `--out .` would otherwise do.
 func (p *puller) writeConfig(summary *report.Summary) error {
-	name := "config.yaml"
-	old, err := p.out.root.ReadFile(name)
-	if !errors.Is(err, fs.ErrNotExist) && !bytes.HasPrefix(old, []byte(configHeader)) {
-		name = "config.resolved.yaml"
-		summary.Notes = append(summary.Notes, "the folder has a config.yaml of its own, so the resolved config is in "+name)
+	if p.configName != configFile {
+		summary.Notes = append(summary.Notes, "the folder has a config.yaml of its own, so the resolved config is in "+p.configName)
 	}
-	return p.out.write(name, []byte(configHeader+p.graph.Config))
+	return p.out.Write(p.configName, []byte(configHeader+p.graph.Config))
 }
 
 // provenance is the content of provenance.json.
@@ -90,5 +82,5 @@ func (p *puller) writeProvenance(missing []string) error {
 	if err != nil {
 		return err
 	}
-	return p.out.write("provenance.json", append(data, '\n'))
+	return p.out.Write(provenanceFile, append(data, '\n'))
 }

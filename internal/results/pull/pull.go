@@ -13,8 +13,10 @@ import (
 	"slices"
 	"sync"
 
+	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
 	"handoff/internal/pipeline/layout"
+	"handoff/internal/results/destination"
 	"handoff/internal/results/report"
 	"handoff/internal/storage"
 	"handoff/internal/storage/ledger"
@@ -37,7 +39,9 @@ type Pulled struct {
 type puller struct {
 	ledger  *ledger.Ledger
 	options Options
-	out     *folder
+
+	out        *destination.Folder
+	configName string
 
 	sweep     ledger.Sweep
 	graph     job.Graph
@@ -45,7 +49,7 @@ type puller struct {
 	manifests map[string]*ledger.Manifest // of the finished jobs and uploads, by key
 }
 
-// Pull writes all that has finished of the sweep with this ID or name.
+// Pull writes all that has finished of the sweep with this ID or name, in the place of any earlier results.
 func Pull(ctx context.Context, l *ledger.Ledger, sweep string, options Options) (*Pulled, error) {
 	p := &puller{ledger: l, options: options}
 	var err error
@@ -58,10 +62,10 @@ func Pull(ctx context.Context, l *ledger.Ledger, sweep string, options Options) 
 	if p.layout, err = layout.Decode(p.graph.Layout); err != nil {
 		return nil, err
 	}
-	if p.out, err = openFolder(options.Out); err != nil {
+	if p.out, p.configName, err = openFolder(ctx, options.Out); err != nil {
 		return nil, err
 	}
-	defer p.out.close()
+	defer p.out.Close()
 
 	// Reading a damaged result withdraws it, so the next pass treats it as one that has not finished.
 	var damage []error
@@ -108,6 +112,7 @@ func (p *puller) inputs(ctx context.Context, keys map[string]string) (job.Inputs
 }
 
 func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, error) {
+	p.out.Discard()
 	files := &reportFiles{out: p.out}
 	if err := p.fetchReport(ctx, files); err != nil {
 		return nil, err
@@ -115,6 +120,12 @@ func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, err
 	summary, err := report.DecodeSummary(files.summary)
 	if err != nil {
 		return nil, err
+	}
+	// A stored report may be from a release that named the folders otherwise.
+	if names := layout.PointNames(p.layout.Points); len(names) == len(summary.Points) {
+		for i, name := range names {
+			summary.Points[i].Point = name
+		}
 	}
 	missing, err := p.fetchModels(ctx)
 	if err != nil {
@@ -133,11 +144,18 @@ func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, err
 	if err := p.writeProvenance(summary.Missing); err != nil {
 		return nil, err
 	}
-	page, err := report.Page{Summary: summary, Title: p.sweep.Name, ID: p.sweep.ID, Config: p.graph.Config, Read: p.out.root.ReadFile}.Render()
+	keep := p.keeper(summary)
+	page, err := report.Page{Summary: summary, Title: p.sweep.Name, ID: p.sweep.ID, Config: p.graph.Config, Read: p.out.Read}.Render()
 	if err != nil {
 		return nil, err
 	}
-	return summary, p.out.write("report.html", page)
+	if err := p.out.Write(pageFile, page); err != nil {
+		return nil, err
+	}
+	if err = p.out.Commit(p.layout.Report, keep); fault.IsInput(err) {
+		err = fmt.Errorf("%w\nThe results are in the store, and 'handoff pull %s --out DIR' fetches them", err, p.sweep.ID)
+	}
+	return summary, err
 }
 
 // fetchReport copies the report job's files or, without those, reports on what has finished.
@@ -161,7 +179,7 @@ func (p *puller) fetchReport(ctx context.Context, files *reportFiles) error {
 
 // reportFiles is the job.Outputs that puts a report in the folder, but for its summary.
 type reportFiles struct {
-	out     *folder
+	out     *destination.Folder
 	summary []byte
 }
 
@@ -175,7 +193,7 @@ func (r *reportFiles) Write(_ context.Context, name string, data []byte) error {
 	if dir, _ := path.Split(name); !slices.Contains(extensions[dir], path.Ext(name)) {
 		return fmt.Errorf("the stored report holds a file named %q, which is no part of a report", name)
 	}
-	return r.out.write(name, data)
+	return r.out.Write(name, data)
 }
 
 // Stream implements job.Outputs. A report's files are small.

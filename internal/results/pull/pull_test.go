@@ -49,6 +49,10 @@ type stored struct {
 }
 
 func record(t *testing.T, label, model string) *stored {
+	return recordConfig(t, label, model, "name: x\n")
+}
+
+func recordConfig(t *testing.T, label, model, config string) *stored {
 	s := &stored{t: t, store: t.TempDir(), keys: map[string]string{}, results: map[string]jobtest.Result{}}
 	s.out = filepath.Join(t.TempDir(), "a", "b", "out")
 	var b job.Builder
@@ -82,10 +86,11 @@ func record(t *testing.T, label, model string) *stored {
 	spec, _ := plan.ReportJob()
 	env := jobtest.NewEnv(t, s.results)
 	check(t, report.Build(t.Context(), spec, env, env, env.Report))
-	plan.Report = add("report", env.Out)
+	s.keys["report"] = b.Add("report", spec, job.Light, nil)
+	plan.Report, s.results[s.keys["report"]] = s.keys["report"], env.Out
 
 	graph := b.Graph()
-	graph.Name, graph.Config = "<b>name</b>", "name: x\n"
+	graph.Name, graph.Config = "<b>name</b>", config
 	var err error
 	graph.Layout, err = plan.Encode()
 	check(t, err)
@@ -233,7 +238,7 @@ func TestNothingIsWrittenOutsideTheFolder(t *testing.T) {
 func TestTheUsersOwnConfigSurvives(t *testing.T) {
 	s := record(t, "", "labels")
 	s.finishAll()
-	check(t, pull.CheckFolder(s.out))
+	check(t, pull.CheckFolder(t.Context(), pull.Options{Out: s.out}))
 	check(t, os.WriteFile(filepath.Join(s.out, "config.yaml"), []byte("mine"), 0o644))
 	s.pull()
 	if string(s.read("config.yaml")) != "mine" || !bytes.Contains(s.read("config.resolved.yaml"), []byte("name: x")) {
@@ -242,7 +247,7 @@ func TestTheUsersOwnConfigSurvives(t *testing.T) {
 	if labels := s.array("predictions/default/seed-0/labels.test.npy"); len(labels.Shape) != 1 {
 		t.Error("a model named labels replaced the labels")
 	}
-	if err := pull.CheckFolder(filepath.Join(s.out, "config.yaml")); !fault.IsInput(err) {
+	if err := pull.CheckFolder(t.Context(), pull.Options{Out: filepath.Join(s.out, "config.yaml")}); !fault.IsInput(err) {
 		t.Errorf("a file in place of the folder gives %v", err)
 	}
 }
