@@ -19,8 +19,9 @@ import (
 // runs the jobs that the worker sends, and never returns. Call it first in main, or in TestMain.
 func ServeIfRunner() {
 	runner.ServeIfChild(func() (runner.Config, error) {
-		all := everyKind(cpu.Backend{})
-		return runner.Config{Handler: all.Run, Kinds: all.Versions(), Device: job.CPU, DeviceName: cpu.ProcessorName()}, nil
+		kernels, err := cpu.Kernels()
+		all := everyKind(cpu.Backend{Kernels: kernels})
+		return runner.Config{Handler: all.Run, Kinds: all.Versions(), Device: job.CPU, DeviceName: cpu.ProcessorName()}, err
 	})
 }
 

@@ -11,6 +11,28 @@ import (
 	"handoff/internal/dataset/datatest"
 )
 
+func TestBenchInferenceOnChosenKernels(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.env = append(u.env, "HANDOFF_KERNELS=portable")
+	var got struct {
+		Rate      float64 `json:"images_per_second"`
+		Inference bool
+		Kernels   string
+		Profile   []struct{ Op string }
+	}
+	u.json(0, &got, "bench", "--inference", "--batch", "2", "--steps", "1", "--profile")
+	ops := fmt.Sprint(got.Profile)
+	if !(got.Rate > 0) || !got.Inference || got.Kernels != "portable" || !strings.Contains(ops, "conv") || strings.Contains(ops, "backward") {
+		t.Errorf("got %+v", got)
+	}
+	u.env = append(u.env, "HANDOFF_KERNELS=avx3")
+	for _, args := range []string{"bench", "selftest", "run quickstart", "worker"} {
+		_, stderr := u.run(2, strings.Fields(args)...)
+		contains(t, stderr, `HANDOFF_KERNELS is "avx3"`, "portable")
+	}
+}
+
 // BenchmarkTrainingJob sets a whole job, with loading, augmentation and checkpoints, beside bench, and
 // the job on two threads beside itself on one. It reports the median and range of the rounds' ratios.
 func BenchmarkTrainingJob(b *testing.B) {

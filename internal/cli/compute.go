@@ -21,10 +21,17 @@ import (
 // computeCommands injects the CPU backend. For a GPU, the commands pass to the CUDA runner.
 func computeCommands() []*cobra.Command {
 	commands := device.Device{
-		Class:   job.CPU,
-		Name:    func() (string, error) { return cpu.ProcessorName(), nil },
-		Backend: func(_ context.Context, o device.Options) (lowered.Backend, error) { return cpuBackend(o), nil },
-		Peak:    func(o device.Options) float64 { return cpuBackend(o).Peak() },
+		Class: job.CPU,
+		Name:  func() (string, error) { return cpu.ProcessorName(), nil },
+		Backend: func(_ context.Context, o device.Options) (lowered.Backend, error) {
+			_, err := cpu.Kernels()
+			return cpuBackend(o), err
+		},
+		Peak: func(o device.Options) (float64, error) { return cpuBackend(o).Peak() },
+		Kernels: func() (string, error) {
+			set, err := cpu.Kernels()
+			return string(set), err
+		},
 	}.Commands()
 	for _, cmd := range commands {
 		offerCUDA(cmd)
@@ -40,6 +47,18 @@ func cpuBackend(o device.Options) cpu.Backend {
 		}
 	}
 	return backend
+}
+
+// onChosenKernels has a command refuse a bad HANDOFF_KERNELS at once, and not when its first runner starts.
+func onChosenKernels(cmd *cobra.Command) *cobra.Command {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if _, err := cpu.Kernels(); err != nil {
+			return err
+		}
+		return run(cmd, args)
+	}
+	return cmd
 }
 
 // offerCUDA gives a command --device. With cuda, the process becomes the CUDA runner's command of

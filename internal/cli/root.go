@@ -20,10 +20,10 @@ func Root() *cobra.Command {
 		id, title string
 		commands  []*cobra.Command
 	}{
-		{"sweeps", "Sweeps:", []*cobra.Command{runCommand(), planCommand(), initCommand(), submitCommand()}},
+		{"sweeps", "Sweeps:", []*cobra.Command{onChosenKernels(runCommand()), planCommand(), initCommand(), submitCommand()}},
 		{"results", "Results:", []*cobra.Command{pullCommand(), compareCommand(), exportCommand(), predictCommand()}},
 		{"cluster", "Cluster and store:", []*cobra.Command{
-			coordinatorCommand(), workerCommand(),
+			coordinatorCommand(), onChosenKernels(workerCommand()),
 			statusCommand(), logsCommand(), waitCommand(), cancelCommand(), retryCommand(),
 			removeCommand(), gcCommand(), verifyCommand(),
 		}},

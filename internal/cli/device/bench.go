@@ -19,13 +19,14 @@ type benchResult struct {
 	bench.Result
 	Device     job.Device   `json:"device"`
 	DeviceName string       `json:"device_name"`
+	Kernels    string       `json:"kernels"`
 	Precision  string       `json:"precision"`
 	PeakGFLOPS float64      `json:"peak_gflops,omitzero"`
 	Profile    []profileRow `json:"profile,omitempty"`
 }
 
 func (d Device) benchCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "bench", Short: "Time the training steps of an architecture", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "bench", Short: "Time the training steps, or the inference, of an architecture", Args: cobra.NoArgs}
 	var options Options
 	timed := bench.Options{Steps: 1}
 	if d.Class == job.CUDA {
@@ -36,6 +37,7 @@ func (d Device) benchCommand() *cobra.Command {
 	flags.IntVar(&timed.Batch, "batch", 128, "images in a step")
 	flags.IntVar(&timed.Rounds, "steps", 9, "timings to take the median of; on a GPU each is of 20 steps")
 	flags.IntVar(&options.Threads, "threads", 0, "CPU threads (default all)")
+	flags.BoolVar(&timed.Inference, "inference", false, "time the forward pass that extract and predict run")
 	precision := precisionFlag(cmd)
 	profiled := flags.Bool("profile", false, "show each op's share of the time and of the machine's peak")
 	asJSON := command.JSONFlag(cmd)
@@ -54,8 +56,12 @@ func (d Device) benchCommand() *cobra.Command {
 		if *asJSON {
 			return command.PrintJSON(cmd, result)
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s at %d px, batch %d, %s on %s\n%.1f images/s, %.1f GFLOP/s, %d parameters, peak memory %d MiB\n",
-			result.Arch, result.ImageSize, result.Batch, result.Precision, result.DeviceName,
+		work := "training"
+		if result.Inference {
+			work = "inference"
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "%s at %d px, batch %d, %s on %s (%s, %s kernels)\n%.1f images/s, %.1f GFLOP/s, %d parameters, peak memory %d MiB\n",
+			result.Arch, result.ImageSize, result.Batch, result.Precision, result.DeviceName, work, result.Kernels,
 			result.ImagesPerSecond, result.GFLOPS, result.Parameters, result.PeakRSSMiB)
 		return printProfile(cmd.OutOrStdout(), result.Profile, result.PeakGFLOPS)
 	}
@@ -63,7 +69,12 @@ func (d Device) benchCommand() *cobra.Command {
 }
 
 func (d Device) bench(cmd *cobra.Command, options Options, timed bench.Options, profiled bool) (r benchResult, err error) {
-	r.Device, r.Precision = d.Class, options.Precision
+	r.Device, r.Kernels, r.Precision = d.Class, string(d.Class), options.Precision
+	if d.Kernels != nil {
+		if r.Kernels, err = d.Kernels(); err != nil {
+			return r, err
+		}
+	}
 	if r.DeviceName, err = d.Name(); err != nil {
 		return r, err
 	}
@@ -82,10 +93,11 @@ func (d Device) bench(cmd *cobra.Command, options Options, timed bench.Options, 
 		return r, fault.Inputf("the %s backend gives no profile", d.Class)
 	}
 	if d.Peak != nil {
-		r.PeakGFLOPS = d.Peak(options) / 1e9
+		r.PeakGFLOPS, err = d.Peak(options)
+		r.PeakGFLOPS /= 1e9
 	}
 	r.Profile = timings.rows(timed.Rounds * timed.Steps)
-	return r, nil
+	return r, err
 }
 
 func precisionFlag(cmd *cobra.Command) *string {

@@ -19,7 +19,9 @@ type Device struct {
 	// Backend returns a backend. Within a job, ctx is the job's.
 	Backend func(ctx context.Context, o Options) (lowered.Backend, error)
 	// Peak, if set, measures the FLOP/s that the hardware can reach.
-	Peak func(o Options) float64
+	Peak func(o Options) (float64, error)
+	// Kernels, if set, names the kernels in use, where the class has several sets.
+	Kernels func() (string, error)
 }
 
 // Options configures a backend.

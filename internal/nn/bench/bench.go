@@ -1,4 +1,4 @@
-// Package bench times the training steps of an architecture on random images.
+// Package bench times the training steps, or the inference, of an architecture on random images.
 package bench
 
 import (
@@ -26,6 +26,8 @@ type Options struct {
 	Batch  int
 	Rounds int // the result is the median round
 	Steps  int // in a round, with no wait for the device between them
+	// Inference times the forward pass of a trained network in the place of a training step.
+	Inference bool
 	// Warm, if set, is called once when the warm-up is over.
 	Warm func()
 }
@@ -34,21 +36,26 @@ type Options struct {
 type Result struct {
 	Arch            string  `json:"arch"`
 	Batch           int     `json:"batch"`
+	Inference       bool    `json:"inference"`
 	ImageSize       int     `json:"image_size"`
 	Parameters      int     `json:"parameters"`
 	ImagesPerSecond float64 `json:"images_per_second"`
-	GFLOPS          float64 `json:"gflops"` // of the direct algorithm: three times the forward pass
+	GFLOPS          float64 `json:"gflops"` // of the direct algorithm; a training step counts as three forward passes
 	PeakRSSMiB      int     `json:"peak_rss_mib"`
 }
 
 // Run times whole steps: loading a batch from the device's table, the forward pass, cross-entropy,
-// the backward pass and Nesterov SGD.
+// the backward pass and Nesterov SGD. Inference runs from the images' bytes on the host to their logits there.
 func Run(ctx context.Context, backend lowered.Backend, o Options) (Result, error) {
-	p, err := problem(o.Arch, o.Batch)
+	timer, passes, rows := train.Time, 3.0, o.Batch
+	if o.Inference {
+		timer, passes, rows = train.TimeInference, 1, o.Batch*o.Steps
+	}
+	p, err := problem(o.Arch, o.Batch, rows)
 	if err != nil {
 		return Result{}, err
 	}
-	times, err := train.Time(ctx, backend, p, warmUpRounds+o.Rounds, o.Steps, func(round int) {
+	times, err := timer(ctx, backend, p, warmUpRounds+o.Rounds, o.Steps, func(round int) {
 		if round == warmUpRounds-1 && o.Warm != nil {
 			o.Warm()
 		}
@@ -58,12 +65,12 @@ func Run(ctx context.Context, backend lowered.Backend, o Options) (Result, error
 	}
 	rate := float64(o.Batch) / median(times[warmUpRounds:]).Seconds()
 	return Result{
-		Arch: p.Net.Spec.Arch, Batch: o.Batch, ImageSize: p.Net.Input.Width, Parameters: p.Net.ParameterCount(),
-		ImagesPerSecond: rate, GFLOPS: rate * 3 * 2 * float64(p.Net.MultiplyAdds) / 1e9, PeakRSSMiB: peakRSS() >> 20,
+		Arch: p.Net.Spec.Arch, Batch: o.Batch, Inference: o.Inference, ImageSize: p.Net.Input.Width, Parameters: p.Net.ParameterCount(),
+		ImagesPerSecond: rate, GFLOPS: rate * passes * 2 * float64(p.Net.MultiplyAdds) / 1e9, PeakRSSMiB: peakRSS() >> 20,
 	}, nil
 }
 
-func problem(arch string, batch int) (train.Problem, error) {
+func problem(arch string, batch, rows int) (train.Problem, error) {
 	spec, err := model.Settings{Arch: arch}.Resolve()
 	if err != nil {
 		return train.Problem{}, err
@@ -80,14 +87,14 @@ func problem(arch string, batch int) (train.Problem, error) {
 	if p.Net, err = model.New(model.Config{Spec: spec, Input: input, Classes: classes}); err != nil {
 		return p, err
 	}
-	draws, table, labels := rng.New(0, "bench").Rand(), dataset.NewTable(input, batch), make([]int32, batch)
+	draws, table, labels := rng.New(0, "bench").Rand(), dataset.NewTable(input, rows), make([]int32, rows)
 	for i := range table.Pixels {
 		table.Pixels[i] = uint8(draws.Uint32())
 	}
 	for i := range labels {
 		labels[i] = draws.Int32N(int32(classes))
 	}
-	columns := lowered.Feeds{loss.FeedLabel: {Ints: labels}, loss.FeedWeight: {Floats: slices.Repeat([]float32{1}, batch)}}
+	columns := lowered.Feeds{loss.FeedLabel: {Ints: labels}, loss.FeedWeight: {Floats: slices.Repeat([]float32{1}, rows)}}
 	p.Start, p.Train = p.Net.Init(0), train.Rows{Examples: loader.FromTable(table), Targets: train.Targets{Tasks: 1, Columns: columns}}
 	p.Loss, err = loss.New(loss.Spec{Name: loss.CrossEntropy}, classes, 1)
 	return p, err

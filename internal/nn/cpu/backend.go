@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"time"
 
+	"handoff/internal/nn/cpu/kernel"
 	"handoff/internal/nn/lowered"
 )
 
@@ -20,8 +21,8 @@ type Backend struct {
 	// Threads limits the number of threads, if positive. GOMAXPROCS, which follows a container's
 	// quota, always limits it too, and is read again for each run.
 	Threads int
-	// Portable selects the kernels that are written in Go, even where there is assembly.
-	Portable bool
+	// Kernels is one of kernel.Supported, or empty for those of the function Kernels.
+	Kernels kernel.Set
 	// Profile, if set, is called after each step of a run.
 	Profile func(Timing)
 }
@@ -41,6 +42,10 @@ func (Backend) Name() string { return "cpu" }
 
 // Open implements lowered.Backend. No choice is made by timing, so nothing is pinned.
 func (b Backend) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, error) {
+	set, err := b.kernels()
+	if err != nil {
+		return nil, err
+	}
 	states, err := lowered.States(plans...)
 	if err != nil {
 		return nil, err
@@ -74,7 +79,7 @@ func (b Backend) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, error) 
 	for _, compiled := range s.programs {
 		compiled.place(memory[:arena], s.state)
 	}
-	s.pool = newPool(b.Threads, func() *worker { return newWorker(b.Portable, scratch) })
+	s.pool = newPool(b.Threads, func() *worker { return newWorker(set, scratch) })
 	return s, nil
 }
 
@@ -86,6 +91,7 @@ type session struct {
 	state    map[string][]float32
 	tables   map[string][]byte
 	outputs  map[string][]float32 // of the latest run
+	prepared *program             // the frozen one whose first step need not run again
 	pool     *pool
 	release  func() error // nil once closed
 }
@@ -109,6 +115,7 @@ func (s *session) transfer(kind string, arrays map[string][]float32, name string
 }
 
 func (s *session) Write(name string, data []float32) error {
+	s.prepared = nil
 	return s.transfer("state", s.state, name, data, true)
 }
 
@@ -136,12 +143,15 @@ func (s *session) Run(p *lowered.Plan, feeds lowered.Feeds) error {
 	if err := p.CheckFeeds(feeds); err != nil {
 		return err
 	}
-	s.outputs = nil
+	prepared := s.prepared == compiled
+	s.outputs, s.prepared = nil, nil
 	compiled.feed(feeds, s.tables)
-	if err := compiled.run(s.pool, s.profile); err != nil {
+	if err := compiled.run(s.pool, prepared, s.profile); err != nil {
 		return fmt.Errorf("plan %q: %w", p.Name, err)
 	}
-	s.outputs = compiled.outputs
+	if s.outputs = compiled.outputs; compiled.frozen {
+		s.prepared = compiled
+	}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"handoff/internal/nn/conformance"
+	"handoff/internal/nn/cpu/kernel"
 	"handoff/internal/nn/graph"
 	"handoff/internal/nn/lowered"
 )
@@ -30,7 +31,7 @@ func TestPortableConformance(t *testing.T) {
 	if testing.Short() {
 		t.Skip("too slow under an emulator")
 	}
-	conform(t, Backend{Portable: true}, func(c conformance.Case) bool { return c.Large && strings.HasPrefix(c.Name, "pytorch/") })
+	conform(t, Backend{Kernels: kernel.Portable}, func(c conformance.Case) bool { return c.Large && strings.HasPrefix(c.Name, "pytorch/") })
 }
 
 // An expression on State must be computed before that is updated, however late it is read.
@@ -101,7 +102,7 @@ func TestPoolRunsEachTaskOnce(t *testing.T) {
 }
 
 func TestPeakIsMeasured(t *testing.T) {
-	if peak := (Backend{Threads: 1}).Peak(); !(peak > 0 && peak < 1e12) {
+	if peak := must(Backend{Threads: 1}.Peak()); !(peak > 0 && peak < 1e12) {
 		t.Errorf("one thread reaches %g FLOP/s", peak)
 	}
 }

@@ -28,6 +28,9 @@ func BenchmarkNetworks(b *testing.B) {
 				var best []Timing
 				at := 0
 				tr := p.open(b, Backend{Profile: func(t Timing) {
+					if t.Op == "prepare" && mode == "infer" { // only the first run has it
+						return
+					}
 					if at == len(best) {
 						best = append(best, t)
 					}

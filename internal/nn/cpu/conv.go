@@ -17,9 +17,12 @@ import (
 // of its own, which are added in order at the end.
 type conv struct {
 	geometry
+	shape             lowered.ConvShape
+	transposed        bool
 	source, partner   *expr
 	weights, gradient *buffer
 	out               *sink // nil if only the gradient is wanted
+	activation        *expr // what the method applies in the place of the sink, if anything
 
 	step    *step
 	traffic traffic
@@ -64,7 +67,7 @@ type method interface {
 type convOperands struct{ src, weights, dst, partner, gradient lowered.ID }
 
 func (l *lowering) convolution(shape lowered.ConvShape, transposed bool, ids convOperands) {
-	c := &conv{geometry: newGeometry(shape, transposed)}
+	c := &conv{geometry: newGeometry(flattened(shape), transposed), shape: shape, transposed: transposed}
 	cols := c.groups * c.dst
 	c.source = l.view(ids.src, c.groups*c.src)
 	reads := buffers(c.source)
@@ -86,7 +89,7 @@ func (l *lowering) convolution(shape lowered.ConvShape, transposed bool, ids con
 	l.scratch = max(l.scratch, int(memory))
 	c.panels = c.groups * ceilDiv(c.dst, kernel.Panel)
 
-	s := l.step(c.name(shape, transposed), describe(shape), reads...)
+	s := l.step(c.name(), describe(shape), reads...)
 	c.step, s.phases = s, []phase{{tasks: c.slabs * len(c.strips), run: c.run}}
 	if c.out != nil {
 		c.out.slabs = c.slabStarts()
@@ -112,10 +115,10 @@ func (c *conv) slabStarts() (starts []int) {
 	return append(starts, c.pixel(c.images, 0))
 }
 
-func (c *conv) name(shape lowered.ConvShape, transposed bool) string {
+func (c *conv) name() string {
 	name := "conv_direct"
 	switch {
-	case suitsWinograd(shape):
+	case suitsWinograd(c.shape):
 		name = "conv_winograd"
 	case c.depthwise:
 		name = "conv_depthwise"
@@ -127,7 +130,7 @@ func (c *conv) name(shape lowered.ConvShape, transposed bool) string {
 		return name + "_grad_weights"
 	case c.partner != nil:
 		return name + "_backward"
-	case transposed:
+	case c.transposed:
 		return name + "_grad_data"
 	}
 	return name
@@ -141,7 +144,7 @@ func describe(s lowered.ConvShape) string {
 // slabPixels, to be worth clearing and adding them; a strip costs another reading of the source.
 // Bands returns the bands for a strip width.
 func (c *conv) divide(maxWidth, slabPixels int, bands func(width int) banding) {
-	const enoughTasks, minWidth = 8, 64
+	const minWidth = 64
 	tasks := func() int {
 		c.banding = bands(min(c.width, c.dst))
 		limit := maxTasks
@@ -184,11 +187,11 @@ func evenSlabs(bands, limit int) int {
 
 func (c *conv) run(w *worker, task int) {
 	slab, j := task/len(c.strips), job{strip: c.strips[task%len(c.strips)]}
-	size := ceilDiv(j.width, kernel.Panel) * c.panelSize
 	if c.out != nil {
-		j.packed = c.packed.Floats[j.panel*c.panelSize:][:size]
+		j.packed = c.packedStrip(j.strip)
 	}
 	if c.partner != nil {
+		size := ceilDiv(j.width, kernel.Panel) * c.panelSize
 		j.partials = c.partials.Floats[(slab*c.panels+j.panel)*c.panelSize:][:size]
 		clear(j.partials)
 	}
@@ -205,6 +208,10 @@ func (c *conv) run(w *worker, task int) {
 			c.out.finish(w, slab, c.block(j.band, j.strip))
 		}
 	}
+}
+
+func (c *conv) packedStrip(s strip) []float32 {
+	return c.packed.Floats[s.panel*c.panelSize:][:ceilDiv(s.width, kernel.Panel)*c.panelSize]
 }
 
 // block returns a band and a strip as a part of the destination matrix.

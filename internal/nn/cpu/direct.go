@@ -71,25 +71,56 @@ func (d *direct) run(w *worker, j job) {
 	for win.image = j.image; win.image < j.image+j.images; win.image++ {
 		in := d.in.stage(w, win)
 		if d.partner != nil {
-			d.multiply(w, &j, in, d.paired.stage(w, window{win.image, j.row, j.rows, 0, d.x.out, j.dst, j.width}), true)
+			d.multiply(w, &j, in, d.paired.stage(w, window{win.image, j.row, j.rows, 0, d.x.out, j.dst, j.width}), d.x.out, true)
 		}
 		if d.out == nil {
 			continue
 		}
 		dst := d.destination(win.image, j.row, j.dst)
 		if j.width%kernel.Lanes == 0 {
-			d.multiply(w, &j, in, dst, false)
+			d.produce(w, &j, in, dst, d.x.out)
 			continue
 		}
 		spill := mat{Data: d.spill.of(w), Stride: spread(j.width)}
-		d.multiply(w, &j, in, spill, false)
+		d.multiply(w, &j, in, spill, d.x.out, false)
 		w.pass(kernel.Copy, j.rows*d.x.out, j.width, dst, spill)
+	}
+}
+
+// takeActivation relieves the sink, if all that it does is to scale, shift and activate the output, as
+// in inference. The products then do that themselves, wherever they write.
+func (c *conv) takeActivation() {
+	_, isDirect := c.method.(*direct)
+	if !isDirect || c.transposed || c.out == nil || len(c.out.observers) > 0 || c.dst%kernel.Lanes != 0 {
+		return
+	}
+	if e := c.out.value; e != nil && e.coefficients != nil && len(e.args) == 1 && e.args[0].whole() == c.out.dst {
+		c.activation, c.out.value, c.out.exprs = e, nil, nil
+	}
+}
+
+// produce writes a band of one image, activated, to dst, whose rows of pixels are pitch pixels apart.
+func (d *direct) produce(w *worker, j *job, in, dst mat, pitch int) {
+	d.multiply(w, j, in, dst, pitch, false)
+	e := d.activation
+	if e == nil || e.op == kernel.NormClamp { // which the product has applied
+		return
+	}
+	runs, pixels := j.rows, d.x.out
+	if pitch == pixels {
+		runs, pixels = 1, runs*pixels
+	}
+	m := kernel.Operands{2: e.coefficients.mat(e.cols).At(0, j.dst)}
+	for run := range runs {
+		m[0] = dst.At(run*pitch, 0)
+		m[1] = m[0]
+		w.Rows(e.op, pixels, j.width, &m, &e.scalars)
 	}
 }
 
 // multiply writes a band of one image to other or, to learn, adds the weight gradient that other
 // gives as its partner.
-func (d *direct) multiply(w *worker, j *job, in, other mat, learn bool) {
+func (d *direct) multiply(w *worker, j *job, in, other mat, pitch int, learn bool) {
 	_, inCols := d.x.reach(0, d.x.out)
 	weights := j.packed
 	if learn {
@@ -106,13 +137,13 @@ func (d *direct) multiply(w *worker, j *job, in, other mat, learn bool) {
 					Segment: inCols * in.Stride, Step: 1, Panel: kernel.Panel,
 				},
 				B: kernel.Operand{Data: weights, Segment: run * kernel.Panel, Step: kernel.Panel, Panel: d.panelSize},
-				C: kernel.Operand{Batch: d.y.outStep * d.x.out * other.Stride, Row: d.x.outStep * other.Stride, Panel: kernel.Panel},
+				C: kernel.Operand{Batch: d.y.outStep * pitch * other.Stride, Row: d.x.outStep * other.Stride, Panel: kernel.Panel},
 			}
 			weights = weights[p.Segments*p.B.Segment:]
 			if p.Batch == 0 || p.Rows == 0 {
 				continue
 			}
-			p.C.Data = other.At(down.first*d.x.out+across.first, 0).Data
+			p.C.Data = other.At(down.first*pitch+across.first, 0).Data
 			if p.Segments*p.Depth == 0 { // no tap reaches these pixels
 				for row := 0; row < p.Batch && !learn; row++ {
 					clearRows(mat{Data: p.C.Data[row*p.C.Batch:], Stride: p.C.Row}, p.Rows, j.width)
@@ -128,6 +159,8 @@ func (d *direct) multiply(w *worker, j *job, in, other mat, learn bool) {
 			}
 			if learn {
 				p = p.Adjoint()
+			} else if e := d.activation; e != nil && e.op == kernel.NormClamp {
+				p.Norm, p.Bounds = e.coefficients.mat(e.cols).At(0, j.dst), [2]float32(e.scalars[:])
 			}
 			w.Multiply(&p)
 		}

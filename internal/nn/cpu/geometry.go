@@ -67,10 +67,20 @@ func (a *axis) reach(from, count int) (first, n int) {
 	return from/a.outStep*a.inStep + a.start, (ceilDiv(count, a.outStep)-1)*a.inStep + a.extent
 }
 
-func newGeometry(s lowered.ConvShape, transposed bool) geometry {
-	if s.KH == 1 && s.KW == 1 && s.StrideH == 1 && s.StrideW == 1 && s.PadH == 0 && s.PadW == 0 {
-		s.N, s.H, s.W = 1, s.N*s.H*s.W, 1 // pixels are independent, so bands may cross images
+func pointwise(s lowered.ConvShape) bool {
+	return s.KH == 1 && s.KW == 1 && s.StrideH == 1 && s.StrideW == 1 && s.PadH == 0 && s.PadW == 0
+}
+
+// flattened returns a pointwise convolution as one on a single column of pixels, so that its bands
+// may cross images. It leaves any other as it is.
+func flattened(s lowered.ConvShape) lowered.ConvShape {
+	if pointwise(s) {
+		s.N, s.H, s.W = 1, s.N*s.H*s.W, 1
 	}
+	return s
+}
+
+func newGeometry(s lowered.ConvShape, transposed bool) geometry {
 	taps, channels, filters := s.KH*s.KW, s.C/s.Groups, s.Filters/s.Groups
 	g := geometry{
 		images: s.N, groups: s.Groups, src: channels, dst: filters,

@@ -38,13 +38,17 @@ func lower(source *lowered.Plan) (*program, error) {
 			}
 		}
 	}
-	l.step("prologue", "")
+	l.frozen = len(l.updates) == 0
+	l.step("prepare", "")
+	fed := l.step("prologue", "")
 	for id, v := range p.Values {
 		b, cols := l.add(v), 1
 		if len(v.Shape) > 0 {
 			cols = max(v.Shape[len(v.Shape)-1], 1)
 		}
-		b.shared = len(l.readers[id]) > 1
+		if b.shared = len(l.readers[id]) > 1; v.Storage == lowered.Feed || v.Storage == lowered.Table {
+			b.maker = fed
+		}
 		l.exprs = append(l.exprs, leaf(b, v.Len()/cols, cols))
 	}
 	for l.at = range p.Instrs {
@@ -57,7 +61,9 @@ func lower(source *lowered.Plan) (*program, error) {
 	}
 	for _, c := range l.convs {
 		c.survey()
+		c.takeActivation()
 	}
+	l.chainConvolutions()
 	l.schedulePacking()
 	l.overwriteSpentInputs()
 	l.assign()

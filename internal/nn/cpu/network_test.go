@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"handoff/internal/dataset"
+	"handoff/internal/nn/cpu/kernel"
 	"handoff/internal/nn/graph"
 	"handoff/internal/nn/loss"
 	"handoff/internal/nn/lowered"
@@ -103,12 +104,7 @@ func TestRunsIgnoreThreadsAndAllocateNothing(t *testing.T) {
 	for _, p := range smallProblems() {
 		t.Run(p.arch, func(t *testing.T) {
 			tr := p.open(t, Backend{})
-			want, got := p.open(t, Backend{Threads: 1}).outcome(t), tr.outcome(t)
-			for i := range want {
-				if math.Float32bits(got[i]) != math.Float32bits(want[i]) || math.IsNaN(float64(want[i])) {
-					t.Fatalf("number %d is %v on five threads and %v on one", i, got[i], want[i])
-				}
-			}
+			sameBits(t, tr.outcome(t), p.open(t, Backend{Threads: 1}).outcome(t))
 			// The count is the whole process's, so one clean run among a few settles it.
 			allocates := func() bool {
 				return testing.AllocsPerRun(1, func() {
@@ -122,5 +118,25 @@ func TestRunsIgnoreThreadsAndAllocateNothing(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAVX512GivesTheBitsOfAVX2(t *testing.T) {
+	if must(Kernels()) != kernel.AVX512 {
+		t.Skip("this process does not use AVX-512; tools/test-avx512.sh emulates a processor that has it")
+	}
+	for _, p := range smallProblems() {
+		t.Run(p.arch, func(t *testing.T) {
+			sameBits(t, p.open(t, Backend{Kernels: kernel.AVX512}).outcome(t), p.open(t, Backend{Kernels: kernel.AVX2}).outcome(t))
+		})
+	}
+}
+
+func sameBits(t *testing.T, got, want []float32) {
+	t.Helper()
+	for i := range want {
+		if math.Float32bits(got[i]) != math.Float32bits(want[i]) || math.IsNaN(float64(want[i])) {
+			t.Fatalf("number %d is %v, want %v", i, got[i], want[i])
+		}
 	}
 }

@@ -4,11 +4,13 @@ import (
 	"slices"
 
 	"handoff/internal/nn/cpu/kernel"
+	"handoff/internal/nn/lowered"
 )
 
 // schedulePacking has each convolution's weights packed during the convolution before it, and their
 // gradient unpacked during the one after, by threads that would otherwise wait for its last tasks.
-// Where a step on the way touches them, that work is a phase of the convolution's own step.
+// Where a step on the way touches them, that work is a phase of the convolution's own step. Weights that
+// cannot change are packed once, by the first step.
 func (l *lowering) schedulePacking() {
 	untouched := func(b *buffer, from, to int) bool {
 		return !slices.ContainsFunc(l.steps[from:to], func(s *step) bool { return slices.Contains(s.uses, b) })
@@ -18,12 +20,14 @@ func (l *lowering) schedulePacking() {
 	}
 	var packFirst []*conv
 	for i, c := range l.convs {
-		if c.out != nil {
-			if i > 0 && untouched(c.weights, l.convs[i-1].step.index, c.step.index) {
-				lend(l.convs[i-1].step, c.eachPanel(c.pack), c.weights, c.packed)
-			} else {
-				packFirst = append(packFirst, c)
-			}
+		switch prepare := l.steps[0]; {
+		case c.out == nil:
+		case l.packsOnce(c):
+			prepare.phases, prepare.uses = append(prepare.phases, c.eachPanel(c.pack)), append(prepare.uses, c.packed)
+		case i > 0 && untouched(c.weights, l.convs[i-1].step.index, c.step.index):
+			lend(l.convs[i-1].step, c.eachPanel(c.pack), c.weights, c.packed)
+		default:
+			packFirst = append(packFirst, c)
 		}
 		if c.partner != nil {
 			if i+1 < len(l.convs) && c.step.usesOnce(c.gradient) && untouched(c.gradient, c.step.index+1, l.convs[i+1].step.index+1) {
@@ -36,6 +40,11 @@ func (l *lowering) schedulePacking() {
 	for _, c := range packFirst {
 		c.step.phases = slices.Insert(c.step.phases, 0, c.eachPanel(c.pack))
 	}
+}
+
+func (l *lowering) packsOnce(c *conv) bool {
+	storage := l.values[c.weights.id].Storage
+	return l.frozen && (storage == lowered.State || storage == lowered.Const)
 }
 
 // eachPanel returns a phase over the panels of the weights.

@@ -6,26 +6,33 @@ import (
 	"handoff/internal/nn/cpu/kernel"
 )
 
-// The size of one task of burn.
-const burnRows, burnDepth, burnProducts = 6, 256, 4000
+// The size of one task of burn, which is that of the widest register tile.
+const (
+	burnRows, burnCols, burnDepth, burnProducts = 6, 4 * kernel.Panel, 64, 4000
+	burnFloats                                  = (burnDepth + burnRows) * burnCols
+)
 
 // burn returns tasks that run the matrix kernel on scratch that fits the first-level cache.
 func burn(tasks int) phase {
 	return phase{tasks: tasks, run: func(w *worker, _ int) {
 		w.Multiply(&kernel.Product{
-			Rows: burnRows, Cols: kernel.Panel, Depth: burnDepth, Segments: burnProducts, Batch: 1,
+			Rows: burnRows, Cols: burnCols, Depth: burnDepth, Segments: burnProducts, Batch: 1,
 			A: kernel.Operand{Data: w.scratch, Row: burnDepth, Step: 1},
-			B: kernel.Operand{Data: w.scratch, Step: kernel.Panel},
-			C: kernel.Operand{Data: w.scratch[burnDepth*kernel.Panel:], Row: kernel.Panel},
+			B: kernel.Operand{Data: w.scratch, Step: kernel.Panel, Panel: burnDepth * kernel.Panel},
+			C: kernel.Operand{Data: w.scratch[burnDepth*burnCols:], Row: burnCols, Panel: kernel.Panel},
 		})
 	}}
 }
 
 // Peak measures the most floating-point operations a second that the backend's threads reach. It takes
 // about a third of a second.
-func (b Backend) Peak() float64 {
+func (b Backend) Peak() (float64, error) {
 	const duration = 300 * time.Millisecond
-	threads := newPool(b.Threads, func() *worker { return newWorker(b.Portable, (burnDepth+burnRows)*kernel.Panel) })
+	set, err := b.kernels()
+	if err != nil {
+		return 0, err
+	}
+	threads := newPool(b.Threads, func() *worker { return newWorker(set, burnFloats) })
 	defer threads.close()
 	work, best := burn(threads.resize()), duration*1000
 	for begun := time.Now(); time.Since(begun) < duration; {
@@ -33,5 +40,5 @@ func (b Backend) Peak() float64 {
 		threads.run(work)
 		best = min(best, time.Since(start))
 	}
-	return float64(work.tasks) * 2 * burnRows * kernel.Panel * burnDepth * burnProducts / best.Seconds()
+	return float64(work.tasks) * 2 * burnRows * burnCols * burnDepth * burnProducts / best.Seconds(), nil
 }

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 type buffer struct {
 	lowered.Data
 	id     lowered.ID // shared by a buffer that takes another's place
-	maker  *step      // the last step so far that writes it, or the program's first step
+	maker  *step      // the last step so far that writes it, or else one of the program's first two
 	shared bool       // it has several readers, so none may overwrite it
 }
 
@@ -35,8 +36,12 @@ func (s *step) usesOnce(b *buffer) bool {
 	return !slices.Contains(s.uses[slices.Index(s.uses, b)+1:], b)
 }
 
-// program is a lowered plan.
+// program is a lowered plan. Its first step works on State and constants alone.
 type program struct {
+	// A frozen program changes no State, as in inference. So what its first step makes, such as packed
+	// weights, stays in the arena for as long as nothing else runs and no State is written.
+	frozen bool
+
 	values  []lowered.Value
 	buffers []*buffer // by ID
 	steps   []*step
@@ -48,6 +53,15 @@ type program struct {
 	outputs map[string][]float32
 }
 
+// lasting returns the buffers that must outlive a run.
+func (p *program) lasting() []*buffer {
+	all := slices.Collect(maps.Values(p.results))
+	if p.frozen {
+		all = append(all, p.steps[0].uses...)
+	}
+	return all
+}
+
 // overwriteSpentInputs lets each elementwise step write over an input that nothing reads later.
 // That input is in the cache already, whereas a new buffer would be read only to be overwritten.
 func (p *program) overwriteSpentInputs() {
@@ -57,7 +71,7 @@ func (p *program) overwriteSpentInputs() {
 			lastUse[b] = s.index
 		}
 	}
-	for _, b := range p.results {
+	for _, b := range p.lasting() {
 		lastUse[b] = len(p.steps)
 	}
 	for _, s := range p.steps {
@@ -83,8 +97,8 @@ func (p *program) assign() {
 		}
 		live.Instrs = append(live.Instrs, instr)
 	}
-	for name, b := range p.results {
-		live.Outputs[name] = b.id
+	for _, b := range p.lasting() {
+		live.Outputs[fmt.Sprint(b.id)] = b.id
 	}
 	// Buffers are often a power of two long. The skew keeps those that a kernel walks side by side
 	// out of each other's cache sets.
@@ -124,10 +138,15 @@ func (p *program) feed(feeds lowered.Feeds, tables map[string][]byte) {
 	}
 }
 
-func (p *program) run(threads *pool, profile func(Timing)) error {
+// run leaves out the first step if its results are still in the arena.
+func (p *program) run(threads *pool, prepared bool, profile func(Timing)) error {
+	steps := p.steps
+	if prepared {
+		steps = steps[1:]
+	}
 	threads.resize()
 	defer kernel.FlushDenormals().Restore()
-	for _, s := range p.steps {
+	for _, s := range steps {
 		start := time.Now()
 		if s.first != nil {
 			if err := s.first(); err != nil {

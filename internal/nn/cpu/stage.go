@@ -44,26 +44,33 @@ type stager struct {
 // stage returns the window with one row for each pixel.
 func (s *stager) stage(w *worker, win window) mat {
 	first := (win.image*s.height + win.top) * s.width
-	fullRows := win.left == 0 && win.cols == s.width
-	inside := fullRows && win.top >= 0 && win.top+win.rows <= s.height
+	inside := win.left == 0 && win.cols == s.width && win.top >= 0 && win.top+win.rows <= s.height
 	if inside && s.whole() != nil && s.cols == s.stride && s.cols == win.channels {
 		return s.at(first, 0)
 	}
 	out := mat{Data: s.scratch.of(w), Stride: s.stride}
+	s.pad(out, win, func(at, pixel, pixels int) {
+		s.load(w, out.At(at, 0), block{first + pixel, pixels, win.channel, win.channels})
+	})
+	return out
+}
+
+// pad clears the pixels of a window that lie outside the image. It calls inside for each run of the
+// others, with its place in out and in the image's rows from the window's top on.
+func (s *stager) pad(out mat, win window, inside func(at, pixel, pixels int)) {
 	top, bottom := clip(win.top, win.rows, s.height)
 	left, right := clip(win.left, win.cols, s.width)
-	cleared := 0 // pixels so far that are staged or cleared
+	cleared := 0 // pixels so far that are inside or cleared
 	for y, run := top, 1; y < bottom && left < right; y += run {
-		if fullRows {
+		if win.left == 0 && win.cols == s.width {
 			run = bottom - top
 		}
 		at, pixels := y*win.cols+left, run*(right-left)
 		clear(out.Data[cleared*s.stride : at*s.stride])
-		s.load(w, out.At(at, 0), block{first + y*s.width + win.left + left, pixels, win.channel, win.channels})
+		inside(at, y*s.width+win.left+left, pixels)
 		cleared = at + pixels
 	}
 	clear(out.Data[cleared*s.stride : win.rows*win.cols*s.stride])
-	return out
 }
 
 // clip returns the part of [start, start+n) that lies in [0, size), counted from start.

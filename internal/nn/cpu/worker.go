@@ -14,9 +14,9 @@ type worker struct {
 	identity mat       // coefficients that leave a piece as it is: ones, then zeros
 }
 
-func newWorker(portable bool, scratch int) *worker {
+func newWorker(set kernel.Set, scratch int) *worker {
 	w := &worker{
-		Unit:     kernel.NewUnit(portable),
+		Unit:     kernel.NewUnit(set),
 		pieces:   kernel.Aligned(maxNodes * pieceFloats),
 		scratch:  kernel.Aligned(scratch),
 		identity: mat{Data: kernel.Aligned(2 * pieceCols), Stride: pieceCols},
@@ -65,8 +65,9 @@ func evenSize(total, limit, unit int) int {
 }
 
 const (
-	maxTasks   = 64      // in a phase that keeps partial sums
-	taskFloats = 1 << 14 // the least elementwise work that is worth a task
+	enoughTasks = 8       // to share a phase evenly among a few threads
+	maxTasks    = 64      // in a phase that keeps partial sums
+	taskFloats  = 1 << 14 // the least elementwise work that is worth a task
 )
 
 // tasksFor returns the number of tasks for elementwise work on items of the given size.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"handoff/internal/nn/graph"
@@ -53,4 +54,34 @@ func checkLoss(session lowered.Session) error {
 		return fmt.Errorf("the loss became NaN or infinite at step %d, so there is no speed to report; run `handoff selftest` on this device", step)
 	}
 	return nil
+}
+
+// TimeInference is Time for the code that Predict uses. A round is one pass over the problem's training
+// examples, which must fill steps batches.
+func TimeInference(ctx context.Context, backend lowered.Backend, p Problem, rounds, steps int, after func(round int)) (times []time.Duration, err error) {
+	predictor, err := newPredictor(p.Net, p.Recipe.BatchSize, p.Train.Examples.Len())
+	if err != nil {
+		return nil, err
+	}
+	session, err := backend.Open(predictor.plans.all(), nil)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, session.Close()) }()
+	if err := p.Net.Write(session, p.Start); err != nil {
+		return nil, err
+	}
+	for round := range rounds {
+		start := time.Now()
+		logits, err := predictor.logits(ctx, session, p.Train.Examples, func(int) {})
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, time.Since(start)/time.Duration(steps))
+		if slices.ContainsFunc(logits, func(v float32) bool { return !finite(v) }) {
+			return nil, errors.New("a logit is NaN or infinite, so there is no speed to report; run `handoff selftest` on this device")
+		}
+		after(round)
+	}
+	return times, nil
 }

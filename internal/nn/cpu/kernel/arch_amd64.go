@@ -5,10 +5,13 @@ import "golang.org/x/sys/cpu"
 // flushBits are MXCSR's flush-to-zero and denormals-are-zero.
 const flushBits = 1<<15 | 1<<6
 
-// Assembly names the instruction set that the kernels use on this processor, or is empty.
-func Assembly() string {
-	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
-		return "avx2"
+// Supported lists the sets that this processor can run, fastest first.
+func Supported() []Set {
+	switch x := &cpu.X86; {
+	case !x.HasAVX2 || !x.HasFMA:
+		return []Set{Portable}
+	case x.HasAVX512F && x.HasAVX512DQ:
+		return []Set{AVX512, AVX2, Portable}
 	}
-	return ""
+	return []Set{AVX2, Portable}
 }

@@ -3,5 +3,7 @@ package kernel
 // flushBits is FPCR's flush-to-zero.
 const flushBits = 1 << 24
 
-// Assembly names the instruction set that the kernels use on this processor, or is empty.
-func Assembly() string { return "neon" }
+var wide routines
+
+// Supported lists the sets that this processor can run, fastest first.
+func Supported() []Set { return []Set{NEON, Portable} }

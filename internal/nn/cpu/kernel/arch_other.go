@@ -4,15 +4,10 @@ package kernel
 
 const flushBits = 0
 
-var (
-	productRoutines   []func(*productArgs)
-	rowRoutines       []func(*rowArgs)
-	transposeRoutines []func(*transposeArgs)
-	winogradRoutines  []func(*winogradArgs)
-)
+var narrow, wide routines
 
-// Assembly names the instruction set that the kernels use on this processor, or is empty.
-func Assembly() string { return "" }
+// Supported lists the sets that this processor can run, fastest first.
+func Supported() []Set { return []Set{Portable} }
 
 // Pause tells the processor that the thread is spinning.
 func Pause() {}

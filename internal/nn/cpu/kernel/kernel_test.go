@@ -7,6 +7,8 @@ import (
 	"testing"
 )
 
+func fastest() Set { return Supported()[0] }
+
 func noise(r *rand.Rand, n int) []float32 {
 	x := make([]float32, n)
 	for i := range x {
@@ -19,15 +21,15 @@ func noise(r *rand.Rand, n int) []float32 {
 // whole: so it also shows a write outside the block.
 func twins(t *testing.T, tolerance float64, buffers [][]float32, run func(u *Unit, buffers [][]float32)) {
 	t.Helper()
-	if Assembly() == "" {
+	if fastest() == Portable {
 		t.Skip("this processor has no assembly kernels")
 	}
 	var copies [][]float32
 	for _, b := range buffers {
 		copies = append(copies, slices.Clone(b))
 	}
-	run(NewUnit(false), buffers)
-	run(NewUnit(true), copies)
+	run(NewUnit(fastest()), buffers)
+	run(NewUnit(Portable), copies)
 	for i, b := range buffers {
 		for j := range b {
 			got, want := float64(b[j]), float64(copies[i][j])
@@ -75,7 +77,7 @@ func TestSigmoidIsAccurate(t *testing.T) {
 		z[i] = 160*float32(i)/n - 80
 	}
 	identity := append(slices.Repeat([]float32{1}, n), make([]float32, n)...)
-	NewUnit(false).Rows(NormSigmoid, 1, n, &Operands{{got, n}, {z, n}, {identity, n}}, nil)
+	NewUnit(fastest()).Rows(NormSigmoid, 1, n, &Operands{{got, n}, {z, n}, {identity, n}}, nil)
 	for i, v := range z {
 		// The rounding of 1 / ln 2 adds a relative error that grows with the argument.
 		want, allowed := 1/(1+math.Exp(-float64(v))), 3e-7+1.5e-8*math.Abs(float64(v))
@@ -89,13 +91,16 @@ func TestMultiply(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for range 400 {
 		p := Product{
-			Rows: 1 + r.IntN(20), Cols: Lanes * (1 + r.IntN(5)), Segments: 1 + r.IntN(3), Depth: 1 + r.IntN(11), Batch: 1 + r.IntN(2),
+			Rows: 1 + r.IntN(20), Cols: Lanes * (1 + r.IntN(12)), Segments: 1 + r.IntN(3), Depth: 1 + r.IntN(11), Batch: 1 + r.IntN(2),
 			Lanewise: r.IntN(2) == 0, Accumulate: r.IntN(2) == 0,
 			A: Operand{Row: r.IntN(20), Step: r.IntN(20), Segment: r.IntN(50), Batch: r.IntN(50), Panel: r.IntN(50)},
 			B: Operand{Step: r.IntN(20), Segment: r.IntN(50), Batch: r.IntN(50), Panel: r.IntN(50)},
-			C: Operand{Row: 43, Batch: 900, Panel: Panel},
+			C: Operand{Row: 99, Batch: 2000, Panel: Panel},
 		}
-		twins(t, 1e-5, [][]float32{noise(r, 900), noise(r, 500), noise(r, 1800)}, func(u *Unit, buffers [][]float32) {
+		if !p.Accumulate && r.IntN(2) == 0 {
+			p.Norm, p.Bounds = Mat{noise(r, 200), 100}, [2]float32{-1, 2}
+		}
+		twins(t, 1e-5, [][]float32{noise(r, 1100), noise(r, 700), noise(r, 4000)}, func(u *Unit, buffers [][]float32) {
 			p.A.Data, p.B.Data, p.C.Data = buffers[0], buffers[1], buffers[2]
 			u.Expect(Mat{buffers[2], 43}, 20, 40)
 			u.Multiply(&p)
@@ -110,7 +115,7 @@ func TestMultiplyChecksBounds(t *testing.T) {
 		}
 	}()
 	data := make([]float32, 64)
-	NewUnit(false).Multiply(&Product{
+	NewUnit(fastest()).Multiply(&Product{
 		Rows: 2, Cols: Panel, Segments: 1, Depth: 1, Batch: 1,
 		A: Operand{Data: data}, B: Operand{Data: data}, C: Operand{Data: data[:31:31], Row: Panel},
 	})
@@ -142,7 +147,7 @@ func TestFlushDenormals(t *testing.T) {
 	}
 	halve := func() uint32 {
 		x := []float32{0x1p-126}
-		NewUnit(false).Rows(Scale, 1, 1, &Operands{{x, 1}, {x, 1}}, &Scalars{0.5})
+		NewUnit(fastest()).Rows(Scale, 1, 1, &Operands{{x, 1}, {x, 1}}, &Scalars{0.5})
 		return math.Float32bits(x[0])
 	}
 	mode := FlushDenormals()

@@ -1,7 +1,9 @@
 package kernel
 
-// tileRows is the height of the tallest register tile.
-const tileRows = 6
+const (
+	tileRows   = 6 // in the tallest register tile
+	tilePanels = 4 // in the widest one of AVX-512
+)
 
 // Operand is one matrix of a Product, with its strides in floats, none of which is negative.
 type Operand struct {
@@ -25,16 +27,26 @@ type Product struct {
 	Segments, Depth, Batch int
 	Lanewise               bool
 	Accumulate             bool // add to C
+
+	// If Norm has data, the sums go through NormClamp while they are in registers, with Norm as its
+	// p and Bounds as its s. The product must not accumulate.
+	Norm   Mat
+	Bounds [2]float32
 }
 
 // productArgs describes a column of register tiles. Strides are in bytes, and a gap leads from the
-// end of one segment or tile to the start of the next.
+// end of one segment, tile or product to the start of the next.
 type productArgs struct {
-	a, b, c                            *float32
-	aRow, aStep, bStep, cRow, cBlock   int
-	aSegmentGap, bSegmentGap           int
-	aBlockGap                          int
-	blocks, segments, depth, overwrite int
+	a, b, c                          *float32
+	aRow, aStep, bStep, cRow, cBlock int
+	aSegmentGap, bSegmentGap         int
+	aBlockGap, aBatchGap, cBatchGap  int
+	bBatch, bOffset, bPanel, cPanel  int
+	blocks, segments, depth, batch   int
+	overwrite, plain                 int // 0 or 1
+
+	scale, shift *float32 // unless plain
+	bounds       [2]float32
 
 	granted, wished int // offsets in wishes
 	wishes          [maxWishes]uintptr
@@ -42,51 +54,89 @@ type productArgs struct {
 
 // Multiply computes p, none of whose dimensions is zero.
 func (u *Unit) Multiply(p *Product) {
-	if !u.assembly {
+	if u.assembly == nil {
 		p.portable()
 		return
 	}
 	a, b, c := &p.A, &p.B, &p.C
 	args := &u.product
-	args.aRow, args.aStep = a.Row*floatBytes, a.Step*floatBytes
-	args.bStep, args.cRow = b.Step*floatBytes, c.Row*floatBytes
-	args.aSegmentGap = (a.Segment - p.Depth*a.Step) * floatBytes
-	args.bSegmentGap = (b.Segment - p.Depth*b.Step) * floatBytes
-	args.segments, args.depth, args.overwrite = p.Segments, p.Depth, 1
-	if p.Accumulate {
-		args.overwrite = 0
-	}
+	args.describe(p)
 	// Tiles of nearly equal height keep more sums in flight than a short last one would.
 	tiles := (p.Rows + tileRows - 1) / tileRows
 	height, taller := p.Rows/tiles, p.Rows%tiles
+	aLast := (p.Batch-1)*a.Batch + (p.Rows-1)*a.Row + (p.Segments-1)*a.Segment + (p.Depth-1)*a.Step
+	bLast := (p.Batch-1)*b.Batch + (p.Segments-1)*b.Segment + (p.Depth-1)*b.Step
+	cLast := (p.Batch-1)*c.Batch + (p.Rows-1)*c.Row
 
-	for panel := 0; panel*Panel < p.Cols; panel++ {
-		width := min(Panel, p.Cols-panel*Panel)
-		routines, aPanel, aWidth := productRoutines[(width/Lanes-1)*tileRows:], 0, 1
+	for col := 0; col < p.Cols; {
+		routines, width := u.tiles(p.Cols-col, p.Lanewise)
+		panel, more, lane := col/Panel, (width-1)/Panel, (width-1)%Panel // the last column is in panel+more
+		left, out := a.Data, c.Data[panel*c.Panel:]
 		if p.Lanewise {
-			routines, aPanel, aWidth = routines[2*tileRows:], a.Panel, width
+			left = left[panel*a.Panel:]
+			args.a = span(left, aLast+lane)
+		} else {
+			args.a = span(left, aLast)
 		}
-		for n := range p.Batch {
-			left, out := a.Data[panel*aPanel+n*a.Batch:], c.Data[panel*c.Panel+n*c.Batch:]
-			args.a = span(left, (p.Rows-1)*a.Row+(p.Segments-1)*a.Segment+(p.Depth-1)*a.Step+aWidth-1)
-			args.b = span(b.Data[panel*b.Panel+n*b.Batch:], (p.Segments-1)*b.Segment+(p.Depth-1)*b.Step+width-1)
-			args.c = span(out, (p.Rows-1)*c.Row+width-1)
-			if taller > 0 {
-				args.setTiles(p, taller, height+1)
-				routines[height](args)
-				done := taller * (height + 1)
-				args.a, args.c = &left[done*a.Row], &out[done*c.Row]
-			}
-			args.setTiles(p, tiles-taller, height)
-			routines[height-1](args)
+		args.b = span(b.Data[panel*b.Panel:], bLast+more*b.Panel+lane)
+		args.c = span(out, cLast+more*c.Panel+lane)
+		if p.Norm.Data != nil {
+			args.scale, args.shift = span(p.Norm.At(0, col).Data, width-1), span(p.Norm.At(1, col).Data, width-1)
 		}
+		if taller > 0 {
+			args.setTiles(p, taller, height+1)
+			routines[height](args)
+			done := taller * (height + 1)
+			args.a, args.c = &left[done*a.Row], &out[done*c.Row]
+		}
+		args.setTiles(p, tiles-taller, height)
+		routines[height-1](args)
+		col += width
+	}
+}
+
+// tiles returns the routines, by height, for the first of the columns that are left, and how many they take.
+func (u *Unit) tiles(left int, lanewise bool) (byHeight []func(*productArgs), width int) {
+	set, lanes, vectors := &narrow, Lanes, min(left, Panel)/Lanes
+	if panels := left / Panel; u.assembly == &wide && panels > 0 {
+		set, lanes, vectors = &wide, Panel, min(panels, tilePanels)
+		if lanewise {
+			vectors = 1
+		} else if panels == tilePanels+1 { // a lone panel has too few sums to keep the units busy
+			vectors--
+		}
+	}
+	slot := 2 * (vectors - 1)
+	if lanewise {
+		slot++
+	}
+	return set.product[slot*tileRows:], vectors * lanes
+}
+
+// describe sets what all the tiles of a product share.
+func (args *productArgs) describe(p *Product) {
+	a, b, c := &p.A, &p.B, &p.C
+	args.aRow, args.aStep = a.Row*floatBytes, a.Step*floatBytes
+	args.bStep, args.bBatch, args.bPanel = b.Step*floatBytes, b.Batch*floatBytes, b.Panel*floatBytes
+	args.cRow, args.cPanel = c.Row*floatBytes, c.Panel*floatBytes
+	args.aSegmentGap = (a.Segment - p.Depth*a.Step) * floatBytes
+	args.bSegmentGap = (b.Segment - p.Depth*b.Step) * floatBytes
+	args.segments, args.depth, args.bounds = p.Segments, p.Depth, p.Bounds
+	args.overwrite, args.plain = 1, 1
+	if p.Accumulate {
+		args.overwrite = 0
+	}
+	if p.Norm.Data != nil {
+		args.plain = 0
 	}
 }
 
 func (args *productArgs) setTiles(p *Product, count, height int) {
-	args.blocks = count
+	args.blocks, args.batch, args.bOffset = count, p.Batch, 0
 	args.aBlockGap = (height*p.A.Row - p.Segments*p.A.Segment) * floatBytes
 	args.cBlock = height * args.cRow
+	args.aBatchGap = (p.A.Batch - count*height*p.A.Row) * floatBytes
+	args.cBatchGap = p.C.Batch*floatBytes - count*args.cBlock
 }
 
 func (p *Product) portable() {
@@ -106,6 +156,8 @@ func (p *Product) portable() {
 				for l, sum := range sums {
 					if p.Accumulate {
 						sum += c[l]
+					} else if norm := p.Norm; norm.Data != nil {
+						sum = min(max(sum*norm.Data[j+l]+norm.Data[norm.Stride+j+l], p.Bounds[0]), p.Bounds[1])
 					}
 					c[l] = sum
 				}

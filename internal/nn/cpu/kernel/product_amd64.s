@@ -13,93 +13,120 @@ TEXT ·dense1x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y1
+	VBROADCASTSS productArgs_bounds+4(R15), Y2
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y3
+	VMOVUPS      (R10), Y4
+	VFMADD213PS  Y4, Y3, Y0
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -114,107 +141,137 @@ TEXT ·dense2x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS (AX)(BX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS (AX)(BX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS (AX)(BX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS (AX)(BX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS (AX)(BX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y2
+	VBROADCASTSS productArgs_bounds+4(R15), Y3
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VFMADD213PS  Y5, Y4, Y1
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -229,33 +286,36 @@ TEXT ·dense3x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -263,8 +323,8 @@ granted7:
 	VFMADD231PS  Y3, Y4, Y1
 	VBROADCASTSS (AX)(BX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -272,8 +332,8 @@ granted7:
 	VFMADD231PS  Y3, Y4, Y1
 	VBROADCASTSS (AX)(BX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -281,8 +341,8 @@ granted7:
 	VFMADD231PS  Y3, Y4, Y1
 	VBROADCASTSS (AX)(BX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -290,17 +350,17 @@ granted7:
 	VFMADD231PS  Y3, Y4, Y1
 	VBROADCASTSS (AX)(BX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -308,25 +368,45 @@ loop8:
 	VFMADD231PS  Y3, Y4, Y1
 	VBROADCASTSS (AX)(BX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y3
+	VBROADCASTSS productArgs_bounds+4(R15), Y4
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y5
+	VMOVUPS      (R10), Y6
+	VFMADD213PS  Y6, Y5, Y0
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y4, Y0
+	VFMADD213PS  Y6, Y5, Y1
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y4, Y1
+	VFMADD213PS  Y6, Y5, Y2
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y3
 	VADDPS  Y3, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y3
@@ -334,16 +414,26 @@ done4:
 	VMOVUPS (SI)(R9*2), Y3
 	VADDPS  Y3, Y2, Y2
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -358,37 +448,40 @@ TEXT ·dense4x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ AX, DI
 	LEAQ (DI)(BX*2), R14
 	LEAQ (R14)(BX*1), DI
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -398,9 +491,9 @@ granted7:
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -410,9 +503,9 @@ granted7:
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -422,9 +515,9 @@ granted7:
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -434,18 +527,18 @@ granted7:
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -455,26 +548,49 @@ loop8:
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y4
+	VBROADCASTSS productArgs_bounds+4(R15), Y5
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y6
+	VMOVUPS      (R10), Y7
+	VFMADD213PS  Y7, Y6, Y0
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VFMADD213PS  Y7, Y6, Y1
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VFMADD213PS  Y7, Y6, Y2
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VFMADD213PS  Y7, Y6, Y3
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y4
@@ -485,7 +601,7 @@ done4:
 	VMOVUPS (R14)(R9*1), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
@@ -494,9 +610,19 @@ skip10:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -511,38 +637,41 @@ TEXT ·dense5x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ AX, DI
 	LEAQ (DI)(BX*2), R14
 	LEAQ (R14)(BX*1), DI
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y5
 	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -554,9 +683,9 @@ granted7:
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS (DI)(BX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y5
 	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -568,9 +697,9 @@ granted7:
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS (DI)(BX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y5
 	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -582,9 +711,9 @@ granted7:
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS (DI)(BX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y5
 	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -596,18 +725,18 @@ granted7:
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS (DI)(BX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y5
 	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -619,26 +748,52 @@ loop8:
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS (DI)(BX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y5
+	VBROADCASTSS productArgs_bounds+4(R15), Y6
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y7
+	VMOVUPS      (R10), Y8
+	VFMADD213PS  Y8, Y7, Y0
+	VMAXPS       Y0, Y5, Y0
+	VMINPS       Y0, Y6, Y0
+	VFMADD213PS  Y8, Y7, Y1
+	VMAXPS       Y1, Y5, Y1
+	VMINPS       Y1, Y6, Y1
+	VFMADD213PS  Y8, Y7, Y2
+	VMAXPS       Y2, Y5, Y2
+	VMINPS       Y2, Y6, Y2
+	VFMADD213PS  Y8, Y7, Y3
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VFMADD213PS  Y8, Y7, Y4
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y5
 	VADDPS  Y5, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y5
@@ -651,7 +806,7 @@ done4:
 	VMOVUPS (SI)(R9*4), Y5
 	VADDPS  Y5, Y4, Y4
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
@@ -661,9 +816,19 @@ skip10:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -678,11 +843,13 @@ TEXT ·dense6x8(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -690,27 +857,28 @@ loop1:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ AX, DI
 	LEAQ (DI)(BX*2), R14
 	LEAQ (R14)(BX*1), DI
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y6
 	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -724,9 +892,9 @@ granted7:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS (DI)(BX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y6
 	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -740,9 +908,9 @@ granted7:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS (DI)(BX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y6
 	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -756,9 +924,9 @@ granted7:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS (DI)(BX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y6
 	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -772,18 +940,18 @@ granted7:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS (DI)(BX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y6
 	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -797,26 +965,55 @@ loop8:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS (DI)(BX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y6
+	VBROADCASTSS productArgs_bounds+4(R15), Y7
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VMAXPS       Y0, Y6, Y0
+	VMINPS       Y0, Y7, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VMAXPS       Y1, Y6, Y1
+	VMINPS       Y1, Y7, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VMAXPS       Y2, Y6, Y2
+	VMINPS       Y2, Y7, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VMAXPS       Y3, Y6, Y3
+	VMINPS       Y3, Y7, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMINPS       Y4, Y7, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y7, Y5
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS (SI)(R9*1), Y6
@@ -832,7 +1029,7 @@ done4:
 	VMOVUPS (R14)(R9*1), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(R9*1)
 	VMOVUPS Y2, (SI)(R9*2)
@@ -844,9 +1041,1011 @@ skip10:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
+	MOVQ R11, productArgs_granted+0(R15)
+	VZEROUPPER
+	RET
+
+// func lanewise1x8(args *struct{})
+// Requires: AVX, FMA3, MMX+
+TEXT ·lanewise1x8(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), R15
+	MOVQ productArgs_a+0(R15), AX
+	MOVQ productArgs_aRow+0(R15), BX
+	MOVQ productArgs_aStep+0(R15), CX
+	MOVQ productArgs_bStep+0(R15), DX
+	MOVQ productArgs_c+0(R15), SI
+	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
+	JLT  done3
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
+	MOVQ   productArgs_segments+0(R15), R10
+	CMPQ   R10, $+1
+	JLT    done5
+
+loop4:
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted8
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted8:
+	VMOVUPS     (R8), Y1
+	VMOVUPS     (AX), Y2
+	VFMADD231PS Y1, Y2, Y0
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y1
+	VMOVUPS     (AX), Y2
+	VFMADD231PS Y1, Y2, Y0
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y1
+	VMOVUPS     (AX), Y2
+	VFMADD231PS Y1, Y2, Y0
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
+	JGE         loop6
+
+done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y1
+	VMOVUPS     (AX), Y2
+	VFMADD231PS Y1, Y2, Y0
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
+	ADDQ productArgs_aSegmentGap+0(R15), AX
+	ADDQ productArgs_bSegmentGap+0(R15), R8
+	ADDQ $-1, R10
+	CMPQ R10, $+1
+	JGE  loop4
+
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y1
+	VBROADCASTSS productArgs_bounds+4(R15), Y2
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y3
+	VMOVUPS      (R10), Y4
+	VFMADD213PS  Y4, Y3, Y0
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+
+skip11:
+	MOVQ    productArgs_cRow+0(R15), R9
+	MOVQ    productArgs_overwrite+0(R15), R10
+	CMPQ    R10, $+1
+	JGE     skip12
+	VMOVUPS (SI), Y1
+	VADDPS  Y1, Y0, Y0
+
+skip12:
+	VMOVUPS Y0, (SI)
+	ADDQ    productArgs_cBlock+0(R15), SI
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
+	JGE     loop2
+
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
+	MOVQ R11, productArgs_granted+0(R15)
+	VZEROUPPER
+	RET
+
+// func lanewise2x8(args *struct{})
+// Requires: AVX, FMA3, MMX+
+TEXT ·lanewise2x8(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), R15
+	MOVQ productArgs_a+0(R15), AX
+	MOVQ productArgs_aRow+0(R15), BX
+	MOVQ productArgs_aStep+0(R15), CX
+	MOVQ productArgs_bStep+0(R15), DX
+	MOVQ productArgs_c+0(R15), SI
+	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
+	JLT  done3
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
+	MOVQ   productArgs_segments+0(R15), R10
+	CMPQ   R10, $+1
+	JLT    done5
+
+loop4:
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted8
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted8:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (AX), Y3
+	VFMADD231PS Y2, Y3, Y0
+	VMOVUPS     (AX)(BX*1), Y3
+	VFMADD231PS Y2, Y3, Y1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (AX), Y3
+	VFMADD231PS Y2, Y3, Y0
+	VMOVUPS     (AX)(BX*1), Y3
+	VFMADD231PS Y2, Y3, Y1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (AX), Y3
+	VFMADD231PS Y2, Y3, Y0
+	VMOVUPS     (AX)(BX*1), Y3
+	VFMADD231PS Y2, Y3, Y1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
+	JGE         loop6
+
+done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (AX), Y3
+	VFMADD231PS Y2, Y3, Y0
+	VMOVUPS     (AX)(BX*1), Y3
+	VFMADD231PS Y2, Y3, Y1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
+	ADDQ productArgs_aSegmentGap+0(R15), AX
+	ADDQ productArgs_bSegmentGap+0(R15), R8
+	ADDQ $-1, R10
+	CMPQ R10, $+1
+	JGE  loop4
+
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y2
+	VBROADCASTSS productArgs_bounds+4(R15), Y3
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VFMADD213PS  Y5, Y4, Y1
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+
+skip11:
+	MOVQ    productArgs_cRow+0(R15), R9
+	MOVQ    productArgs_overwrite+0(R15), R10
+	CMPQ    R10, $+1
+	JGE     skip12
+	VMOVUPS (SI), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS (SI)(R9*1), Y2
+	VADDPS  Y2, Y1, Y1
+
+skip12:
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, (SI)(R9*1)
+	ADDQ    productArgs_cBlock+0(R15), SI
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
+	JGE     loop2
+
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
+	MOVQ R11, productArgs_granted+0(R15)
+	VZEROUPPER
+	RET
+
+// func lanewise3x8(args *struct{})
+// Requires: AVX, FMA3, MMX+
+TEXT ·lanewise3x8(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), R15
+	MOVQ productArgs_a+0(R15), AX
+	MOVQ productArgs_aRow+0(R15), BX
+	MOVQ productArgs_aStep+0(R15), CX
+	MOVQ productArgs_bStep+0(R15), DX
+	MOVQ productArgs_c+0(R15), SI
+	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
+	JLT  done3
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
+	MOVQ   productArgs_segments+0(R15), R10
+	CMPQ   R10, $+1
+	JLT    done5
+
+loop4:
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted8
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted8:
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (AX), Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMOVUPS     (AX)(BX*1), Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     (AX)(BX*2), Y4
+	VFMADD231PS Y3, Y4, Y2
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (AX), Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMOVUPS     (AX)(BX*1), Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     (AX)(BX*2), Y4
+	VFMADD231PS Y3, Y4, Y2
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (AX), Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMOVUPS     (AX)(BX*1), Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     (AX)(BX*2), Y4
+	VFMADD231PS Y3, Y4, Y2
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
+	JGE         loop6
+
+done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (AX), Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMOVUPS     (AX)(BX*1), Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     (AX)(BX*2), Y4
+	VFMADD231PS Y3, Y4, Y2
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
+	ADDQ productArgs_aSegmentGap+0(R15), AX
+	ADDQ productArgs_bSegmentGap+0(R15), R8
+	ADDQ $-1, R10
+	CMPQ R10, $+1
+	JGE  loop4
+
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y3
+	VBROADCASTSS productArgs_bounds+4(R15), Y4
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y5
+	VMOVUPS      (R10), Y6
+	VFMADD213PS  Y6, Y5, Y0
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y4, Y0
+	VFMADD213PS  Y6, Y5, Y1
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y4, Y1
+	VFMADD213PS  Y6, Y5, Y2
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+
+skip11:
+	MOVQ    productArgs_cRow+0(R15), R9
+	MOVQ    productArgs_overwrite+0(R15), R10
+	CMPQ    R10, $+1
+	JGE     skip12
+	VMOVUPS (SI), Y3
+	VADDPS  Y3, Y0, Y0
+	VMOVUPS (SI)(R9*1), Y3
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS (SI)(R9*2), Y3
+	VADDPS  Y3, Y2, Y2
+
+skip12:
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, (SI)(R9*1)
+	VMOVUPS Y2, (SI)(R9*2)
+	ADDQ    productArgs_cBlock+0(R15), SI
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
+	JGE     loop2
+
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
+	MOVQ R11, productArgs_granted+0(R15)
+	VZEROUPPER
+	RET
+
+// func lanewise4x8(args *struct{})
+// Requires: AVX, FMA3, MMX+
+TEXT ·lanewise4x8(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), R15
+	MOVQ productArgs_a+0(R15), AX
+	MOVQ productArgs_aRow+0(R15), BX
+	MOVQ productArgs_aStep+0(R15), CX
+	MOVQ productArgs_bStep+0(R15), DX
+	MOVQ productArgs_c+0(R15), SI
+	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
+	JLT  done3
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
+	MOVQ   productArgs_segments+0(R15), R10
+	CMPQ   R10, $+1
+	JLT    done5
+
+loop4:
+	MOVQ AX, DI
+	LEAQ (DI)(BX*2), R14
+	LEAQ (R14)(BX*1), DI
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted8
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted8:
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (AX), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     (AX)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     (AX)(BX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     (DI), Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (AX), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     (AX)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     (AX)(BX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     (DI), Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (AX), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     (AX)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     (AX)(BX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     (DI), Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
+	JGE         loop6
+
+done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (AX), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     (AX)(BX*1), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     (AX)(BX*2), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     (DI), Y5
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
+	ADDQ productArgs_aSegmentGap+0(R15), AX
+	ADDQ productArgs_bSegmentGap+0(R15), R8
+	ADDQ $-1, R10
+	CMPQ R10, $+1
+	JGE  loop4
+
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y4
+	VBROADCASTSS productArgs_bounds+4(R15), Y5
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y6
+	VMOVUPS      (R10), Y7
+	VFMADD213PS  Y7, Y6, Y0
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VFMADD213PS  Y7, Y6, Y1
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VFMADD213PS  Y7, Y6, Y2
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VFMADD213PS  Y7, Y6, Y3
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip11:
+	MOVQ    productArgs_cRow+0(R15), R9
+	MOVQ    productArgs_overwrite+0(R15), R10
+	CMPQ    R10, $+1
+	JGE     skip12
+	VMOVUPS (SI), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS (SI)(R9*1), Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS (SI)(R9*2), Y4
+	VADDPS  Y4, Y2, Y2
+	LEAQ    (SI)(R9*2), R14
+	VMOVUPS (R14)(R9*1), Y4
+	VADDPS  Y4, Y3, Y3
+
+skip12:
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, (SI)(R9*1)
+	VMOVUPS Y2, (SI)(R9*2)
+	LEAQ    (SI)(R9*2), R14
+	VMOVUPS Y3, (R14)(R9*1)
+	ADDQ    productArgs_cBlock+0(R15), SI
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
+	JGE     loop2
+
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
+	MOVQ R11, productArgs_granted+0(R15)
+	VZEROUPPER
+	RET
+
+// func lanewise5x8(args *struct{})
+// Requires: AVX, FMA3, MMX+
+TEXT ·lanewise5x8(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), R15
+	MOVQ productArgs_a+0(R15), AX
+	MOVQ productArgs_aRow+0(R15), BX
+	MOVQ productArgs_aStep+0(R15), CX
+	MOVQ productArgs_bStep+0(R15), DX
+	MOVQ productArgs_c+0(R15), SI
+	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
+	JLT  done3
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
+	MOVQ   productArgs_segments+0(R15), R10
+	CMPQ   R10, $+1
+	JLT    done5
+
+loop4:
+	MOVQ AX, DI
+	LEAQ (DI)(BX*2), R14
+	LEAQ (R14)(BX*1), DI
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted8
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted8:
+	VMOVUPS     (R8), Y5
+	VMOVUPS     (AX), Y6
+	VFMADD231PS Y5, Y6, Y0
+	VMOVUPS     (AX)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y1
+	VMOVUPS     (AX)(BX*2), Y6
+	VFMADD231PS Y5, Y6, Y2
+	VMOVUPS     (DI), Y6
+	VFMADD231PS Y5, Y6, Y3
+	VMOVUPS     (DI)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y4
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y5
+	VMOVUPS     (AX), Y6
+	VFMADD231PS Y5, Y6, Y0
+	VMOVUPS     (AX)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y1
+	VMOVUPS     (AX)(BX*2), Y6
+	VFMADD231PS Y5, Y6, Y2
+	VMOVUPS     (DI), Y6
+	VFMADD231PS Y5, Y6, Y3
+	VMOVUPS     (DI)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y4
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y5
+	VMOVUPS     (AX), Y6
+	VFMADD231PS Y5, Y6, Y0
+	VMOVUPS     (AX)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y1
+	VMOVUPS     (AX)(BX*2), Y6
+	VFMADD231PS Y5, Y6, Y2
+	VMOVUPS     (DI), Y6
+	VFMADD231PS Y5, Y6, Y3
+	VMOVUPS     (DI)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y4
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
+	JGE         loop6
+
+done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y5
+	VMOVUPS     (AX), Y6
+	VFMADD231PS Y5, Y6, Y0
+	VMOVUPS     (AX)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y1
+	VMOVUPS     (AX)(BX*2), Y6
+	VFMADD231PS Y5, Y6, Y2
+	VMOVUPS     (DI), Y6
+	VFMADD231PS Y5, Y6, Y3
+	VMOVUPS     (DI)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y4
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
+	ADDQ productArgs_aSegmentGap+0(R15), AX
+	ADDQ productArgs_bSegmentGap+0(R15), R8
+	ADDQ $-1, R10
+	CMPQ R10, $+1
+	JGE  loop4
+
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y5
+	VBROADCASTSS productArgs_bounds+4(R15), Y6
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y7
+	VMOVUPS      (R10), Y8
+	VFMADD213PS  Y8, Y7, Y0
+	VMAXPS       Y0, Y5, Y0
+	VMINPS       Y0, Y6, Y0
+	VFMADD213PS  Y8, Y7, Y1
+	VMAXPS       Y1, Y5, Y1
+	VMINPS       Y1, Y6, Y1
+	VFMADD213PS  Y8, Y7, Y2
+	VMAXPS       Y2, Y5, Y2
+	VMINPS       Y2, Y6, Y2
+	VFMADD213PS  Y8, Y7, Y3
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VFMADD213PS  Y8, Y7, Y4
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+
+skip11:
+	MOVQ    productArgs_cRow+0(R15), R9
+	MOVQ    productArgs_overwrite+0(R15), R10
+	CMPQ    R10, $+1
+	JGE     skip12
+	VMOVUPS (SI), Y5
+	VADDPS  Y5, Y0, Y0
+	VMOVUPS (SI)(R9*1), Y5
+	VADDPS  Y5, Y1, Y1
+	VMOVUPS (SI)(R9*2), Y5
+	VADDPS  Y5, Y2, Y2
+	LEAQ    (SI)(R9*2), R14
+	VMOVUPS (R14)(R9*1), Y5
+	VADDPS  Y5, Y3, Y3
+	VMOVUPS (SI)(R9*4), Y5
+	VADDPS  Y5, Y4, Y4
+
+skip12:
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, (SI)(R9*1)
+	VMOVUPS Y2, (SI)(R9*2)
+	LEAQ    (SI)(R9*2), R14
+	VMOVUPS Y3, (R14)(R9*1)
+	VMOVUPS Y4, (SI)(R9*4)
+	ADDQ    productArgs_cBlock+0(R15), SI
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
+	JGE     loop2
+
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
+	MOVQ R11, productArgs_granted+0(R15)
+	VZEROUPPER
+	RET
+
+// func lanewise6x8(args *struct{})
+// Requires: AVX, FMA3, MMX+
+TEXT ·lanewise6x8(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), R15
+	MOVQ productArgs_a+0(R15), AX
+	MOVQ productArgs_aRow+0(R15), BX
+	MOVQ productArgs_aStep+0(R15), CX
+	MOVQ productArgs_bStep+0(R15), DX
+	MOVQ productArgs_c+0(R15), SI
+	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
+	MOVQ productArgs_blocks+0(R15), R12
+	CMPQ R12, $+1
+	JLT  done3
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
+	MOVQ   productArgs_segments+0(R15), R10
+	CMPQ   R10, $+1
+	JLT    done5
+
+loop4:
+	MOVQ AX, DI
+	LEAQ (DI)(BX*2), R14
+	LEAQ (R14)(BX*1), DI
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
+	CMPQ       R11, productArgs_wished+0(R15)
+	JGE        granted8
+	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
+	PREFETCHT1 (R14)
+	PREFETCHT1 64(R14)
+	ADDQ       $+8, R11
+
+granted8:
+	VMOVUPS     (R8), Y6
+	VMOVUPS     (AX), Y7
+	VFMADD231PS Y6, Y7, Y0
+	VMOVUPS     (AX)(BX*1), Y7
+	VFMADD231PS Y6, Y7, Y1
+	VMOVUPS     (AX)(BX*2), Y7
+	VFMADD231PS Y6, Y7, Y2
+	VMOVUPS     (DI), Y7
+	VFMADD231PS Y6, Y7, Y3
+	VMOVUPS     (DI)(BX*1), Y7
+	VFMADD231PS Y6, Y7, Y4
+	VMOVUPS     (DI)(BX*2), Y7
+	VFMADD231PS Y6, Y7, Y5
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y6
+	VMOVUPS     (AX), Y7
+	VFMADD231PS Y6, Y7, Y0
+	VMOVUPS     (AX)(BX*1), Y7
+	VFMADD231PS Y6, Y7, Y1
+	VMOVUPS     (AX)(BX*2), Y7
+	VFMADD231PS Y6, Y7, Y2
+	VMOVUPS     (DI), Y7
+	VFMADD231PS Y6, Y7, Y3
+	VMOVUPS     (DI)(BX*1), Y7
+	VFMADD231PS Y6, Y7, Y4
+	VMOVUPS     (DI)(BX*2), Y7
+	VFMADD231PS Y6, Y7, Y5
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y6
+	VMOVUPS     (AX), Y7
+	VFMADD231PS Y6, Y7, Y0
+	VMOVUPS     (AX)(BX*1), Y7
+	VFMADD231PS Y6, Y7, Y1
+	VMOVUPS     (AX)(BX*2), Y7
+	VFMADD231PS Y6, Y7, Y2
+	VMOVUPS     (DI), Y7
+	VFMADD231PS Y6, Y7, Y3
+	VMOVUPS     (DI)(BX*1), Y7
+	VFMADD231PS Y6, Y7, Y4
+	VMOVUPS     (DI)(BX*2), Y7
+	VFMADD231PS Y6, Y7, Y5
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
+	JGE         loop6
+
+done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y6
+	VMOVUPS     (AX), Y7
+	VFMADD231PS Y6, Y7, Y0
+	VMOVUPS     (AX)(BX*1), Y7
+	VFMADD231PS Y6, Y7, Y1
+	VMOVUPS     (AX)(BX*2), Y7
+	VFMADD231PS Y6, Y7, Y2
+	VMOVUPS     (DI), Y7
+	VFMADD231PS Y6, Y7, Y3
+	VMOVUPS     (DI)(BX*1), Y7
+	VFMADD231PS Y6, Y7, Y4
+	VMOVUPS     (DI)(BX*2), Y7
+	VFMADD231PS Y6, Y7, Y5
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
+	ADDQ productArgs_aSegmentGap+0(R15), AX
+	ADDQ productArgs_bSegmentGap+0(R15), R8
+	ADDQ $-1, R10
+	CMPQ R10, $+1
+	JGE  loop4
+
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y6
+	VBROADCASTSS productArgs_bounds+4(R15), Y7
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VMAXPS       Y0, Y6, Y0
+	VMINPS       Y0, Y7, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VMAXPS       Y1, Y6, Y1
+	VMINPS       Y1, Y7, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VMAXPS       Y2, Y6, Y2
+	VMINPS       Y2, Y7, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VMAXPS       Y3, Y6, Y3
+	VMINPS       Y3, Y7, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMINPS       Y4, Y7, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y7, Y5
+
+skip11:
+	MOVQ    productArgs_cRow+0(R15), R9
+	MOVQ    productArgs_overwrite+0(R15), R10
+	CMPQ    R10, $+1
+	JGE     skip12
+	VMOVUPS (SI), Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS (SI)(R9*1), Y6
+	VADDPS  Y6, Y1, Y1
+	VMOVUPS (SI)(R9*2), Y6
+	VADDPS  Y6, Y2, Y2
+	LEAQ    (SI)(R9*2), R14
+	VMOVUPS (R14)(R9*1), Y6
+	VADDPS  Y6, Y3, Y3
+	VMOVUPS (SI)(R9*4), Y6
+	VADDPS  Y6, Y4, Y4
+	LEAQ    (SI)(R9*4), R14
+	VMOVUPS (R14)(R9*1), Y6
+	VADDPS  Y6, Y5, Y5
+
+skip12:
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, (SI)(R9*1)
+	VMOVUPS Y2, (SI)(R9*2)
+	LEAQ    (SI)(R9*2), R14
+	VMOVUPS Y3, (R14)(R9*1)
+	VMOVUPS Y4, (SI)(R9*4)
+	LEAQ    (SI)(R9*4), R14
+	VMOVUPS Y5, (R14)(R9*1)
+	ADDQ    productArgs_cBlock+0(R15), SI
+	ADDQ    $-1, R12
+	CMPQ    R12, $+1
+	JGE     loop2
+
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -861,107 +2060,139 @@ TEXT ·dense1x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y2
 	VMOVUPS      32(R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y2
 	VMOVUPS      32(R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y2
 	VMOVUPS      32(R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y2
 	VMOVUPS      32(R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y2
 	VMOVUPS      32(R8), Y3
 	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y2
+	VBROADCASTSS productArgs_bounds+4(R15), Y3
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VMOVUPS      32(R9), Y4
+	VMOVUPS      32(R10), Y5
+	VFMADD213PS  Y5, Y4, Y1
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS 32(SI), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -976,34 +2207,37 @@ TEXT ·dense2x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (AX), Y6
@@ -1012,8 +2246,8 @@ granted7:
 	VBROADCASTSS (AX)(BX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (AX), Y6
@@ -1022,8 +2256,8 @@ granted7:
 	VBROADCASTSS (AX)(BX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (AX), Y6
@@ -1032,8 +2266,8 @@ granted7:
 	VBROADCASTSS (AX)(BX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (AX), Y6
@@ -1042,17 +2276,17 @@ granted7:
 	VBROADCASTSS (AX)(BX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (AX), Y6
@@ -1061,25 +2295,50 @@ loop8:
 	VBROADCASTSS (AX)(BX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y4
+	VBROADCASTSS productArgs_bounds+4(R15), Y5
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y6
+	VMOVUPS      (R10), Y7
+	VFMADD213PS  Y7, Y6, Y0
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VFMADD213PS  Y7, Y6, Y2
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMOVUPS      32(R9), Y6
+	VMOVUPS      32(R10), Y7
+	VFMADD213PS  Y7, Y6, Y1
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VFMADD213PS  Y7, Y6, Y3
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(SI), Y4
@@ -1089,7 +2348,7 @@ done4:
 	VMOVUPS 32(SI)(R9*1), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -1097,9 +2356,19 @@ skip10:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -1114,11 +2383,13 @@ TEXT ·dense3x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1126,24 +2397,25 @@ loop1:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (AX), Y8
@@ -1155,8 +2427,8 @@ granted7:
 	VBROADCASTSS (AX)(BX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (AX), Y8
@@ -1168,8 +2440,8 @@ granted7:
 	VBROADCASTSS (AX)(BX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (AX), Y8
@@ -1181,8 +2453,8 @@ granted7:
 	VBROADCASTSS (AX)(BX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (AX), Y8
@@ -1194,17 +2466,17 @@ granted7:
 	VBROADCASTSS (AX)(BX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (AX), Y8
@@ -1216,25 +2488,56 @@ loop8:
 	VBROADCASTSS (AX)(BX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y6
+	VBROADCASTSS productArgs_bounds+4(R15), Y7
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VMAXPS       Y0, Y6, Y0
+	VMINPS       Y0, Y7, Y0
+	VFMADD213PS  Y9, Y8, Y2
+	VMAXPS       Y2, Y6, Y2
+	VMINPS       Y2, Y7, Y2
+	VFMADD213PS  Y9, Y8, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMINPS       Y4, Y7, Y4
+	VMOVUPS      32(R9), Y8
+	VMOVUPS      32(R10), Y9
+	VFMADD213PS  Y9, Y8, Y1
+	VMAXPS       Y1, Y6, Y1
+	VMINPS       Y1, Y7, Y1
+	VFMADD213PS  Y9, Y8, Y3
+	VMAXPS       Y3, Y6, Y3
+	VMINPS       Y3, Y7, Y3
+	VFMADD213PS  Y9, Y8, Y5
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y7, Y5
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS 32(SI), Y6
@@ -1248,7 +2551,7 @@ done4:
 	VMOVUPS 32(SI)(R9*2), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -1258,9 +2561,19 @@ skip10:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -1275,11 +2588,13 @@ TEXT ·dense4x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1289,27 +2604,28 @@ loop1:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ AX, DI
 	LEAQ (DI)(BX*2), R14
 	LEAQ (R14)(BX*1), DI
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (AX), Y10
@@ -1324,9 +2640,9 @@ granted7:
 	VBROADCASTSS (DI), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (AX), Y10
@@ -1341,9 +2657,9 @@ granted7:
 	VBROADCASTSS (DI), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (AX), Y10
@@ -1358,9 +2674,9 @@ granted7:
 	VBROADCASTSS (DI), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (AX), Y10
@@ -1375,18 +2691,18 @@ granted7:
 	VBROADCASTSS (DI), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (AX), Y10
@@ -1401,26 +2717,63 @@ loop8:
 	VBROADCASTSS (DI), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y8
+	VBROADCASTSS productArgs_bounds+4(R15), Y9
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y10
+	VMOVUPS      (R10), Y11
+	VFMADD213PS  Y11, Y10, Y0
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VFMADD213PS  Y11, Y10, Y2
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VFMADD213PS  Y11, Y10, Y4
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VFMADD213PS  Y11, Y10, Y6
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMOVUPS      32(R9), Y10
+	VMOVUPS      32(R10), Y11
+	VFMADD213PS  Y11, Y10, Y1
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VFMADD213PS  Y11, Y10, Y3
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VFMADD213PS  Y11, Y10, Y5
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VFMADD213PS  Y11, Y10, Y7
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y8
 	VADDPS  Y8, Y0, Y0
 	VMOVUPS 32(SI), Y8
@@ -1440,7 +2793,7 @@ done4:
 	VMOVUPS 32(R14)(R9*1), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -1454,9 +2807,19 @@ skip10:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -1471,11 +2834,13 @@ TEXT ·dense5x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1487,27 +2852,28 @@ loop1:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ AX, DI
 	LEAQ (DI)(BX*2), R14
 	LEAQ (R14)(BX*1), DI
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSS (AX), Y12
@@ -1525,9 +2891,9 @@ granted7:
 	VBROADCASTSS (DI)(BX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSS (AX), Y12
@@ -1545,9 +2911,9 @@ granted7:
 	VBROADCASTSS (DI)(BX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSS (AX), Y12
@@ -1565,9 +2931,9 @@ granted7:
 	VBROADCASTSS (DI)(BX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSS (AX), Y12
@@ -1585,18 +2951,18 @@ granted7:
 	VBROADCASTSS (DI)(BX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSS (AX), Y12
@@ -1614,26 +2980,69 @@ loop8:
 	VBROADCASTSS (DI)(BX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y10
+	VBROADCASTSS productArgs_bounds+4(R15), Y11
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y12
+	VMOVUPS      (R10), Y13
+	VFMADD213PS  Y13, Y12, Y0
+	VMAXPS       Y0, Y10, Y0
+	VMINPS       Y0, Y11, Y0
+	VFMADD213PS  Y13, Y12, Y2
+	VMAXPS       Y2, Y10, Y2
+	VMINPS       Y2, Y11, Y2
+	VFMADD213PS  Y13, Y12, Y4
+	VMAXPS       Y4, Y10, Y4
+	VMINPS       Y4, Y11, Y4
+	VFMADD213PS  Y13, Y12, Y6
+	VMAXPS       Y6, Y10, Y6
+	VMINPS       Y6, Y11, Y6
+	VFMADD213PS  Y13, Y12, Y8
+	VMAXPS       Y8, Y10, Y8
+	VMINPS       Y8, Y11, Y8
+	VMOVUPS      32(R9), Y12
+	VMOVUPS      32(R10), Y13
+	VFMADD213PS  Y13, Y12, Y1
+	VMAXPS       Y1, Y10, Y1
+	VMINPS       Y1, Y11, Y1
+	VFMADD213PS  Y13, Y12, Y3
+	VMAXPS       Y3, Y10, Y3
+	VMINPS       Y3, Y11, Y3
+	VFMADD213PS  Y13, Y12, Y5
+	VMAXPS       Y5, Y10, Y5
+	VMINPS       Y5, Y11, Y5
+	VFMADD213PS  Y13, Y12, Y7
+	VMAXPS       Y7, Y10, Y7
+	VMINPS       Y7, Y11, Y7
+	VFMADD213PS  Y13, Y12, Y9
+	VMAXPS       Y9, Y10, Y9
+	VMINPS       Y9, Y11, Y9
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y10
 	VADDPS  Y10, Y0, Y0
 	VMOVUPS 32(SI), Y10
@@ -1657,7 +3066,7 @@ done4:
 	VMOVUPS 32(SI)(R9*4), Y10
 	VADDPS  Y10, Y9, Y9
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -1673,9 +3082,19 @@ skip10:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -1690,11 +3109,13 @@ TEXT ·dense6x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1708,27 +3129,28 @@ loop1:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
+loop4:
 	MOVQ AX, DI
 	LEAQ (DI)(BX*2), R14
 	LEAQ (R14)(BX*1), DI
 	MOVQ productArgs_depth+0(R15), R9
 	CMPQ R9, $+4
-	JLT  done6
+	JLT  done7
 
-loop5:
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted7
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted7:
+granted8:
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (AX), Y14
@@ -1749,9 +3171,9 @@ granted7:
 	VBROADCASTSS (DI)(BX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (AX), Y14
@@ -1772,9 +3194,9 @@ granted7:
 	VBROADCASTSS (DI)(BX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (AX), Y14
@@ -1795,9 +3217,9 @@ granted7:
 	VBROADCASTSS (DI)(BX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (AX), Y14
@@ -1818,18 +3240,18 @@ granted7:
 	VBROADCASTSS (DI)(BX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop5
+	JGE          loop6
 
-done6:
+done7:
 	CMPQ R9, $+1
-	JLT  done9
+	JLT  done10
 
-loop8:
+loop9:
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (AX), Y14
@@ -1850,26 +3272,75 @@ loop8:
 	VBROADCASTSS (DI)(BX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	LEAQ         (AX)(CX*1), AX
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (R8)(DX*1), R8
+	ADDQ         CX, AX
+	ADDQ         CX, DI
+	ADDQ         DX, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y12
+	VBROADCASTSS productArgs_bounds+4(R15), Y13
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y14
+	VMOVUPS      (R10), Y15
+	VFMADD213PS  Y15, Y14, Y0
+	VMAXPS       Y0, Y12, Y0
+	VMINPS       Y0, Y13, Y0
+	VFMADD213PS  Y15, Y14, Y2
+	VMAXPS       Y2, Y12, Y2
+	VMINPS       Y2, Y13, Y2
+	VFMADD213PS  Y15, Y14, Y4
+	VMAXPS       Y4, Y12, Y4
+	VMINPS       Y4, Y13, Y4
+	VFMADD213PS  Y15, Y14, Y6
+	VMAXPS       Y6, Y12, Y6
+	VMINPS       Y6, Y13, Y6
+	VFMADD213PS  Y15, Y14, Y8
+	VMAXPS       Y8, Y12, Y8
+	VMINPS       Y8, Y13, Y8
+	VFMADD213PS  Y15, Y14, Y10
+	VMAXPS       Y10, Y12, Y10
+	VMINPS       Y10, Y13, Y10
+	VMOVUPS      32(R9), Y14
+	VMOVUPS      32(R10), Y15
+	VFMADD213PS  Y15, Y14, Y1
+	VMAXPS       Y1, Y12, Y1
+	VMINPS       Y1, Y13, Y1
+	VFMADD213PS  Y15, Y14, Y3
+	VMAXPS       Y3, Y12, Y3
+	VMINPS       Y3, Y13, Y3
+	VFMADD213PS  Y15, Y14, Y5
+	VMAXPS       Y5, Y12, Y5
+	VMINPS       Y5, Y13, Y5
+	VFMADD213PS  Y15, Y14, Y7
+	VMAXPS       Y7, Y12, Y7
+	VMINPS       Y7, Y13, Y7
+	VFMADD213PS  Y15, Y14, Y9
+	VMAXPS       Y9, Y12, Y9
+	VMINPS       Y9, Y13, Y9
+	VFMADD213PS  Y15, Y14, Y11
+	VMAXPS       Y11, Y12, Y11
+	VMINPS       Y11, Y13, Y11
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip10
+	JGE     skip12
 	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y0, Y0
 	VMOVUPS 32(SI), Y12
@@ -1899,7 +3370,7 @@ done4:
 	VMOVUPS 32(R14)(R9*1), Y12
 	VADDPS  Y12, Y11, Y11
 
-skip10:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -1919,551 +3390,19 @@ skip10:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
-	MOVQ R11, productArgs_granted+0(R15)
-	VZEROUPPER
-	RET
-
-// func lanewise1x8(args *struct{})
-// Requires: AVX, FMA3, MMX+
-TEXT ·lanewise1x8(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), R15
-	MOVQ productArgs_a+0(R15), AX
-	MOVQ productArgs_aRow+0(R15), BX
-	MOVQ productArgs_aStep+0(R15), CX
-	MOVQ productArgs_bStep+0(R15), DX
-	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_granted+0(R15), R11
-	MOVQ productArgs_blocks+0(R15), R12
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
 	CMPQ R12, $+1
-	JLT  done2
-
-loop1:
-	VXORPS Y0, Y0, Y0
-	MOVQ   productArgs_b+0(R15), R8
-	MOVQ   productArgs_segments+0(R15), R10
-	CMPQ   R10, $+1
-	JLT    done4
-
-loop3:
-	MOVQ       productArgs_depth+0(R15), R9
-	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
-	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       $+8, R11
-
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
-	VMOVUPS     (R8), Y1
-	VMOVUPS     (AX), Y2
-	VFMADD231PS Y1, Y2, Y0
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
-	JGE         loop6
-
-done7:
-	ADDQ productArgs_aSegmentGap+0(R15), AX
-	ADDQ productArgs_bSegmentGap+0(R15), R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop3
-
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
-	MOVQ    productArgs_cRow+0(R15), R9
-	MOVQ    productArgs_overwrite+0(R15), R10
-	CMPQ    R10, $+1
-	JGE     skip8
-	VMOVUPS (SI), Y1
-	VADDPS  Y1, Y0, Y0
-
-skip8:
-	VMOVUPS Y0, (SI)
-	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R12
-	CMPQ    R12, $+1
-	JGE     loop1
-
-done2:
-	MOVQ R11, productArgs_granted+0(R15)
-	VZEROUPPER
-	RET
-
-// func lanewise2x8(args *struct{})
-// Requires: AVX, FMA3, MMX+
-TEXT ·lanewise2x8(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), R15
-	MOVQ productArgs_a+0(R15), AX
-	MOVQ productArgs_aRow+0(R15), BX
-	MOVQ productArgs_aStep+0(R15), CX
-	MOVQ productArgs_bStep+0(R15), DX
-	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_granted+0(R15), R11
-	MOVQ productArgs_blocks+0(R15), R12
-	CMPQ R12, $+1
-	JLT  done2
-
-loop1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   productArgs_b+0(R15), R8
-	MOVQ   productArgs_segments+0(R15), R10
-	CMPQ   R10, $+1
-	JLT    done4
-
-loop3:
-	MOVQ       productArgs_depth+0(R15), R9
-	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
-	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       $+8, R11
-
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
-	VMOVUPS     (R8), Y2
-	VMOVUPS     (AX), Y3
-	VFMADD231PS Y2, Y3, Y0
-	VMOVUPS     (AX)(BX*1), Y3
-	VFMADD231PS Y2, Y3, Y1
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
-	JGE         loop6
-
-done7:
-	ADDQ productArgs_aSegmentGap+0(R15), AX
-	ADDQ productArgs_bSegmentGap+0(R15), R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop3
-
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
-	MOVQ    productArgs_cRow+0(R15), R9
-	MOVQ    productArgs_overwrite+0(R15), R10
-	CMPQ    R10, $+1
-	JGE     skip8
-	VMOVUPS (SI), Y2
-	VADDPS  Y2, Y0, Y0
-	VMOVUPS (SI)(R9*1), Y2
-	VADDPS  Y2, Y1, Y1
-
-skip8:
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, (SI)(R9*1)
-	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R12
-	CMPQ    R12, $+1
-	JGE     loop1
-
-done2:
-	MOVQ R11, productArgs_granted+0(R15)
-	VZEROUPPER
-	RET
-
-// func lanewise3x8(args *struct{})
-// Requires: AVX, FMA3, MMX+
-TEXT ·lanewise3x8(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), R15
-	MOVQ productArgs_a+0(R15), AX
-	MOVQ productArgs_aRow+0(R15), BX
-	MOVQ productArgs_aStep+0(R15), CX
-	MOVQ productArgs_bStep+0(R15), DX
-	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_granted+0(R15), R11
-	MOVQ productArgs_blocks+0(R15), R12
-	CMPQ R12, $+1
-	JLT  done2
-
-loop1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	MOVQ   productArgs_b+0(R15), R8
-	MOVQ   productArgs_segments+0(R15), R10
-	CMPQ   R10, $+1
-	JLT    done4
-
-loop3:
-	MOVQ       productArgs_depth+0(R15), R9
-	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
-	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       $+8, R11
-
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
-	VMOVUPS     (R8), Y3
-	VMOVUPS     (AX), Y4
-	VFMADD231PS Y3, Y4, Y0
-	VMOVUPS     (AX)(BX*1), Y4
-	VFMADD231PS Y3, Y4, Y1
-	VMOVUPS     (AX)(BX*2), Y4
-	VFMADD231PS Y3, Y4, Y2
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
-	JGE         loop6
-
-done7:
-	ADDQ productArgs_aSegmentGap+0(R15), AX
-	ADDQ productArgs_bSegmentGap+0(R15), R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop3
-
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
-	MOVQ    productArgs_cRow+0(R15), R9
-	MOVQ    productArgs_overwrite+0(R15), R10
-	CMPQ    R10, $+1
-	JGE     skip8
-	VMOVUPS (SI), Y3
-	VADDPS  Y3, Y0, Y0
-	VMOVUPS (SI)(R9*1), Y3
-	VADDPS  Y3, Y1, Y1
-	VMOVUPS (SI)(R9*2), Y3
-	VADDPS  Y3, Y2, Y2
-
-skip8:
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, (SI)(R9*1)
-	VMOVUPS Y2, (SI)(R9*2)
-	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R12
-	CMPQ    R12, $+1
-	JGE     loop1
-
-done2:
-	MOVQ R11, productArgs_granted+0(R15)
-	VZEROUPPER
-	RET
-
-// func lanewise4x8(args *struct{})
-// Requires: AVX, FMA3, MMX+
-TEXT ·lanewise4x8(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), R15
-	MOVQ productArgs_a+0(R15), AX
-	MOVQ productArgs_aRow+0(R15), BX
-	MOVQ productArgs_aStep+0(R15), CX
-	MOVQ productArgs_bStep+0(R15), DX
-	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_granted+0(R15), R11
-	MOVQ productArgs_blocks+0(R15), R12
-	CMPQ R12, $+1
-	JLT  done2
-
-loop1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   productArgs_b+0(R15), R8
-	MOVQ   productArgs_segments+0(R15), R10
-	CMPQ   R10, $+1
-	JLT    done4
-
-loop3:
-	MOVQ       AX, DI
-	LEAQ       (DI)(BX*2), R14
-	LEAQ       (R14)(BX*1), DI
-	MOVQ       productArgs_depth+0(R15), R9
-	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
-	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       $+8, R11
-
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
-	VMOVUPS     (R8), Y4
-	VMOVUPS     (AX), Y5
-	VFMADD231PS Y4, Y5, Y0
-	VMOVUPS     (AX)(BX*1), Y5
-	VFMADD231PS Y4, Y5, Y1
-	VMOVUPS     (AX)(BX*2), Y5
-	VFMADD231PS Y4, Y5, Y2
-	VMOVUPS     (DI), Y5
-	VFMADD231PS Y4, Y5, Y3
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (DI)(CX*1), DI
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
-	JGE         loop6
-
-done7:
-	ADDQ productArgs_aSegmentGap+0(R15), AX
-	ADDQ productArgs_bSegmentGap+0(R15), R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop3
-
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
-	MOVQ    productArgs_cRow+0(R15), R9
-	MOVQ    productArgs_overwrite+0(R15), R10
-	CMPQ    R10, $+1
-	JGE     skip8
-	VMOVUPS (SI), Y4
-	VADDPS  Y4, Y0, Y0
-	VMOVUPS (SI)(R9*1), Y4
-	VADDPS  Y4, Y1, Y1
-	VMOVUPS (SI)(R9*2), Y4
-	VADDPS  Y4, Y2, Y2
-	LEAQ    (SI)(R9*2), R14
-	VMOVUPS (R14)(R9*1), Y4
-	VADDPS  Y4, Y3, Y3
-
-skip8:
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, (SI)(R9*1)
-	VMOVUPS Y2, (SI)(R9*2)
-	LEAQ    (SI)(R9*2), R14
-	VMOVUPS Y3, (R14)(R9*1)
-	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R12
-	CMPQ    R12, $+1
-	JGE     loop1
-
-done2:
-	MOVQ R11, productArgs_granted+0(R15)
-	VZEROUPPER
-	RET
-
-// func lanewise5x8(args *struct{})
-// Requires: AVX, FMA3, MMX+
-TEXT ·lanewise5x8(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), R15
-	MOVQ productArgs_a+0(R15), AX
-	MOVQ productArgs_aRow+0(R15), BX
-	MOVQ productArgs_aStep+0(R15), CX
-	MOVQ productArgs_bStep+0(R15), DX
-	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_granted+0(R15), R11
-	MOVQ productArgs_blocks+0(R15), R12
-	CMPQ R12, $+1
-	JLT  done2
-
-loop1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	MOVQ   productArgs_b+0(R15), R8
-	MOVQ   productArgs_segments+0(R15), R10
-	CMPQ   R10, $+1
-	JLT    done4
-
-loop3:
-	MOVQ       AX, DI
-	LEAQ       (DI)(BX*2), R14
-	LEAQ       (R14)(BX*1), DI
-	MOVQ       productArgs_depth+0(R15), R9
-	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
-	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       $+8, R11
-
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
-	VMOVUPS     (R8), Y5
-	VMOVUPS     (AX), Y6
-	VFMADD231PS Y5, Y6, Y0
-	VMOVUPS     (AX)(BX*1), Y6
-	VFMADD231PS Y5, Y6, Y1
-	VMOVUPS     (AX)(BX*2), Y6
-	VFMADD231PS Y5, Y6, Y2
-	VMOVUPS     (DI), Y6
-	VFMADD231PS Y5, Y6, Y3
-	VMOVUPS     (DI)(BX*1), Y6
-	VFMADD231PS Y5, Y6, Y4
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (DI)(CX*1), DI
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
-	JGE         loop6
-
-done7:
-	ADDQ productArgs_aSegmentGap+0(R15), AX
-	ADDQ productArgs_bSegmentGap+0(R15), R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop3
-
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
-	MOVQ    productArgs_cRow+0(R15), R9
-	MOVQ    productArgs_overwrite+0(R15), R10
-	CMPQ    R10, $+1
-	JGE     skip8
-	VMOVUPS (SI), Y5
-	VADDPS  Y5, Y0, Y0
-	VMOVUPS (SI)(R9*1), Y5
-	VADDPS  Y5, Y1, Y1
-	VMOVUPS (SI)(R9*2), Y5
-	VADDPS  Y5, Y2, Y2
-	LEAQ    (SI)(R9*2), R14
-	VMOVUPS (R14)(R9*1), Y5
-	VADDPS  Y5, Y3, Y3
-	VMOVUPS (SI)(R9*4), Y5
-	VADDPS  Y5, Y4, Y4
-
-skip8:
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, (SI)(R9*1)
-	VMOVUPS Y2, (SI)(R9*2)
-	LEAQ    (SI)(R9*2), R14
-	VMOVUPS Y3, (R14)(R9*1)
-	VMOVUPS Y4, (SI)(R9*4)
-	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R12
-	CMPQ    R12, $+1
-	JGE     loop1
-
-done2:
-	MOVQ R11, productArgs_granted+0(R15)
-	VZEROUPPER
-	RET
-
-// func lanewise6x8(args *struct{})
-// Requires: AVX, FMA3, MMX+
-TEXT ·lanewise6x8(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), R15
-	MOVQ productArgs_a+0(R15), AX
-	MOVQ productArgs_aRow+0(R15), BX
-	MOVQ productArgs_aStep+0(R15), CX
-	MOVQ productArgs_bStep+0(R15), DX
-	MOVQ productArgs_c+0(R15), SI
-	MOVQ productArgs_granted+0(R15), R11
-	MOVQ productArgs_blocks+0(R15), R12
-	CMPQ R12, $+1
-	JLT  done2
-
-loop1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	MOVQ   productArgs_b+0(R15), R8
-	MOVQ   productArgs_segments+0(R15), R10
-	CMPQ   R10, $+1
-	JLT    done4
-
-loop3:
-	MOVQ       AX, DI
-	LEAQ       (DI)(BX*2), R14
-	LEAQ       (R14)(BX*1), DI
-	MOVQ       productArgs_depth+0(R15), R9
-	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
-	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
-	PREFETCHT1 (R14)
-	PREFETCHT1 64(R14)
-	ADDQ       $+8, R11
-
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
-	VMOVUPS     (R8), Y6
-	VMOVUPS     (AX), Y7
-	VFMADD231PS Y6, Y7, Y0
-	VMOVUPS     (AX)(BX*1), Y7
-	VFMADD231PS Y6, Y7, Y1
-	VMOVUPS     (AX)(BX*2), Y7
-	VFMADD231PS Y6, Y7, Y2
-	VMOVUPS     (DI), Y7
-	VFMADD231PS Y6, Y7, Y3
-	VMOVUPS     (DI)(BX*1), Y7
-	VFMADD231PS Y6, Y7, Y4
-	VMOVUPS     (DI)(BX*2), Y7
-	VFMADD231PS Y6, Y7, Y5
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (DI)(CX*1), DI
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
-	JGE         loop6
-
-done7:
-	ADDQ productArgs_aSegmentGap+0(R15), AX
-	ADDQ productArgs_bSegmentGap+0(R15), R8
-	ADDQ $-1, R10
-	CMPQ R10, $+1
-	JGE  loop3
-
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
-	MOVQ    productArgs_cRow+0(R15), R9
-	MOVQ    productArgs_overwrite+0(R15), R10
-	CMPQ    R10, $+1
-	JGE     skip8
-	VMOVUPS (SI), Y6
-	VADDPS  Y6, Y0, Y0
-	VMOVUPS (SI)(R9*1), Y6
-	VADDPS  Y6, Y1, Y1
-	VMOVUPS (SI)(R9*2), Y6
-	VADDPS  Y6, Y2, Y2
-	LEAQ    (SI)(R9*2), R14
-	VMOVUPS (R14)(R9*1), Y6
-	VADDPS  Y6, Y3, Y3
-	VMOVUPS (SI)(R9*4), Y6
-	VADDPS  Y6, Y4, Y4
-	LEAQ    (SI)(R9*4), R14
-	VMOVUPS (R14)(R9*1), Y6
-	VADDPS  Y6, Y5, Y5
-
-skip8:
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, (SI)(R9*1)
-	VMOVUPS Y2, (SI)(R9*2)
-	LEAQ    (SI)(R9*2), R14
-	VMOVUPS Y3, (R14)(R9*1)
-	VMOVUPS Y4, (SI)(R9*4)
-	LEAQ    (SI)(R9*4), R14
-	VMOVUPS Y5, (R14)(R9*1)
-	ADDQ    productArgs_cBlock+0(R15), SI
-	ADDQ    $-1, R12
-	CMPQ    R12, $+1
-	JGE     loop1
-
-done2:
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -2478,71 +3417,136 @@ TEXT ·lanewise1x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
-	MOVQ       productArgs_depth+0(R15), R9
+loop4:
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
+granted8:
 	VMOVUPS     (R8), Y2
 	VMOVUPS     32(R8), Y3
 	VMOVUPS     (AX), Y4
 	VFMADD231PS Y2, Y4, Y0
 	VMOVUPS     32(AX), Y4
 	VFMADD231PS Y3, Y4, Y1
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y2
+	VMOVUPS     32(R8), Y3
+	VMOVUPS     (AX), Y4
+	VFMADD231PS Y2, Y4, Y0
+	VMOVUPS     32(AX), Y4
+	VFMADD231PS Y3, Y4, Y1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y2
+	VMOVUPS     32(R8), Y3
+	VMOVUPS     (AX), Y4
+	VFMADD231PS Y2, Y4, Y0
+	VMOVUPS     32(AX), Y4
+	VFMADD231PS Y3, Y4, Y1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
 	JGE         loop6
 
 done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     32(R8), Y3
+	VMOVUPS     (AX), Y4
+	VFMADD231PS Y2, Y4, Y0
+	VMOVUPS     32(AX), Y4
+	VFMADD231PS Y3, Y4, Y1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y2
+	VBROADCASTSS productArgs_bounds+4(R15), Y3
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VMOVUPS      32(R9), Y4
+	VMOVUPS      32(R10), Y5
+	VFMADD213PS  Y5, Y4, Y1
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip8
+	JGE     skip12
 	VMOVUPS (SI), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS 32(SI), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip8:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -2557,34 +3561,37 @@ TEXT ·lanewise2x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
-	MOVQ       productArgs_depth+0(R15), R9
+loop4:
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
+granted8:
 	VMOVUPS     (R8), Y4
 	VMOVUPS     32(R8), Y5
 	VMOVUPS     (AX), Y6
@@ -2595,25 +3602,95 @@ loop6:
 	VFMADD231PS Y4, Y6, Y2
 	VMOVUPS     32(AX)(BX*1), Y6
 	VFMADD231PS Y5, Y6, Y3
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y4
+	VMOVUPS     32(R8), Y5
+	VMOVUPS     (AX), Y6
+	VFMADD231PS Y4, Y6, Y0
+	VMOVUPS     32(AX), Y6
+	VFMADD231PS Y5, Y6, Y1
+	VMOVUPS     (AX)(BX*1), Y6
+	VFMADD231PS Y4, Y6, Y2
+	VMOVUPS     32(AX)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y3
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y4
+	VMOVUPS     32(R8), Y5
+	VMOVUPS     (AX), Y6
+	VFMADD231PS Y4, Y6, Y0
+	VMOVUPS     32(AX), Y6
+	VFMADD231PS Y5, Y6, Y1
+	VMOVUPS     (AX)(BX*1), Y6
+	VFMADD231PS Y4, Y6, Y2
+	VMOVUPS     32(AX)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y3
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
 	JGE         loop6
 
 done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y4
+	VMOVUPS     32(R8), Y5
+	VMOVUPS     (AX), Y6
+	VFMADD231PS Y4, Y6, Y0
+	VMOVUPS     32(AX), Y6
+	VFMADD231PS Y5, Y6, Y1
+	VMOVUPS     (AX)(BX*1), Y6
+	VFMADD231PS Y4, Y6, Y2
+	VMOVUPS     32(AX)(BX*1), Y6
+	VFMADD231PS Y5, Y6, Y3
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y4
+	VBROADCASTSS productArgs_bounds+4(R15), Y5
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y6
+	VMOVUPS      (R10), Y7
+	VFMADD213PS  Y7, Y6, Y0
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VFMADD213PS  Y7, Y6, Y2
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMOVUPS      32(R9), Y6
+	VMOVUPS      32(R10), Y7
+	VFMADD213PS  Y7, Y6, Y1
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VFMADD213PS  Y7, Y6, Y3
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip8
+	JGE     skip12
 	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(SI), Y4
@@ -2623,7 +3700,7 @@ done4:
 	VMOVUPS 32(SI)(R9*1), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip8:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -2631,9 +3708,19 @@ skip8:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -2648,11 +3735,13 @@ TEXT ·lanewise3x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2660,24 +3749,25 @@ loop1:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
-	MOVQ       productArgs_depth+0(R15), R9
+loop4:
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
+granted8:
 	VMOVUPS     (R8), Y6
 	VMOVUPS     32(R8), Y7
 	VMOVUPS     (AX), Y8
@@ -2692,25 +3782,113 @@ loop6:
 	VFMADD231PS Y6, Y8, Y4
 	VMOVUPS     32(AX)(BX*2), Y8
 	VFMADD231PS Y7, Y8, Y5
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y6
+	VMOVUPS     32(R8), Y7
+	VMOVUPS     (AX), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VMOVUPS     32(AX), Y8
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (AX)(BX*1), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VMOVUPS     32(AX)(BX*1), Y8
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (AX)(BX*2), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VMOVUPS     32(AX)(BX*2), Y8
+	VFMADD231PS Y7, Y8, Y5
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y6
+	VMOVUPS     32(R8), Y7
+	VMOVUPS     (AX), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VMOVUPS     32(AX), Y8
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (AX)(BX*1), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VMOVUPS     32(AX)(BX*1), Y8
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (AX)(BX*2), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VMOVUPS     32(AX)(BX*2), Y8
+	VFMADD231PS Y7, Y8, Y5
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
 	JGE         loop6
 
 done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y6
+	VMOVUPS     32(R8), Y7
+	VMOVUPS     (AX), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VMOVUPS     32(AX), Y8
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (AX)(BX*1), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VMOVUPS     32(AX)(BX*1), Y8
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (AX)(BX*2), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VMOVUPS     32(AX)(BX*2), Y8
+	VFMADD231PS Y7, Y8, Y5
+	ADDQ        CX, AX
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y6
+	VBROADCASTSS productArgs_bounds+4(R15), Y7
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VMAXPS       Y0, Y6, Y0
+	VMINPS       Y0, Y7, Y0
+	VFMADD213PS  Y9, Y8, Y2
+	VMAXPS       Y2, Y6, Y2
+	VMINPS       Y2, Y7, Y2
+	VFMADD213PS  Y9, Y8, Y4
+	VMAXPS       Y4, Y6, Y4
+	VMINPS       Y4, Y7, Y4
+	VMOVUPS      32(R9), Y8
+	VMOVUPS      32(R10), Y9
+	VFMADD213PS  Y9, Y8, Y1
+	VMAXPS       Y1, Y6, Y1
+	VMINPS       Y1, Y7, Y1
+	VFMADD213PS  Y9, Y8, Y3
+	VMAXPS       Y3, Y6, Y3
+	VMINPS       Y3, Y7, Y3
+	VFMADD213PS  Y9, Y8, Y5
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y7, Y5
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip8
+	JGE     skip12
 	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS 32(SI), Y6
@@ -2724,7 +3902,7 @@ done4:
 	VMOVUPS 32(SI)(R9*2), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip8:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -2734,9 +3912,19 @@ skip8:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -2751,11 +3939,13 @@ TEXT ·lanewise4x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2765,27 +3955,28 @@ loop1:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
-	MOVQ       AX, DI
-	LEAQ       (DI)(BX*2), R14
-	LEAQ       (R14)(BX*1), DI
-	MOVQ       productArgs_depth+0(R15), R9
+loop4:
+	MOVQ AX, DI
+	LEAQ (DI)(BX*2), R14
+	LEAQ (R14)(BX*1), DI
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
+granted8:
 	VMOVUPS     (R8), Y8
 	VMOVUPS     32(R8), Y9
 	VMOVUPS     (AX), Y10
@@ -2804,26 +3995,135 @@ loop6:
 	VFMADD231PS Y8, Y10, Y6
 	VMOVUPS     32(DI), Y10
 	VFMADD231PS Y9, Y10, Y7
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (DI)(CX*1), DI
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y8
+	VMOVUPS     32(R8), Y9
+	VMOVUPS     (AX), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VMOVUPS     32(AX), Y10
+	VFMADD231PS Y9, Y10, Y1
+	VMOVUPS     (AX)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VMOVUPS     32(AX)(BX*1), Y10
+	VFMADD231PS Y9, Y10, Y3
+	VMOVUPS     (AX)(BX*2), Y10
+	VFMADD231PS Y8, Y10, Y4
+	VMOVUPS     32(AX)(BX*2), Y10
+	VFMADD231PS Y9, Y10, Y5
+	VMOVUPS     (DI), Y10
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS     32(DI), Y10
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y8
+	VMOVUPS     32(R8), Y9
+	VMOVUPS     (AX), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VMOVUPS     32(AX), Y10
+	VFMADD231PS Y9, Y10, Y1
+	VMOVUPS     (AX)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VMOVUPS     32(AX)(BX*1), Y10
+	VFMADD231PS Y9, Y10, Y3
+	VMOVUPS     (AX)(BX*2), Y10
+	VFMADD231PS Y8, Y10, Y4
+	VMOVUPS     32(AX)(BX*2), Y10
+	VFMADD231PS Y9, Y10, Y5
+	VMOVUPS     (DI), Y10
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS     32(DI), Y10
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
 	JGE         loop6
 
 done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y8
+	VMOVUPS     32(R8), Y9
+	VMOVUPS     (AX), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VMOVUPS     32(AX), Y10
+	VFMADD231PS Y9, Y10, Y1
+	VMOVUPS     (AX)(BX*1), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VMOVUPS     32(AX)(BX*1), Y10
+	VFMADD231PS Y9, Y10, Y3
+	VMOVUPS     (AX)(BX*2), Y10
+	VFMADD231PS Y8, Y10, Y4
+	VMOVUPS     32(AX)(BX*2), Y10
+	VFMADD231PS Y9, Y10, Y5
+	VMOVUPS     (DI), Y10
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS     32(DI), Y10
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y8
+	VBROADCASTSS productArgs_bounds+4(R15), Y9
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y10
+	VMOVUPS      (R10), Y11
+	VFMADD213PS  Y11, Y10, Y0
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VFMADD213PS  Y11, Y10, Y2
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VFMADD213PS  Y11, Y10, Y4
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VFMADD213PS  Y11, Y10, Y6
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMOVUPS      32(R9), Y10
+	VMOVUPS      32(R10), Y11
+	VFMADD213PS  Y11, Y10, Y1
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VFMADD213PS  Y11, Y10, Y3
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VFMADD213PS  Y11, Y10, Y5
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VFMADD213PS  Y11, Y10, Y7
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip8
+	JGE     skip12
 	VMOVUPS (SI), Y8
 	VADDPS  Y8, Y0, Y0
 	VMOVUPS 32(SI), Y8
@@ -2843,7 +4143,7 @@ done4:
 	VMOVUPS 32(R14)(R9*1), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip8:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -2857,9 +4157,19 @@ skip8:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -2874,11 +4184,13 @@ TEXT ·lanewise5x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2890,27 +4202,28 @@ loop1:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
-	MOVQ       AX, DI
-	LEAQ       (DI)(BX*2), R14
-	LEAQ       (R14)(BX*1), DI
-	MOVQ       productArgs_depth+0(R15), R9
+loop4:
+	MOVQ AX, DI
+	LEAQ (DI)(BX*2), R14
+	LEAQ (R14)(BX*1), DI
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
+granted8:
 	VMOVUPS     (R8), Y10
 	VMOVUPS     32(R8), Y11
 	VMOVUPS     (AX), Y12
@@ -2933,26 +4246,153 @@ loop6:
 	VFMADD231PS Y10, Y12, Y8
 	VMOVUPS     32(DI)(BX*1), Y12
 	VFMADD231PS Y11, Y12, Y9
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (DI)(CX*1), DI
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	VMOVUPS     32(R8), Y11
+	VMOVUPS     (AX), Y12
+	VFMADD231PS Y10, Y12, Y0
+	VMOVUPS     32(AX), Y12
+	VFMADD231PS Y11, Y12, Y1
+	VMOVUPS     (AX)(BX*1), Y12
+	VFMADD231PS Y10, Y12, Y2
+	VMOVUPS     32(AX)(BX*1), Y12
+	VFMADD231PS Y11, Y12, Y3
+	VMOVUPS     (AX)(BX*2), Y12
+	VFMADD231PS Y10, Y12, Y4
+	VMOVUPS     32(AX)(BX*2), Y12
+	VFMADD231PS Y11, Y12, Y5
+	VMOVUPS     (DI), Y12
+	VFMADD231PS Y10, Y12, Y6
+	VMOVUPS     32(DI), Y12
+	VFMADD231PS Y11, Y12, Y7
+	VMOVUPS     (DI)(BX*1), Y12
+	VFMADD231PS Y10, Y12, Y8
+	VMOVUPS     32(DI)(BX*1), Y12
+	VFMADD231PS Y11, Y12, Y9
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y10
+	VMOVUPS     32(R8), Y11
+	VMOVUPS     (AX), Y12
+	VFMADD231PS Y10, Y12, Y0
+	VMOVUPS     32(AX), Y12
+	VFMADD231PS Y11, Y12, Y1
+	VMOVUPS     (AX)(BX*1), Y12
+	VFMADD231PS Y10, Y12, Y2
+	VMOVUPS     32(AX)(BX*1), Y12
+	VFMADD231PS Y11, Y12, Y3
+	VMOVUPS     (AX)(BX*2), Y12
+	VFMADD231PS Y10, Y12, Y4
+	VMOVUPS     32(AX)(BX*2), Y12
+	VFMADD231PS Y11, Y12, Y5
+	VMOVUPS     (DI), Y12
+	VFMADD231PS Y10, Y12, Y6
+	VMOVUPS     32(DI), Y12
+	VFMADD231PS Y11, Y12, Y7
+	VMOVUPS     (DI)(BX*1), Y12
+	VFMADD231PS Y10, Y12, Y8
+	VMOVUPS     32(DI)(BX*1), Y12
+	VFMADD231PS Y11, Y12, Y9
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
 	JGE         loop6
 
 done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y10
+	VMOVUPS     32(R8), Y11
+	VMOVUPS     (AX), Y12
+	VFMADD231PS Y10, Y12, Y0
+	VMOVUPS     32(AX), Y12
+	VFMADD231PS Y11, Y12, Y1
+	VMOVUPS     (AX)(BX*1), Y12
+	VFMADD231PS Y10, Y12, Y2
+	VMOVUPS     32(AX)(BX*1), Y12
+	VFMADD231PS Y11, Y12, Y3
+	VMOVUPS     (AX)(BX*2), Y12
+	VFMADD231PS Y10, Y12, Y4
+	VMOVUPS     32(AX)(BX*2), Y12
+	VFMADD231PS Y11, Y12, Y5
+	VMOVUPS     (DI), Y12
+	VFMADD231PS Y10, Y12, Y6
+	VMOVUPS     32(DI), Y12
+	VFMADD231PS Y11, Y12, Y7
+	VMOVUPS     (DI)(BX*1), Y12
+	VFMADD231PS Y10, Y12, Y8
+	VMOVUPS     32(DI)(BX*1), Y12
+	VFMADD231PS Y11, Y12, Y9
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y10
+	VBROADCASTSS productArgs_bounds+4(R15), Y11
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y12
+	VMOVUPS      (R10), Y13
+	VFMADD213PS  Y13, Y12, Y0
+	VMAXPS       Y0, Y10, Y0
+	VMINPS       Y0, Y11, Y0
+	VFMADD213PS  Y13, Y12, Y2
+	VMAXPS       Y2, Y10, Y2
+	VMINPS       Y2, Y11, Y2
+	VFMADD213PS  Y13, Y12, Y4
+	VMAXPS       Y4, Y10, Y4
+	VMINPS       Y4, Y11, Y4
+	VFMADD213PS  Y13, Y12, Y6
+	VMAXPS       Y6, Y10, Y6
+	VMINPS       Y6, Y11, Y6
+	VFMADD213PS  Y13, Y12, Y8
+	VMAXPS       Y8, Y10, Y8
+	VMINPS       Y8, Y11, Y8
+	VMOVUPS      32(R9), Y12
+	VMOVUPS      32(R10), Y13
+	VFMADD213PS  Y13, Y12, Y1
+	VMAXPS       Y1, Y10, Y1
+	VMINPS       Y1, Y11, Y1
+	VFMADD213PS  Y13, Y12, Y3
+	VMAXPS       Y3, Y10, Y3
+	VMINPS       Y3, Y11, Y3
+	VFMADD213PS  Y13, Y12, Y5
+	VMAXPS       Y5, Y10, Y5
+	VMINPS       Y5, Y11, Y5
+	VFMADD213PS  Y13, Y12, Y7
+	VMAXPS       Y7, Y10, Y7
+	VMINPS       Y7, Y11, Y7
+	VFMADD213PS  Y13, Y12, Y9
+	VMAXPS       Y9, Y10, Y9
+	VMINPS       Y9, Y11, Y9
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip8
+	JGE     skip12
 	VMOVUPS (SI), Y10
 	VADDPS  Y10, Y0, Y0
 	VMOVUPS 32(SI), Y10
@@ -2976,7 +4416,7 @@ done4:
 	VMOVUPS 32(SI)(R9*4), Y10
 	VADDPS  Y10, Y9, Y9
 
-skip8:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -2992,9 +4432,19 @@ skip8:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET
@@ -3009,11 +4459,13 @@ TEXT ·lanewise6x16(SB), NOSPLIT, $0-8
 	MOVQ productArgs_bStep+0(R15), DX
 	MOVQ productArgs_c+0(R15), SI
 	MOVQ productArgs_granted+0(R15), R11
+
+batch1:
 	MOVQ productArgs_blocks+0(R15), R12
 	CMPQ R12, $+1
-	JLT  done2
+	JLT  done3
 
-loop1:
+loop2:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -3027,27 +4479,28 @@ loop1:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	MOVQ   productArgs_b+0(R15), R8
+	ADDQ   productArgs_bOffset+0(R15), R8
 	MOVQ   productArgs_segments+0(R15), R10
 	CMPQ   R10, $+1
-	JLT    done4
+	JLT    done5
 
-loop3:
-	MOVQ       AX, DI
-	LEAQ       (DI)(BX*2), R14
-	LEAQ       (R14)(BX*1), DI
-	MOVQ       productArgs_depth+0(R15), R9
+loop4:
+	MOVQ AX, DI
+	LEAQ (DI)(BX*2), R14
+	LEAQ (R14)(BX*1), DI
+	MOVQ productArgs_depth+0(R15), R9
+	CMPQ R9, $+3
+	JLT  done7
+
+loop6:
 	CMPQ       R11, productArgs_wished+0(R15)
-	JGE        granted5
+	JGE        granted8
 	MOVQ       productArgs_wishes+0(R15)(R11*1), R14
 	PREFETCHT1 (R14)
 	PREFETCHT1 64(R14)
 	ADDQ       $+8, R11
 
-granted5:
-	CMPQ R9, $+1
-	JLT  done7
-
-loop6:
+granted8:
 	VMOVUPS     (R8), Y12
 	VMOVUPS     32(R8), Y13
 	VMOVUPS     (AX), Y14
@@ -3074,26 +4527,171 @@ loop6:
 	VFMADD231PS Y12, Y14, Y10
 	VMOVUPS     32(DI)(BX*2), Y14
 	VFMADD231PS Y13, Y14, Y11
-	LEAQ        (AX)(CX*1), AX
-	LEAQ        (DI)(CX*1), DI
-	LEAQ        (R8)(DX*1), R8
-	ADDQ        $-1, R9
-	CMPQ        R9, $+1
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	VMOVUPS     32(R8), Y13
+	VMOVUPS     (AX), Y14
+	VFMADD231PS Y12, Y14, Y0
+	VMOVUPS     32(AX), Y14
+	VFMADD231PS Y13, Y14, Y1
+	VMOVUPS     (AX)(BX*1), Y14
+	VFMADD231PS Y12, Y14, Y2
+	VMOVUPS     32(AX)(BX*1), Y14
+	VFMADD231PS Y13, Y14, Y3
+	VMOVUPS     (AX)(BX*2), Y14
+	VFMADD231PS Y12, Y14, Y4
+	VMOVUPS     32(AX)(BX*2), Y14
+	VFMADD231PS Y13, Y14, Y5
+	VMOVUPS     (DI), Y14
+	VFMADD231PS Y12, Y14, Y6
+	VMOVUPS     32(DI), Y14
+	VFMADD231PS Y13, Y14, Y7
+	VMOVUPS     (DI)(BX*1), Y14
+	VFMADD231PS Y12, Y14, Y8
+	VMOVUPS     32(DI)(BX*1), Y14
+	VFMADD231PS Y13, Y14, Y9
+	VMOVUPS     (DI)(BX*2), Y14
+	VFMADD231PS Y12, Y14, Y10
+	VMOVUPS     32(DI)(BX*2), Y14
+	VFMADD231PS Y13, Y14, Y11
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	VMOVUPS     (R8), Y12
+	VMOVUPS     32(R8), Y13
+	VMOVUPS     (AX), Y14
+	VFMADD231PS Y12, Y14, Y0
+	VMOVUPS     32(AX), Y14
+	VFMADD231PS Y13, Y14, Y1
+	VMOVUPS     (AX)(BX*1), Y14
+	VFMADD231PS Y12, Y14, Y2
+	VMOVUPS     32(AX)(BX*1), Y14
+	VFMADD231PS Y13, Y14, Y3
+	VMOVUPS     (AX)(BX*2), Y14
+	VFMADD231PS Y12, Y14, Y4
+	VMOVUPS     32(AX)(BX*2), Y14
+	VFMADD231PS Y13, Y14, Y5
+	VMOVUPS     (DI), Y14
+	VFMADD231PS Y12, Y14, Y6
+	VMOVUPS     32(DI), Y14
+	VFMADD231PS Y13, Y14, Y7
+	VMOVUPS     (DI)(BX*1), Y14
+	VFMADD231PS Y12, Y14, Y8
+	VMOVUPS     32(DI)(BX*1), Y14
+	VFMADD231PS Y13, Y14, Y9
+	VMOVUPS     (DI)(BX*2), Y14
+	VFMADD231PS Y12, Y14, Y10
+	VMOVUPS     32(DI)(BX*2), Y14
+	VFMADD231PS Y13, Y14, Y11
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-3, R9
+	CMPQ        R9, $+3
 	JGE         loop6
 
 done7:
+	CMPQ R9, $+1
+	JLT  done10
+
+loop9:
+	VMOVUPS     (R8), Y12
+	VMOVUPS     32(R8), Y13
+	VMOVUPS     (AX), Y14
+	VFMADD231PS Y12, Y14, Y0
+	VMOVUPS     32(AX), Y14
+	VFMADD231PS Y13, Y14, Y1
+	VMOVUPS     (AX)(BX*1), Y14
+	VFMADD231PS Y12, Y14, Y2
+	VMOVUPS     32(AX)(BX*1), Y14
+	VFMADD231PS Y13, Y14, Y3
+	VMOVUPS     (AX)(BX*2), Y14
+	VFMADD231PS Y12, Y14, Y4
+	VMOVUPS     32(AX)(BX*2), Y14
+	VFMADD231PS Y13, Y14, Y5
+	VMOVUPS     (DI), Y14
+	VFMADD231PS Y12, Y14, Y6
+	VMOVUPS     32(DI), Y14
+	VFMADD231PS Y13, Y14, Y7
+	VMOVUPS     (DI)(BX*1), Y14
+	VFMADD231PS Y12, Y14, Y8
+	VMOVUPS     32(DI)(BX*1), Y14
+	VFMADD231PS Y13, Y14, Y9
+	VMOVUPS     (DI)(BX*2), Y14
+	VFMADD231PS Y12, Y14, Y10
+	VMOVUPS     32(DI)(BX*2), Y14
+	VFMADD231PS Y13, Y14, Y11
+	ADDQ        CX, AX
+	ADDQ        CX, DI
+	ADDQ        DX, R8
+	ADDQ        $-1, R9
+	CMPQ        R9, $+1
+	JGE         loop9
+
+done10:
 	ADDQ productArgs_aSegmentGap+0(R15), AX
 	ADDQ productArgs_bSegmentGap+0(R15), R8
 	ADDQ $-1, R10
 	CMPQ R10, $+1
-	JGE  loop3
+	JGE  loop4
 
-done4:
-	ADDQ    productArgs_aBlockGap+0(R15), AX
+done5:
+	ADDQ         productArgs_aBlockGap+0(R15), AX
+	MOVQ         productArgs_plain+0(R15), R10
+	CMPQ         R10, $+1
+	JGE          skip11
+	VBROADCASTSS productArgs_bounds+0(R15), Y12
+	VBROADCASTSS productArgs_bounds+4(R15), Y13
+	MOVQ         productArgs_scale+0(R15), R9
+	MOVQ         productArgs_shift+0(R15), R10
+	VMOVUPS      (R9), Y14
+	VMOVUPS      (R10), Y15
+	VFMADD213PS  Y15, Y14, Y0
+	VMAXPS       Y0, Y12, Y0
+	VMINPS       Y0, Y13, Y0
+	VFMADD213PS  Y15, Y14, Y2
+	VMAXPS       Y2, Y12, Y2
+	VMINPS       Y2, Y13, Y2
+	VFMADD213PS  Y15, Y14, Y4
+	VMAXPS       Y4, Y12, Y4
+	VMINPS       Y4, Y13, Y4
+	VFMADD213PS  Y15, Y14, Y6
+	VMAXPS       Y6, Y12, Y6
+	VMINPS       Y6, Y13, Y6
+	VFMADD213PS  Y15, Y14, Y8
+	VMAXPS       Y8, Y12, Y8
+	VMINPS       Y8, Y13, Y8
+	VFMADD213PS  Y15, Y14, Y10
+	VMAXPS       Y10, Y12, Y10
+	VMINPS       Y10, Y13, Y10
+	VMOVUPS      32(R9), Y14
+	VMOVUPS      32(R10), Y15
+	VFMADD213PS  Y15, Y14, Y1
+	VMAXPS       Y1, Y12, Y1
+	VMINPS       Y1, Y13, Y1
+	VFMADD213PS  Y15, Y14, Y3
+	VMAXPS       Y3, Y12, Y3
+	VMINPS       Y3, Y13, Y3
+	VFMADD213PS  Y15, Y14, Y5
+	VMAXPS       Y5, Y12, Y5
+	VMINPS       Y5, Y13, Y5
+	VFMADD213PS  Y15, Y14, Y7
+	VMAXPS       Y7, Y12, Y7
+	VMINPS       Y7, Y13, Y7
+	VFMADD213PS  Y15, Y14, Y9
+	VMAXPS       Y9, Y12, Y9
+	VMINPS       Y9, Y13, Y9
+	VFMADD213PS  Y15, Y14, Y11
+	VMAXPS       Y11, Y12, Y11
+	VMINPS       Y11, Y13, Y11
+
+skip11:
 	MOVQ    productArgs_cRow+0(R15), R9
 	MOVQ    productArgs_overwrite+0(R15), R10
 	CMPQ    R10, $+1
-	JGE     skip8
+	JGE     skip12
 	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y0, Y0
 	VMOVUPS 32(SI), Y12
@@ -3123,7 +4721,7 @@ done4:
 	VMOVUPS 32(R14)(R9*1), Y12
 	VADDPS  Y12, Y11, Y11
 
-skip8:
+skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(R9*1)
@@ -3143,9 +4741,19 @@ skip8:
 	ADDQ    productArgs_cBlock+0(R15), SI
 	ADDQ    $-1, R12
 	CMPQ    R12, $+1
-	JGE     loop1
+	JGE     loop2
 
-done2:
+done3:
+	ADDQ productArgs_aBatchGap+0(R15), AX
+	ADDQ productArgs_cBatchGap+0(R15), SI
+	MOVQ productArgs_bOffset+0(R15), R8
+	ADDQ productArgs_bBatch+0(R15), R8
+	MOVQ R8, productArgs_bOffset+0(R15)
+	MOVQ productArgs_batch+0(R15), R12
+	ADDQ $-1, R12
+	MOVQ R12, productArgs_batch+0(R15)
+	CMPQ R12, $+1
+	JGE  batch1
 	MOVQ R11, productArgs_granted+0(R15)
 	VZEROUPPER
 	RET

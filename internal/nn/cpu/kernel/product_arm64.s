@@ -11,30 +11,33 @@ TEXT ·dense1x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F2, F3)
 	VLD1R (R0), [V4.S4]
 	WORD $0x4e23cc81 // fmla v1, v4, v3
@@ -61,11 +64,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F2, F3)
 	VLD1R (R0), [V4.S4]
 	WORD $0x4e23cc81 // fmla v1, v4, v3
@@ -74,33 +77,66 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V2.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V4.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F6, F7)
+	FLDPQ 0(R8), (F8, F9)
+	WORD $0x6e27dc21 // fmul v1, v1, v7
+	WORD $0x6e26dc00 // fmul v0, v0, v6
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x4e22f421 // fmax v1, v1, v2
+	WORD $0x4e22f400 // fmax v0, v0, v2
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F2, F3)
 	WORD $0x4e23d421 // fadd v1, v1, v3
 	WORD $0x4e22d400 // fadd v0, v0, v2
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -112,32 +148,35 @@ TEXT ·dense2x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
 	VEOR V3.B16, V3.B16, V3.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F4, F5)
 	VLD1R (R0), [V6.S4]
 	WORD $0x4e25ccc1 // fmla v1, v6, v5
@@ -180,11 +219,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F4, F5)
 	VLD1R (R0), [V6.S4]
 	WORD $0x4e25ccc1 // fmla v1, v6, v5
@@ -197,22 +236,50 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V6.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 0(R8), (F10, F11)
+	WORD $0x6e29dc21 // fmul v1, v1, v9
+	WORD $0x6e28dc00 // fmul v0, v0, v8
+	WORD $0x4e2bd421 // fadd v1, v1, v11
+	WORD $0x4e2ad400 // fadd v0, v0, v10
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4ea6f421 // fmin v1, v1, v6
+	WORD $0x4ea6f400 // fmin v0, v0, v6
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	WORD $0x4ea6f463 // fmin v3, v3, v6
+	WORD $0x4ea6f442 // fmin v2, v2, v6
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F4, F5)
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
@@ -220,7 +287,7 @@ done4:
 	FLDPQ 0(R14), (F4, F5)
 	WORD $0x4e25d463 // fadd v3, v3, v5
 	WORD $0x4e24d442 // fadd v2, v2, v4
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -228,8 +295,21 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -241,10 +321,11 @@ TEXT ·dense3x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -252,23 +333,25 @@ loop1:
 	VEOR V4.B16, V4.B16, V4.B16
 	VEOR V5.B16, V5.B16, V5.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F6, F7)
 	VLD1R (R0), [V8.S4]
 	WORD $0x4e27cd01 // fmla v1, v8, v7
@@ -327,11 +410,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F6, F7)
 	VLD1R (R0), [V8.S4]
 	WORD $0x4e27cd01 // fmla v1, v8, v7
@@ -348,22 +431,58 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V6.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V8.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F10, F11)
+	FLDPQ 0(R8), (F12, F13)
+	WORD $0x6e2bdc21 // fmul v1, v1, v11
+	WORD $0x6e2adc00 // fmul v0, v0, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x4e26f421 // fmax v1, v1, v6
+	WORD $0x4e26f400 // fmax v0, v0, v6
+	WORD $0x4ea8f421 // fmin v1, v1, v8
+	WORD $0x4ea8f400 // fmin v0, v0, v8
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2dd463 // fadd v3, v3, v13
+	WORD $0x4e2cd442 // fadd v2, v2, v12
+	WORD $0x4e26f463 // fmax v3, v3, v6
+	WORD $0x4e26f442 // fmax v2, v2, v6
+	WORD $0x4ea8f463 // fmin v3, v3, v8
+	WORD $0x4ea8f442 // fmin v2, v2, v8
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x4e26f4a5 // fmax v5, v5, v6
+	WORD $0x4e26f484 // fmax v4, v4, v6
+	WORD $0x4ea8f4a5 // fmin v5, v5, v8
+	WORD $0x4ea8f484 // fmin v4, v4, v8
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F6, F7)
 	WORD $0x4e27d421 // fadd v1, v1, v7
 	WORD $0x4e26d400 // fadd v0, v0, v6
@@ -375,7 +494,7 @@ done4:
 	FLDPQ 0(R14), (F6, F7)
 	WORD $0x4e27d4a5 // fadd v5, v5, v7
 	WORD $0x4e26d484 // fadd v4, v4, v6
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -385,8 +504,21 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -398,10 +530,11 @@ TEXT ·dense4x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -411,26 +544,28 @@ loop1:
 	VEOR V6.B16, V6.B16, V6.B16
 	VEOR V7.B16, V7.B16, V7.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD R0, R5
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F8, F9)
 	VLD1R (R0), [V10.S4]
 	WORD $0x4e29cd41 // fmla v1, v10, v9
@@ -505,11 +640,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F8, F9)
 	VLD1R (R0), [V10.S4]
 	WORD $0x4e29cd41 // fmla v1, v10, v9
@@ -530,22 +665,66 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V8.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V10.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F12, F13)
+	FLDPQ 0(R8), (F14, F15)
+	WORD $0x6e2ddc21 // fmul v1, v1, v13
+	WORD $0x6e2cdc00 // fmul v0, v0, v12
+	WORD $0x4e2fd421 // fadd v1, v1, v15
+	WORD $0x4e2ed400 // fadd v0, v0, v14
+	WORD $0x4e28f421 // fmax v1, v1, v8
+	WORD $0x4e28f400 // fmax v0, v0, v8
+	WORD $0x4eaaf421 // fmin v1, v1, v10
+	WORD $0x4eaaf400 // fmin v0, v0, v10
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
+	WORD $0x4e28f463 // fmax v3, v3, v8
+	WORD $0x4e28f442 // fmax v2, v2, v8
+	WORD $0x4eaaf463 // fmin v3, v3, v10
+	WORD $0x4eaaf442 // fmin v2, v2, v10
+	WORD $0x6e2ddca5 // fmul v5, v5, v13
+	WORD $0x6e2cdc84 // fmul v4, v4, v12
+	WORD $0x4e2fd4a5 // fadd v5, v5, v15
+	WORD $0x4e2ed484 // fadd v4, v4, v14
+	WORD $0x4e28f4a5 // fmax v5, v5, v8
+	WORD $0x4e28f484 // fmax v4, v4, v8
+	WORD $0x4eaaf4a5 // fmin v5, v5, v10
+	WORD $0x4eaaf484 // fmin v4, v4, v10
+	WORD $0x6e2ddce7 // fmul v7, v7, v13
+	WORD $0x6e2cdcc6 // fmul v6, v6, v12
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
+	WORD $0x4e28f4e7 // fmax v7, v7, v8
+	WORD $0x4e28f4c6 // fmax v6, v6, v8
+	WORD $0x4eaaf4e7 // fmin v7, v7, v10
+	WORD $0x4eaaf4c6 // fmin v6, v6, v10
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F8, F9)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
@@ -562,7 +741,7 @@ done4:
 	FLDPQ 0(R14), (F8, F9)
 	WORD $0x4e29d4e7 // fadd v7, v7, v9
 	WORD $0x4e28d4c6 // fadd v6, v6, v8
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -575,8 +754,21 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -588,10 +780,11 @@ TEXT ·dense5x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -603,26 +796,28 @@ loop1:
 	VEOR V8.B16, V8.B16, V8.B16
 	VEOR V9.B16, V9.B16, V9.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD R0, R5
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F10, F11)
 	VLD1R (R0), [V12.S4]
 	WORD $0x4e2bcd81 // fmla v1, v12, v11
@@ -713,11 +908,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F10, F11)
 	VLD1R (R0), [V12.S4]
 	WORD $0x4e2bcd81 // fmla v1, v12, v11
@@ -742,22 +937,74 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V10.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V12.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F14, F15)
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x6e2fdc21 // fmul v1, v1, v15
+	WORD $0x6e2edc00 // fmul v0, v0, v14
+	WORD $0x4e31d421 // fadd v1, v1, v17
+	WORD $0x4e30d400 // fadd v0, v0, v16
+	WORD $0x4e2af421 // fmax v1, v1, v10
+	WORD $0x4e2af400 // fmax v0, v0, v10
+	WORD $0x4eacf421 // fmin v1, v1, v12
+	WORD $0x4eacf400 // fmin v0, v0, v12
+	WORD $0x6e2fdc63 // fmul v3, v3, v15
+	WORD $0x6e2edc42 // fmul v2, v2, v14
+	WORD $0x4e31d463 // fadd v3, v3, v17
+	WORD $0x4e30d442 // fadd v2, v2, v16
+	WORD $0x4e2af463 // fmax v3, v3, v10
+	WORD $0x4e2af442 // fmax v2, v2, v10
+	WORD $0x4eacf463 // fmin v3, v3, v12
+	WORD $0x4eacf442 // fmin v2, v2, v12
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e31d4a5 // fadd v5, v5, v17
+	WORD $0x4e30d484 // fadd v4, v4, v16
+	WORD $0x4e2af4a5 // fmax v5, v5, v10
+	WORD $0x4e2af484 // fmax v4, v4, v10
+	WORD $0x4eacf4a5 // fmin v5, v5, v12
+	WORD $0x4eacf484 // fmin v4, v4, v12
+	WORD $0x6e2fdce7 // fmul v7, v7, v15
+	WORD $0x6e2edcc6 // fmul v6, v6, v14
+	WORD $0x4e31d4e7 // fadd v7, v7, v17
+	WORD $0x4e30d4c6 // fadd v6, v6, v16
+	WORD $0x4e2af4e7 // fmax v7, v7, v10
+	WORD $0x4e2af4c6 // fmax v6, v6, v10
+	WORD $0x4eacf4e7 // fmin v7, v7, v12
+	WORD $0x4eacf4c6 // fmin v6, v6, v12
+	WORD $0x6e2fdd29 // fmul v9, v9, v15
+	WORD $0x6e2edd08 // fmul v8, v8, v14
+	WORD $0x4e31d529 // fadd v9, v9, v17
+	WORD $0x4e30d508 // fadd v8, v8, v16
+	WORD $0x4e2af529 // fmax v9, v9, v10
+	WORD $0x4e2af508 // fmax v8, v8, v10
+	WORD $0x4eacf529 // fmin v9, v9, v12
+	WORD $0x4eacf508 // fmin v8, v8, v12
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F10, F11)
 	WORD $0x4e2bd421 // fadd v1, v1, v11
 	WORD $0x4e2ad400 // fadd v0, v0, v10
@@ -778,7 +1025,7 @@ done4:
 	FLDPQ 0(R14), (F10, F11)
 	WORD $0x4e2bd529 // fadd v9, v9, v11
 	WORD $0x4e2ad508 // fadd v8, v8, v10
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -793,8 +1040,21 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -806,10 +1066,11 @@ TEXT ·dense6x8(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -823,26 +1084,28 @@ loop1:
 	VEOR V10.B16, V10.B16, V10.B16
 	VEOR V11.B16, V11.B16, V11.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD R0, R5
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F12, F13)
 	VLD1R (R0), [V14.S4]
 	WORD $0x4e2dcdc1 // fmla v1, v14, v13
@@ -949,11 +1212,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F12, F13)
 	VLD1R (R0), [V14.S4]
 	WORD $0x4e2dcdc1 // fmla v1, v14, v13
@@ -982,22 +1245,82 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V12.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V14.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 0(R8), (F18, F19)
+	WORD $0x6e31dc21 // fmul v1, v1, v17
+	WORD $0x6e30dc00 // fmul v0, v0, v16
+	WORD $0x4e33d421 // fadd v1, v1, v19
+	WORD $0x4e32d400 // fadd v0, v0, v18
+	WORD $0x4e2cf421 // fmax v1, v1, v12
+	WORD $0x4e2cf400 // fmax v0, v0, v12
+	WORD $0x4eaef421 // fmin v1, v1, v14
+	WORD $0x4eaef400 // fmin v0, v0, v14
+	WORD $0x6e31dc63 // fmul v3, v3, v17
+	WORD $0x6e30dc42 // fmul v2, v2, v16
+	WORD $0x4e33d463 // fadd v3, v3, v19
+	WORD $0x4e32d442 // fadd v2, v2, v18
+	WORD $0x4e2cf463 // fmax v3, v3, v12
+	WORD $0x4e2cf442 // fmax v2, v2, v12
+	WORD $0x4eaef463 // fmin v3, v3, v14
+	WORD $0x4eaef442 // fmin v2, v2, v14
+	WORD $0x6e31dca5 // fmul v5, v5, v17
+	WORD $0x6e30dc84 // fmul v4, v4, v16
+	WORD $0x4e33d4a5 // fadd v5, v5, v19
+	WORD $0x4e32d484 // fadd v4, v4, v18
+	WORD $0x4e2cf4a5 // fmax v5, v5, v12
+	WORD $0x4e2cf484 // fmax v4, v4, v12
+	WORD $0x4eaef4a5 // fmin v5, v5, v14
+	WORD $0x4eaef484 // fmin v4, v4, v14
+	WORD $0x6e31dce7 // fmul v7, v7, v17
+	WORD $0x6e30dcc6 // fmul v6, v6, v16
+	WORD $0x4e33d4e7 // fadd v7, v7, v19
+	WORD $0x4e32d4c6 // fadd v6, v6, v18
+	WORD $0x4e2cf4e7 // fmax v7, v7, v12
+	WORD $0x4e2cf4c6 // fmax v6, v6, v12
+	WORD $0x4eaef4e7 // fmin v7, v7, v14
+	WORD $0x4eaef4c6 // fmin v6, v6, v14
+	WORD $0x6e31dd29 // fmul v9, v9, v17
+	WORD $0x6e30dd08 // fmul v8, v8, v16
+	WORD $0x4e33d529 // fadd v9, v9, v19
+	WORD $0x4e32d508 // fadd v8, v8, v18
+	WORD $0x4e2cf529 // fmax v9, v9, v12
+	WORD $0x4e2cf508 // fmax v8, v8, v12
+	WORD $0x4eaef529 // fmin v9, v9, v14
+	WORD $0x4eaef508 // fmin v8, v8, v14
+	WORD $0x6e31dd6b // fmul v11, v11, v17
+	WORD $0x6e30dd4a // fmul v10, v10, v16
+	WORD $0x4e33d56b // fadd v11, v11, v19
+	WORD $0x4e32d54a // fadd v10, v10, v18
+	WORD $0x4e2cf56b // fmax v11, v11, v12
+	WORD $0x4e2cf54a // fmax v10, v10, v12
+	WORD $0x4eaef56b // fmin v11, v11, v14
+	WORD $0x4eaef54a // fmin v10, v10, v14
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F12, F13)
 	WORD $0x4e2dd421 // fadd v1, v1, v13
 	WORD $0x4e2cd400 // fadd v0, v0, v12
@@ -1023,7 +1346,7 @@ done4:
 	FLDPQ 0(R14), (F12, F13)
 	WORD $0x4e2dd56b // fadd v11, v11, v13
 	WORD $0x4e2cd54a // fadd v10, v10, v12
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	ADD R7<<0, R4, R14
 	FSTPQ (F2, F3), 0(R14)
@@ -1041,8 +1364,1304 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
+	MOVD R9, productArgs_granted(R15)
+	RET
+
+TEXT ·lanewise1x8(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R15
+	MOVD (productArgs_a+0)(R15), R0
+	MOVD (productArgs_aRow+0)(R15), R1
+	MOVD (productArgs_aStep+0)(R15), R2
+	MOVD (productArgs_bStep+0)(R15), R3
+	MOVD (productArgs_c+0)(R15), R4
+	MOVD (productArgs_granted+0)(R15), R9
+batch1:
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
+	BLT done3
+loop2:
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
+	MOVD (productArgs_segments+0)(R15), R8
+	CMP $1, R8
+	BLT done5
+loop4:
+	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted8
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted8:
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R0), (F4, F5)
+	WORD $0x4e23cca1 // fmla v1, v5, v3
+	WORD $0x4e22cc80 // fmla v0, v4, v2
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R0), (F4, F5)
+	WORD $0x4e23cca1 // fmla v1, v5, v3
+	WORD $0x4e22cc80 // fmla v0, v4, v2
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R0), (F4, F5)
+	WORD $0x4e23cca1 // fmla v1, v5, v3
+	WORD $0x4e22cc80 // fmla v0, v4, v2
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
+	CMP $1, R7
+	BLT done10
+loop9:
+	FLDPQ 0(R6), (F2, F3)
+	FLDPQ 0(R0), (F4, F5)
+	WORD $0x4e23cca1 // fmla v1, v5, v3
+	WORD $0x4e22cc80 // fmla v0, v4, v2
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	ADD $-1, R7
+	CMP $1, R7
+	BGE loop9
+done10:
+	MOVD productArgs_aSegmentGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_bSegmentGap(R15), R14
+	ADD R14, R6
+	ADD $-1, R8
+	CMP $1, R8
+	BGE loop4
+done5:
+	MOVD productArgs_aBlockGap(R15), R14
+	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V2.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V4.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F6, F7)
+	FLDPQ 0(R8), (F8, F9)
+	WORD $0x6e27dc21 // fmul v1, v1, v7
+	WORD $0x6e26dc00 // fmul v0, v0, v6
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	WORD $0x4e22f421 // fmax v1, v1, v2
+	WORD $0x4e22f400 // fmax v0, v0, v2
+	WORD $0x4ea4f421 // fmin v1, v1, v4
+	WORD $0x4ea4f400 // fmin v0, v0, v4
+skip11:
+	MOVD (productArgs_cRow+0)(R15), R7
+	MOVD (productArgs_overwrite+0)(R15), R8
+	CMP $1, R8
+	BGE skip12
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x4e23d421 // fadd v1, v1, v3
+	WORD $0x4e22d400 // fadd v0, v0, v2
+skip12:
+	FSTPQ (F0, F1), 0(R4)
+	MOVD productArgs_cBlock(R15), R14
+	ADD R14, R4
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
+	MOVD R9, productArgs_granted(R15)
+	RET
+
+TEXT ·lanewise2x8(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R15
+	MOVD (productArgs_a+0)(R15), R0
+	MOVD (productArgs_aRow+0)(R15), R1
+	MOVD (productArgs_aStep+0)(R15), R2
+	MOVD (productArgs_bStep+0)(R15), R3
+	MOVD (productArgs_c+0)(R15), R4
+	MOVD (productArgs_granted+0)(R15), R9
+batch1:
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
+	BLT done3
+loop2:
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	VEOR V2.B16, V2.B16, V2.B16
+	VEOR V3.B16, V3.B16, V3.B16
+	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
+	MOVD (productArgs_segments+0)(R15), R8
+	CMP $1, R8
+	BLT done5
+loop4:
+	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted8
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted8:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R0), (F6, F7)
+	WORD $0x4e25cce1 // fmla v1, v7, v5
+	WORD $0x4e24ccc0 // fmla v0, v6, v4
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e25cce3 // fmla v3, v7, v5
+	WORD $0x4e24ccc2 // fmla v2, v6, v4
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R0), (F6, F7)
+	WORD $0x4e25cce1 // fmla v1, v7, v5
+	WORD $0x4e24ccc0 // fmla v0, v6, v4
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e25cce3 // fmla v3, v7, v5
+	WORD $0x4e24ccc2 // fmla v2, v6, v4
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R0), (F6, F7)
+	WORD $0x4e25cce1 // fmla v1, v7, v5
+	WORD $0x4e24ccc0 // fmla v0, v6, v4
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e25cce3 // fmla v3, v7, v5
+	WORD $0x4e24ccc2 // fmla v2, v6, v4
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
+	CMP $1, R7
+	BLT done10
+loop9:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 0(R0), (F6, F7)
+	WORD $0x4e25cce1 // fmla v1, v7, v5
+	WORD $0x4e24ccc0 // fmla v0, v6, v4
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e25cce3 // fmla v3, v7, v5
+	WORD $0x4e24ccc2 // fmla v2, v6, v4
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	ADD $-1, R7
+	CMP $1, R7
+	BGE loop9
+done10:
+	MOVD productArgs_aSegmentGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_bSegmentGap(R15), R14
+	ADD R14, R6
+	ADD $-1, R8
+	CMP $1, R8
+	BGE loop4
+done5:
+	MOVD productArgs_aBlockGap(R15), R14
+	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V6.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 0(R8), (F10, F11)
+	WORD $0x6e29dc21 // fmul v1, v1, v9
+	WORD $0x6e28dc00 // fmul v0, v0, v8
+	WORD $0x4e2bd421 // fadd v1, v1, v11
+	WORD $0x4e2ad400 // fadd v0, v0, v10
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4ea6f421 // fmin v1, v1, v6
+	WORD $0x4ea6f400 // fmin v0, v0, v6
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	WORD $0x4ea6f463 // fmin v3, v3, v6
+	WORD $0x4ea6f442 // fmin v2, v2, v6
+skip11:
+	MOVD (productArgs_cRow+0)(R15), R7
+	MOVD (productArgs_overwrite+0)(R15), R8
+	CMP $1, R8
+	BGE skip12
+	FLDPQ 0(R4), (F4, F5)
+	WORD $0x4e25d421 // fadd v1, v1, v5
+	WORD $0x4e24d400 // fadd v0, v0, v4
+	ADD R7<<0, R4, R14
+	FLDPQ 0(R14), (F4, F5)
+	WORD $0x4e25d463 // fadd v3, v3, v5
+	WORD $0x4e24d442 // fadd v2, v2, v4
+skip12:
+	FSTPQ (F0, F1), 0(R4)
+	ADD R7<<0, R4, R14
+	FSTPQ (F2, F3), 0(R14)
+	MOVD productArgs_cBlock(R15), R14
+	ADD R14, R4
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
+	MOVD R9, productArgs_granted(R15)
+	RET
+
+TEXT ·lanewise3x8(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R15
+	MOVD (productArgs_a+0)(R15), R0
+	MOVD (productArgs_aRow+0)(R15), R1
+	MOVD (productArgs_aStep+0)(R15), R2
+	MOVD (productArgs_bStep+0)(R15), R3
+	MOVD (productArgs_c+0)(R15), R4
+	MOVD (productArgs_granted+0)(R15), R9
+batch1:
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
+	BLT done3
+loop2:
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	VEOR V2.B16, V2.B16, V2.B16
+	VEOR V3.B16, V3.B16, V3.B16
+	VEOR V4.B16, V4.B16, V4.B16
+	VEOR V5.B16, V5.B16, V5.B16
+	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
+	MOVD (productArgs_segments+0)(R15), R8
+	CMP $1, R8
+	BLT done5
+loop4:
+	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted8
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted8:
+	FLDPQ 0(R6), (F6, F7)
+	FLDPQ 0(R0), (F8, F9)
+	WORD $0x4e27cd21 // fmla v1, v9, v7
+	WORD $0x4e26cd00 // fmla v0, v8, v6
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e27cd23 // fmla v3, v9, v7
+	WORD $0x4e26cd02 // fmla v2, v8, v6
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e27cd25 // fmla v5, v9, v7
+	WORD $0x4e26cd04 // fmla v4, v8, v6
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F6, F7)
+	FLDPQ 0(R0), (F8, F9)
+	WORD $0x4e27cd21 // fmla v1, v9, v7
+	WORD $0x4e26cd00 // fmla v0, v8, v6
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e27cd23 // fmla v3, v9, v7
+	WORD $0x4e26cd02 // fmla v2, v8, v6
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e27cd25 // fmla v5, v9, v7
+	WORD $0x4e26cd04 // fmla v4, v8, v6
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F6, F7)
+	FLDPQ 0(R0), (F8, F9)
+	WORD $0x4e27cd21 // fmla v1, v9, v7
+	WORD $0x4e26cd00 // fmla v0, v8, v6
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e27cd23 // fmla v3, v9, v7
+	WORD $0x4e26cd02 // fmla v2, v8, v6
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e27cd25 // fmla v5, v9, v7
+	WORD $0x4e26cd04 // fmla v4, v8, v6
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
+	CMP $1, R7
+	BLT done10
+loop9:
+	FLDPQ 0(R6), (F6, F7)
+	FLDPQ 0(R0), (F8, F9)
+	WORD $0x4e27cd21 // fmla v1, v9, v7
+	WORD $0x4e26cd00 // fmla v0, v8, v6
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e27cd23 // fmla v3, v9, v7
+	WORD $0x4e26cd02 // fmla v2, v8, v6
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e27cd25 // fmla v5, v9, v7
+	WORD $0x4e26cd04 // fmla v4, v8, v6
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	ADD $-1, R7
+	CMP $1, R7
+	BGE loop9
+done10:
+	MOVD productArgs_aSegmentGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_bSegmentGap(R15), R14
+	ADD R14, R6
+	ADD $-1, R8
+	CMP $1, R8
+	BGE loop4
+done5:
+	MOVD productArgs_aBlockGap(R15), R14
+	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V6.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V8.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F10, F11)
+	FLDPQ 0(R8), (F12, F13)
+	WORD $0x6e2bdc21 // fmul v1, v1, v11
+	WORD $0x6e2adc00 // fmul v0, v0, v10
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	WORD $0x4e26f421 // fmax v1, v1, v6
+	WORD $0x4e26f400 // fmax v0, v0, v6
+	WORD $0x4ea8f421 // fmin v1, v1, v8
+	WORD $0x4ea8f400 // fmin v0, v0, v8
+	WORD $0x6e2bdc63 // fmul v3, v3, v11
+	WORD $0x6e2adc42 // fmul v2, v2, v10
+	WORD $0x4e2dd463 // fadd v3, v3, v13
+	WORD $0x4e2cd442 // fadd v2, v2, v12
+	WORD $0x4e26f463 // fmax v3, v3, v6
+	WORD $0x4e26f442 // fmax v2, v2, v6
+	WORD $0x4ea8f463 // fmin v3, v3, v8
+	WORD $0x4ea8f442 // fmin v2, v2, v8
+	WORD $0x6e2bdca5 // fmul v5, v5, v11
+	WORD $0x6e2adc84 // fmul v4, v4, v10
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	WORD $0x4e26f4a5 // fmax v5, v5, v6
+	WORD $0x4e26f484 // fmax v4, v4, v6
+	WORD $0x4ea8f4a5 // fmin v5, v5, v8
+	WORD $0x4ea8f484 // fmin v4, v4, v8
+skip11:
+	MOVD (productArgs_cRow+0)(R15), R7
+	MOVD (productArgs_overwrite+0)(R15), R8
+	CMP $1, R8
+	BGE skip12
+	FLDPQ 0(R4), (F6, F7)
+	WORD $0x4e27d421 // fadd v1, v1, v7
+	WORD $0x4e26d400 // fadd v0, v0, v6
+	ADD R7<<0, R4, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e27d463 // fadd v3, v3, v7
+	WORD $0x4e26d442 // fadd v2, v2, v6
+	ADD R7<<1, R4, R14
+	FLDPQ 0(R14), (F6, F7)
+	WORD $0x4e27d4a5 // fadd v5, v5, v7
+	WORD $0x4e26d484 // fadd v4, v4, v6
+skip12:
+	FSTPQ (F0, F1), 0(R4)
+	ADD R7<<0, R4, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD R7<<1, R4, R14
+	FSTPQ (F4, F5), 0(R14)
+	MOVD productArgs_cBlock(R15), R14
+	ADD R14, R4
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
+	MOVD R9, productArgs_granted(R15)
+	RET
+
+TEXT ·lanewise4x8(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R15
+	MOVD (productArgs_a+0)(R15), R0
+	MOVD (productArgs_aRow+0)(R15), R1
+	MOVD (productArgs_aStep+0)(R15), R2
+	MOVD (productArgs_bStep+0)(R15), R3
+	MOVD (productArgs_c+0)(R15), R4
+	MOVD (productArgs_granted+0)(R15), R9
+batch1:
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
+	BLT done3
+loop2:
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	VEOR V2.B16, V2.B16, V2.B16
+	VEOR V3.B16, V3.B16, V3.B16
+	VEOR V4.B16, V4.B16, V4.B16
+	VEOR V5.B16, V5.B16, V5.B16
+	VEOR V6.B16, V6.B16, V6.B16
+	VEOR V7.B16, V7.B16, V7.B16
+	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
+	MOVD (productArgs_segments+0)(R15), R8
+	CMP $1, R8
+	BLT done5
+loop4:
+	MOVD R0, R5
+	ADD R1<<0, R5, R5
+	ADD R1<<1, R5, R5
+	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted8
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted8:
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 0(R0), (F10, F11)
+	WORD $0x4e29cd61 // fmla v1, v11, v9
+	WORD $0x4e28cd40 // fmla v0, v10, v8
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e29cd63 // fmla v3, v11, v9
+	WORD $0x4e28cd42 // fmla v2, v10, v8
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e29cd65 // fmla v5, v11, v9
+	WORD $0x4e28cd44 // fmla v4, v10, v8
+	FLDPQ 0(R5), (F10, F11)
+	WORD $0x4e29cd67 // fmla v7, v11, v9
+	WORD $0x4e28cd46 // fmla v6, v10, v8
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 0(R0), (F10, F11)
+	WORD $0x4e29cd61 // fmla v1, v11, v9
+	WORD $0x4e28cd40 // fmla v0, v10, v8
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e29cd63 // fmla v3, v11, v9
+	WORD $0x4e28cd42 // fmla v2, v10, v8
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e29cd65 // fmla v5, v11, v9
+	WORD $0x4e28cd44 // fmla v4, v10, v8
+	FLDPQ 0(R5), (F10, F11)
+	WORD $0x4e29cd67 // fmla v7, v11, v9
+	WORD $0x4e28cd46 // fmla v6, v10, v8
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 0(R0), (F10, F11)
+	WORD $0x4e29cd61 // fmla v1, v11, v9
+	WORD $0x4e28cd40 // fmla v0, v10, v8
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e29cd63 // fmla v3, v11, v9
+	WORD $0x4e28cd42 // fmla v2, v10, v8
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e29cd65 // fmla v5, v11, v9
+	WORD $0x4e28cd44 // fmla v4, v10, v8
+	FLDPQ 0(R5), (F10, F11)
+	WORD $0x4e29cd67 // fmla v7, v11, v9
+	WORD $0x4e28cd46 // fmla v6, v10, v8
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
+	CMP $1, R7
+	BLT done10
+loop9:
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 0(R0), (F10, F11)
+	WORD $0x4e29cd61 // fmla v1, v11, v9
+	WORD $0x4e28cd40 // fmla v0, v10, v8
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e29cd63 // fmla v3, v11, v9
+	WORD $0x4e28cd42 // fmla v2, v10, v8
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e29cd65 // fmla v5, v11, v9
+	WORD $0x4e28cd44 // fmla v4, v10, v8
+	FLDPQ 0(R5), (F10, F11)
+	WORD $0x4e29cd67 // fmla v7, v11, v9
+	WORD $0x4e28cd46 // fmla v6, v10, v8
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	ADD $-1, R7
+	CMP $1, R7
+	BGE loop9
+done10:
+	MOVD productArgs_aSegmentGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_bSegmentGap(R15), R14
+	ADD R14, R6
+	ADD $-1, R8
+	CMP $1, R8
+	BGE loop4
+done5:
+	MOVD productArgs_aBlockGap(R15), R14
+	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V8.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V10.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F12, F13)
+	FLDPQ 0(R8), (F14, F15)
+	WORD $0x6e2ddc21 // fmul v1, v1, v13
+	WORD $0x6e2cdc00 // fmul v0, v0, v12
+	WORD $0x4e2fd421 // fadd v1, v1, v15
+	WORD $0x4e2ed400 // fadd v0, v0, v14
+	WORD $0x4e28f421 // fmax v1, v1, v8
+	WORD $0x4e28f400 // fmax v0, v0, v8
+	WORD $0x4eaaf421 // fmin v1, v1, v10
+	WORD $0x4eaaf400 // fmin v0, v0, v10
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
+	WORD $0x4e28f463 // fmax v3, v3, v8
+	WORD $0x4e28f442 // fmax v2, v2, v8
+	WORD $0x4eaaf463 // fmin v3, v3, v10
+	WORD $0x4eaaf442 // fmin v2, v2, v10
+	WORD $0x6e2ddca5 // fmul v5, v5, v13
+	WORD $0x6e2cdc84 // fmul v4, v4, v12
+	WORD $0x4e2fd4a5 // fadd v5, v5, v15
+	WORD $0x4e2ed484 // fadd v4, v4, v14
+	WORD $0x4e28f4a5 // fmax v5, v5, v8
+	WORD $0x4e28f484 // fmax v4, v4, v8
+	WORD $0x4eaaf4a5 // fmin v5, v5, v10
+	WORD $0x4eaaf484 // fmin v4, v4, v10
+	WORD $0x6e2ddce7 // fmul v7, v7, v13
+	WORD $0x6e2cdcc6 // fmul v6, v6, v12
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
+	WORD $0x4e28f4e7 // fmax v7, v7, v8
+	WORD $0x4e28f4c6 // fmax v6, v6, v8
+	WORD $0x4eaaf4e7 // fmin v7, v7, v10
+	WORD $0x4eaaf4c6 // fmin v6, v6, v10
+skip11:
+	MOVD (productArgs_cRow+0)(R15), R7
+	MOVD (productArgs_overwrite+0)(R15), R8
+	CMP $1, R8
+	BGE skip12
+	FLDPQ 0(R4), (F8, F9)
+	WORD $0x4e29d421 // fadd v1, v1, v9
+	WORD $0x4e28d400 // fadd v0, v0, v8
+	ADD R7<<0, R4, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e29d463 // fadd v3, v3, v9
+	WORD $0x4e28d442 // fadd v2, v2, v8
+	ADD R7<<1, R4, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e29d4a5 // fadd v5, v5, v9
+	WORD $0x4e28d484 // fadd v4, v4, v8
+	ADD R7<<0, R4, R14
+	ADD R7<<1, R14, R14
+	FLDPQ 0(R14), (F8, F9)
+	WORD $0x4e29d4e7 // fadd v7, v7, v9
+	WORD $0x4e28d4c6 // fadd v6, v6, v8
+skip12:
+	FSTPQ (F0, F1), 0(R4)
+	ADD R7<<0, R4, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD R7<<1, R4, R14
+	FSTPQ (F4, F5), 0(R14)
+	ADD R7<<0, R4, R14
+	ADD R7<<1, R14, R14
+	FSTPQ (F6, F7), 0(R14)
+	MOVD productArgs_cBlock(R15), R14
+	ADD R14, R4
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
+	MOVD R9, productArgs_granted(R15)
+	RET
+
+TEXT ·lanewise5x8(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R15
+	MOVD (productArgs_a+0)(R15), R0
+	MOVD (productArgs_aRow+0)(R15), R1
+	MOVD (productArgs_aStep+0)(R15), R2
+	MOVD (productArgs_bStep+0)(R15), R3
+	MOVD (productArgs_c+0)(R15), R4
+	MOVD (productArgs_granted+0)(R15), R9
+batch1:
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
+	BLT done3
+loop2:
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	VEOR V2.B16, V2.B16, V2.B16
+	VEOR V3.B16, V3.B16, V3.B16
+	VEOR V4.B16, V4.B16, V4.B16
+	VEOR V5.B16, V5.B16, V5.B16
+	VEOR V6.B16, V6.B16, V6.B16
+	VEOR V7.B16, V7.B16, V7.B16
+	VEOR V8.B16, V8.B16, V8.B16
+	VEOR V9.B16, V9.B16, V9.B16
+	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
+	MOVD (productArgs_segments+0)(R15), R8
+	CMP $1, R8
+	BLT done5
+loop4:
+	MOVD R0, R5
+	ADD R1<<0, R5, R5
+	ADD R1<<1, R5, R5
+	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted8
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted8:
+	FLDPQ 0(R6), (F10, F11)
+	FLDPQ 0(R0), (F12, F13)
+	WORD $0x4e2bcda1 // fmla v1, v13, v11
+	WORD $0x4e2acd80 // fmla v0, v12, v10
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda3 // fmla v3, v13, v11
+	WORD $0x4e2acd82 // fmla v2, v12, v10
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda5 // fmla v5, v13, v11
+	WORD $0x4e2acd84 // fmla v4, v12, v10
+	FLDPQ 0(R5), (F12, F13)
+	WORD $0x4e2bcda7 // fmla v7, v13, v11
+	WORD $0x4e2acd86 // fmla v6, v12, v10
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda9 // fmla v9, v13, v11
+	WORD $0x4e2acd88 // fmla v8, v12, v10
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F10, F11)
+	FLDPQ 0(R0), (F12, F13)
+	WORD $0x4e2bcda1 // fmla v1, v13, v11
+	WORD $0x4e2acd80 // fmla v0, v12, v10
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda3 // fmla v3, v13, v11
+	WORD $0x4e2acd82 // fmla v2, v12, v10
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda5 // fmla v5, v13, v11
+	WORD $0x4e2acd84 // fmla v4, v12, v10
+	FLDPQ 0(R5), (F12, F13)
+	WORD $0x4e2bcda7 // fmla v7, v13, v11
+	WORD $0x4e2acd86 // fmla v6, v12, v10
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda9 // fmla v9, v13, v11
+	WORD $0x4e2acd88 // fmla v8, v12, v10
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F10, F11)
+	FLDPQ 0(R0), (F12, F13)
+	WORD $0x4e2bcda1 // fmla v1, v13, v11
+	WORD $0x4e2acd80 // fmla v0, v12, v10
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda3 // fmla v3, v13, v11
+	WORD $0x4e2acd82 // fmla v2, v12, v10
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda5 // fmla v5, v13, v11
+	WORD $0x4e2acd84 // fmla v4, v12, v10
+	FLDPQ 0(R5), (F12, F13)
+	WORD $0x4e2bcda7 // fmla v7, v13, v11
+	WORD $0x4e2acd86 // fmla v6, v12, v10
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda9 // fmla v9, v13, v11
+	WORD $0x4e2acd88 // fmla v8, v12, v10
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
+	CMP $1, R7
+	BLT done10
+loop9:
+	FLDPQ 0(R6), (F10, F11)
+	FLDPQ 0(R0), (F12, F13)
+	WORD $0x4e2bcda1 // fmla v1, v13, v11
+	WORD $0x4e2acd80 // fmla v0, v12, v10
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda3 // fmla v3, v13, v11
+	WORD $0x4e2acd82 // fmla v2, v12, v10
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda5 // fmla v5, v13, v11
+	WORD $0x4e2acd84 // fmla v4, v12, v10
+	FLDPQ 0(R5), (F12, F13)
+	WORD $0x4e2bcda7 // fmla v7, v13, v11
+	WORD $0x4e2acd86 // fmla v6, v12, v10
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2bcda9 // fmla v9, v13, v11
+	WORD $0x4e2acd88 // fmla v8, v12, v10
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	ADD $-1, R7
+	CMP $1, R7
+	BGE loop9
+done10:
+	MOVD productArgs_aSegmentGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_bSegmentGap(R15), R14
+	ADD R14, R6
+	ADD $-1, R8
+	CMP $1, R8
+	BGE loop4
+done5:
+	MOVD productArgs_aBlockGap(R15), R14
+	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V10.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V12.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F14, F15)
+	FLDPQ 0(R8), (F16, F17)
+	WORD $0x6e2fdc21 // fmul v1, v1, v15
+	WORD $0x6e2edc00 // fmul v0, v0, v14
+	WORD $0x4e31d421 // fadd v1, v1, v17
+	WORD $0x4e30d400 // fadd v0, v0, v16
+	WORD $0x4e2af421 // fmax v1, v1, v10
+	WORD $0x4e2af400 // fmax v0, v0, v10
+	WORD $0x4eacf421 // fmin v1, v1, v12
+	WORD $0x4eacf400 // fmin v0, v0, v12
+	WORD $0x6e2fdc63 // fmul v3, v3, v15
+	WORD $0x6e2edc42 // fmul v2, v2, v14
+	WORD $0x4e31d463 // fadd v3, v3, v17
+	WORD $0x4e30d442 // fadd v2, v2, v16
+	WORD $0x4e2af463 // fmax v3, v3, v10
+	WORD $0x4e2af442 // fmax v2, v2, v10
+	WORD $0x4eacf463 // fmin v3, v3, v12
+	WORD $0x4eacf442 // fmin v2, v2, v12
+	WORD $0x6e2fdca5 // fmul v5, v5, v15
+	WORD $0x6e2edc84 // fmul v4, v4, v14
+	WORD $0x4e31d4a5 // fadd v5, v5, v17
+	WORD $0x4e30d484 // fadd v4, v4, v16
+	WORD $0x4e2af4a5 // fmax v5, v5, v10
+	WORD $0x4e2af484 // fmax v4, v4, v10
+	WORD $0x4eacf4a5 // fmin v5, v5, v12
+	WORD $0x4eacf484 // fmin v4, v4, v12
+	WORD $0x6e2fdce7 // fmul v7, v7, v15
+	WORD $0x6e2edcc6 // fmul v6, v6, v14
+	WORD $0x4e31d4e7 // fadd v7, v7, v17
+	WORD $0x4e30d4c6 // fadd v6, v6, v16
+	WORD $0x4e2af4e7 // fmax v7, v7, v10
+	WORD $0x4e2af4c6 // fmax v6, v6, v10
+	WORD $0x4eacf4e7 // fmin v7, v7, v12
+	WORD $0x4eacf4c6 // fmin v6, v6, v12
+	WORD $0x6e2fdd29 // fmul v9, v9, v15
+	WORD $0x6e2edd08 // fmul v8, v8, v14
+	WORD $0x4e31d529 // fadd v9, v9, v17
+	WORD $0x4e30d508 // fadd v8, v8, v16
+	WORD $0x4e2af529 // fmax v9, v9, v10
+	WORD $0x4e2af508 // fmax v8, v8, v10
+	WORD $0x4eacf529 // fmin v9, v9, v12
+	WORD $0x4eacf508 // fmin v8, v8, v12
+skip11:
+	MOVD (productArgs_cRow+0)(R15), R7
+	MOVD (productArgs_overwrite+0)(R15), R8
+	CMP $1, R8
+	BGE skip12
+	FLDPQ 0(R4), (F10, F11)
+	WORD $0x4e2bd421 // fadd v1, v1, v11
+	WORD $0x4e2ad400 // fadd v0, v0, v10
+	ADD R7<<0, R4, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	ADD R7<<1, R4, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e2bd4a5 // fadd v5, v5, v11
+	WORD $0x4e2ad484 // fadd v4, v4, v10
+	ADD R7<<0, R4, R14
+	ADD R7<<1, R14, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e2bd4e7 // fadd v7, v7, v11
+	WORD $0x4e2ad4c6 // fadd v6, v6, v10
+	ADD R7<<2, R4, R14
+	FLDPQ 0(R14), (F10, F11)
+	WORD $0x4e2bd529 // fadd v9, v9, v11
+	WORD $0x4e2ad508 // fadd v8, v8, v10
+skip12:
+	FSTPQ (F0, F1), 0(R4)
+	ADD R7<<0, R4, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD R7<<1, R4, R14
+	FSTPQ (F4, F5), 0(R14)
+	ADD R7<<0, R4, R14
+	ADD R7<<1, R14, R14
+	FSTPQ (F6, F7), 0(R14)
+	ADD R7<<2, R4, R14
+	FSTPQ (F8, F9), 0(R14)
+	MOVD productArgs_cBlock(R15), R14
+	ADD R14, R4
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
+	MOVD R9, productArgs_granted(R15)
+	RET
+
+TEXT ·lanewise6x8(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R15
+	MOVD (productArgs_a+0)(R15), R0
+	MOVD (productArgs_aRow+0)(R15), R1
+	MOVD (productArgs_aStep+0)(R15), R2
+	MOVD (productArgs_bStep+0)(R15), R3
+	MOVD (productArgs_c+0)(R15), R4
+	MOVD (productArgs_granted+0)(R15), R9
+batch1:
+	MOVD (productArgs_blocks+0)(R15), R10
+	CMP $1, R10
+	BLT done3
+loop2:
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	VEOR V2.B16, V2.B16, V2.B16
+	VEOR V3.B16, V3.B16, V3.B16
+	VEOR V4.B16, V4.B16, V4.B16
+	VEOR V5.B16, V5.B16, V5.B16
+	VEOR V6.B16, V6.B16, V6.B16
+	VEOR V7.B16, V7.B16, V7.B16
+	VEOR V8.B16, V8.B16, V8.B16
+	VEOR V9.B16, V9.B16, V9.B16
+	VEOR V10.B16, V10.B16, V10.B16
+	VEOR V11.B16, V11.B16, V11.B16
+	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
+	MOVD (productArgs_segments+0)(R15), R8
+	CMP $1, R8
+	BLT done5
+loop4:
+	MOVD R0, R5
+	ADD R1<<0, R5, R5
+	ADD R1<<1, R5, R5
+	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
+	MOVD (productArgs_wished+0)(R15), R14
+	CMP R14, R9
+	BGE granted8
+	ADD R9, R15, R14
+	MOVD productArgs_wishes(R14), R14
+	PRFM (R14), PLDL2KEEP
+	PRFM 64(R14), PLDL2KEEP
+	ADD $8, R9
+granted8:
+	FLDPQ 0(R6), (F12, F13)
+	FLDPQ 0(R0), (F14, F15)
+	WORD $0x4e2dcde1 // fmla v1, v15, v13
+	WORD $0x4e2ccdc0 // fmla v0, v14, v12
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde3 // fmla v3, v15, v13
+	WORD $0x4e2ccdc2 // fmla v2, v14, v12
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde5 // fmla v5, v15, v13
+	WORD $0x4e2ccdc4 // fmla v4, v14, v12
+	FLDPQ 0(R5), (F14, F15)
+	WORD $0x4e2dcde7 // fmla v7, v15, v13
+	WORD $0x4e2ccdc6 // fmla v6, v14, v12
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde9 // fmla v9, v15, v13
+	WORD $0x4e2ccdc8 // fmla v8, v14, v12
+	ADD R1<<1, R5, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcdeb // fmla v11, v15, v13
+	WORD $0x4e2ccdca // fmla v10, v14, v12
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F12, F13)
+	FLDPQ 0(R0), (F14, F15)
+	WORD $0x4e2dcde1 // fmla v1, v15, v13
+	WORD $0x4e2ccdc0 // fmla v0, v14, v12
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde3 // fmla v3, v15, v13
+	WORD $0x4e2ccdc2 // fmla v2, v14, v12
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde5 // fmla v5, v15, v13
+	WORD $0x4e2ccdc4 // fmla v4, v14, v12
+	FLDPQ 0(R5), (F14, F15)
+	WORD $0x4e2dcde7 // fmla v7, v15, v13
+	WORD $0x4e2ccdc6 // fmla v6, v14, v12
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde9 // fmla v9, v15, v13
+	WORD $0x4e2ccdc8 // fmla v8, v14, v12
+	ADD R1<<1, R5, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcdeb // fmla v11, v15, v13
+	WORD $0x4e2ccdca // fmla v10, v14, v12
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F12, F13)
+	FLDPQ 0(R0), (F14, F15)
+	WORD $0x4e2dcde1 // fmla v1, v15, v13
+	WORD $0x4e2ccdc0 // fmla v0, v14, v12
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde3 // fmla v3, v15, v13
+	WORD $0x4e2ccdc2 // fmla v2, v14, v12
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde5 // fmla v5, v15, v13
+	WORD $0x4e2ccdc4 // fmla v4, v14, v12
+	FLDPQ 0(R5), (F14, F15)
+	WORD $0x4e2dcde7 // fmla v7, v15, v13
+	WORD $0x4e2ccdc6 // fmla v6, v14, v12
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde9 // fmla v9, v15, v13
+	WORD $0x4e2ccdc8 // fmla v8, v14, v12
+	ADD R1<<1, R5, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcdeb // fmla v11, v15, v13
+	WORD $0x4e2ccdca // fmla v10, v14, v12
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
+	CMP $1, R7
+	BLT done10
+loop9:
+	FLDPQ 0(R6), (F12, F13)
+	FLDPQ 0(R0), (F14, F15)
+	WORD $0x4e2dcde1 // fmla v1, v15, v13
+	WORD $0x4e2ccdc0 // fmla v0, v14, v12
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde3 // fmla v3, v15, v13
+	WORD $0x4e2ccdc2 // fmla v2, v14, v12
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde5 // fmla v5, v15, v13
+	WORD $0x4e2ccdc4 // fmla v4, v14, v12
+	FLDPQ 0(R5), (F14, F15)
+	WORD $0x4e2dcde7 // fmla v7, v15, v13
+	WORD $0x4e2ccdc6 // fmla v6, v14, v12
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcde9 // fmla v9, v15, v13
+	WORD $0x4e2ccdc8 // fmla v8, v14, v12
+	ADD R1<<1, R5, R14
+	FLDPQ 0(R14), (F14, F15)
+	WORD $0x4e2dcdeb // fmla v11, v15, v13
+	WORD $0x4e2ccdca // fmla v10, v14, v12
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	ADD $-1, R7
+	CMP $1, R7
+	BGE loop9
+done10:
+	MOVD productArgs_aSegmentGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_bSegmentGap(R15), R14
+	ADD R14, R6
+	ADD $-1, R8
+	CMP $1, R8
+	BGE loop4
+done5:
+	MOVD productArgs_aBlockGap(R15), R14
+	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V12.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V14.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 0(R8), (F18, F19)
+	WORD $0x6e31dc21 // fmul v1, v1, v17
+	WORD $0x6e30dc00 // fmul v0, v0, v16
+	WORD $0x4e33d421 // fadd v1, v1, v19
+	WORD $0x4e32d400 // fadd v0, v0, v18
+	WORD $0x4e2cf421 // fmax v1, v1, v12
+	WORD $0x4e2cf400 // fmax v0, v0, v12
+	WORD $0x4eaef421 // fmin v1, v1, v14
+	WORD $0x4eaef400 // fmin v0, v0, v14
+	WORD $0x6e31dc63 // fmul v3, v3, v17
+	WORD $0x6e30dc42 // fmul v2, v2, v16
+	WORD $0x4e33d463 // fadd v3, v3, v19
+	WORD $0x4e32d442 // fadd v2, v2, v18
+	WORD $0x4e2cf463 // fmax v3, v3, v12
+	WORD $0x4e2cf442 // fmax v2, v2, v12
+	WORD $0x4eaef463 // fmin v3, v3, v14
+	WORD $0x4eaef442 // fmin v2, v2, v14
+	WORD $0x6e31dca5 // fmul v5, v5, v17
+	WORD $0x6e30dc84 // fmul v4, v4, v16
+	WORD $0x4e33d4a5 // fadd v5, v5, v19
+	WORD $0x4e32d484 // fadd v4, v4, v18
+	WORD $0x4e2cf4a5 // fmax v5, v5, v12
+	WORD $0x4e2cf484 // fmax v4, v4, v12
+	WORD $0x4eaef4a5 // fmin v5, v5, v14
+	WORD $0x4eaef484 // fmin v4, v4, v14
+	WORD $0x6e31dce7 // fmul v7, v7, v17
+	WORD $0x6e30dcc6 // fmul v6, v6, v16
+	WORD $0x4e33d4e7 // fadd v7, v7, v19
+	WORD $0x4e32d4c6 // fadd v6, v6, v18
+	WORD $0x4e2cf4e7 // fmax v7, v7, v12
+	WORD $0x4e2cf4c6 // fmax v6, v6, v12
+	WORD $0x4eaef4e7 // fmin v7, v7, v14
+	WORD $0x4eaef4c6 // fmin v6, v6, v14
+	WORD $0x6e31dd29 // fmul v9, v9, v17
+	WORD $0x6e30dd08 // fmul v8, v8, v16
+	WORD $0x4e33d529 // fadd v9, v9, v19
+	WORD $0x4e32d508 // fadd v8, v8, v18
+	WORD $0x4e2cf529 // fmax v9, v9, v12
+	WORD $0x4e2cf508 // fmax v8, v8, v12
+	WORD $0x4eaef529 // fmin v9, v9, v14
+	WORD $0x4eaef508 // fmin v8, v8, v14
+	WORD $0x6e31dd6b // fmul v11, v11, v17
+	WORD $0x6e30dd4a // fmul v10, v10, v16
+	WORD $0x4e33d56b // fadd v11, v11, v19
+	WORD $0x4e32d54a // fadd v10, v10, v18
+	WORD $0x4e2cf56b // fmax v11, v11, v12
+	WORD $0x4e2cf54a // fmax v10, v10, v12
+	WORD $0x4eaef56b // fmin v11, v11, v14
+	WORD $0x4eaef54a // fmin v10, v10, v14
+skip11:
+	MOVD (productArgs_cRow+0)(R15), R7
+	MOVD (productArgs_overwrite+0)(R15), R8
+	CMP $1, R8
+	BGE skip12
+	FLDPQ 0(R4), (F12, F13)
+	WORD $0x4e2dd421 // fadd v1, v1, v13
+	WORD $0x4e2cd400 // fadd v0, v0, v12
+	ADD R7<<0, R4, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2dd463 // fadd v3, v3, v13
+	WORD $0x4e2cd442 // fadd v2, v2, v12
+	ADD R7<<1, R4, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2dd4a5 // fadd v5, v5, v13
+	WORD $0x4e2cd484 // fadd v4, v4, v12
+	ADD R7<<0, R4, R14
+	ADD R7<<1, R14, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2dd4e7 // fadd v7, v7, v13
+	WORD $0x4e2cd4c6 // fadd v6, v6, v12
+	ADD R7<<2, R4, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2dd529 // fadd v9, v9, v13
+	WORD $0x4e2cd508 // fadd v8, v8, v12
+	ADD R7<<0, R4, R14
+	ADD R7<<2, R14, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e2dd56b // fadd v11, v11, v13
+	WORD $0x4e2cd54a // fadd v10, v10, v12
+skip12:
+	FSTPQ (F0, F1), 0(R4)
+	ADD R7<<0, R4, R14
+	FSTPQ (F2, F3), 0(R14)
+	ADD R7<<1, R4, R14
+	FSTPQ (F4, F5), 0(R14)
+	ADD R7<<0, R4, R14
+	ADD R7<<1, R14, R14
+	FSTPQ (F6, F7), 0(R14)
+	ADD R7<<2, R4, R14
+	FSTPQ (F8, F9), 0(R14)
+	ADD R7<<0, R4, R14
+	ADD R7<<2, R14, R14
+	FSTPQ (F10, F11), 0(R14)
+	MOVD productArgs_cBlock(R15), R14
+	ADD R14, R4
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -1054,32 +2673,35 @@ TEXT ·dense1x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
 	VEOR V3.B16, V3.B16, V3.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F4, F5)
 	FLDPQ 32(R6), (F6, F7)
 	VLD1R (R0), [V8.S4]
@@ -1118,11 +2740,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F4, F5)
 	FLDPQ 32(R6), (F6, F7)
 	VLD1R (R0), [V8.S4]
@@ -1134,37 +2756,80 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V6.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 0(R8), (F10, F11)
+	WORD $0x6e29dc21 // fmul v1, v1, v9
+	WORD $0x6e28dc00 // fmul v0, v0, v8
+	WORD $0x4e2bd421 // fadd v1, v1, v11
+	WORD $0x4e2ad400 // fadd v0, v0, v10
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4ea6f421 // fmin v1, v1, v6
+	WORD $0x4ea6f400 // fmin v0, v0, v6
+	FLDPQ 32(R7), (F8, F9)
+	FLDPQ 32(R8), (F10, F11)
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	WORD $0x4ea6f463 // fmin v3, v3, v6
+	WORD $0x4ea6f442 // fmin v2, v2, v6
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F4, F5)
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
 	FLDPQ 32(R4), (F4, F5)
 	WORD $0x4e25d463 // fadd v3, v3, v5
 	WORD $0x4e24d442 // fadd v2, v2, v4
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -1176,10 +2841,11 @@ TEXT ·dense2x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -1189,23 +2855,25 @@ loop1:
 	VEOR V6.B16, V6.B16, V6.B16
 	VEOR V7.B16, V7.B16, V7.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F8, F9)
 	FLDPQ 32(R6), (F10, F11)
 	VLD1R (R0), [V12.S4]
@@ -1268,11 +2936,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F8, F9)
 	FLDPQ 32(R6), (F10, F11)
 	VLD1R (R0), [V12.S4]
@@ -1290,22 +2958,68 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V8.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V10.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F12, F13)
+	FLDPQ 0(R8), (F14, F15)
+	WORD $0x6e2ddc21 // fmul v1, v1, v13
+	WORD $0x6e2cdc00 // fmul v0, v0, v12
+	WORD $0x4e2fd421 // fadd v1, v1, v15
+	WORD $0x4e2ed400 // fadd v0, v0, v14
+	WORD $0x4e28f421 // fmax v1, v1, v8
+	WORD $0x4e28f400 // fmax v0, v0, v8
+	WORD $0x4eaaf421 // fmin v1, v1, v10
+	WORD $0x4eaaf400 // fmin v0, v0, v10
+	WORD $0x6e2ddca5 // fmul v5, v5, v13
+	WORD $0x6e2cdc84 // fmul v4, v4, v12
+	WORD $0x4e2fd4a5 // fadd v5, v5, v15
+	WORD $0x4e2ed484 // fadd v4, v4, v14
+	WORD $0x4e28f4a5 // fmax v5, v5, v8
+	WORD $0x4e28f484 // fmax v4, v4, v8
+	WORD $0x4eaaf4a5 // fmin v5, v5, v10
+	WORD $0x4eaaf484 // fmin v4, v4, v10
+	FLDPQ 32(R7), (F12, F13)
+	FLDPQ 32(R8), (F14, F15)
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
+	WORD $0x4e28f463 // fmax v3, v3, v8
+	WORD $0x4e28f442 // fmax v2, v2, v8
+	WORD $0x4eaaf463 // fmin v3, v3, v10
+	WORD $0x4eaaf442 // fmin v2, v2, v10
+	WORD $0x6e2ddce7 // fmul v7, v7, v13
+	WORD $0x6e2cdcc6 // fmul v6, v6, v12
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
+	WORD $0x4e28f4e7 // fmax v7, v7, v8
+	WORD $0x4e28f4c6 // fmax v6, v6, v8
+	WORD $0x4eaaf4e7 // fmin v7, v7, v10
+	WORD $0x4eaaf4c6 // fmin v6, v6, v10
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F8, F9)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
@@ -1320,7 +3034,7 @@ done4:
 	FLDPQ 32(R14), (F8, F9)
 	WORD $0x4e29d4e7 // fadd v7, v7, v9
 	WORD $0x4e28d4c6 // fadd v6, v6, v8
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -1331,8 +3045,21 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -1344,10 +3071,11 @@ TEXT ·dense3x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -1361,23 +3089,25 @@ loop1:
 	VEOR V10.B16, V10.B16, V10.B16
 	VEOR V11.B16, V11.B16, V11.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F12, F13)
 	FLDPQ 32(R6), (F14, F15)
 	VLD1R (R0), [V16.S4]
@@ -1464,11 +3194,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F12, F13)
 	FLDPQ 32(R6), (F14, F15)
 	VLD1R (R0), [V16.S4]
@@ -1492,22 +3222,84 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V12.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V14.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 0(R8), (F18, F19)
+	WORD $0x6e31dc21 // fmul v1, v1, v17
+	WORD $0x6e30dc00 // fmul v0, v0, v16
+	WORD $0x4e33d421 // fadd v1, v1, v19
+	WORD $0x4e32d400 // fadd v0, v0, v18
+	WORD $0x4e2cf421 // fmax v1, v1, v12
+	WORD $0x4e2cf400 // fmax v0, v0, v12
+	WORD $0x4eaef421 // fmin v1, v1, v14
+	WORD $0x4eaef400 // fmin v0, v0, v14
+	WORD $0x6e31dca5 // fmul v5, v5, v17
+	WORD $0x6e30dc84 // fmul v4, v4, v16
+	WORD $0x4e33d4a5 // fadd v5, v5, v19
+	WORD $0x4e32d484 // fadd v4, v4, v18
+	WORD $0x4e2cf4a5 // fmax v5, v5, v12
+	WORD $0x4e2cf484 // fmax v4, v4, v12
+	WORD $0x4eaef4a5 // fmin v5, v5, v14
+	WORD $0x4eaef484 // fmin v4, v4, v14
+	WORD $0x6e31dd29 // fmul v9, v9, v17
+	WORD $0x6e30dd08 // fmul v8, v8, v16
+	WORD $0x4e33d529 // fadd v9, v9, v19
+	WORD $0x4e32d508 // fadd v8, v8, v18
+	WORD $0x4e2cf529 // fmax v9, v9, v12
+	WORD $0x4e2cf508 // fmax v8, v8, v12
+	WORD $0x4eaef529 // fmin v9, v9, v14
+	WORD $0x4eaef508 // fmin v8, v8, v14
+	FLDPQ 32(R7), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x6e31dc63 // fmul v3, v3, v17
+	WORD $0x6e30dc42 // fmul v2, v2, v16
+	WORD $0x4e33d463 // fadd v3, v3, v19
+	WORD $0x4e32d442 // fadd v2, v2, v18
+	WORD $0x4e2cf463 // fmax v3, v3, v12
+	WORD $0x4e2cf442 // fmax v2, v2, v12
+	WORD $0x4eaef463 // fmin v3, v3, v14
+	WORD $0x4eaef442 // fmin v2, v2, v14
+	WORD $0x6e31dce7 // fmul v7, v7, v17
+	WORD $0x6e30dcc6 // fmul v6, v6, v16
+	WORD $0x4e33d4e7 // fadd v7, v7, v19
+	WORD $0x4e32d4c6 // fadd v6, v6, v18
+	WORD $0x4e2cf4e7 // fmax v7, v7, v12
+	WORD $0x4e2cf4c6 // fmax v6, v6, v12
+	WORD $0x4eaef4e7 // fmin v7, v7, v14
+	WORD $0x4eaef4c6 // fmin v6, v6, v14
+	WORD $0x6e31dd6b // fmul v11, v11, v17
+	WORD $0x6e30dd4a // fmul v10, v10, v16
+	WORD $0x4e33d56b // fadd v11, v11, v19
+	WORD $0x4e32d54a // fadd v10, v10, v18
+	WORD $0x4e2cf56b // fmax v11, v11, v12
+	WORD $0x4e2cf54a // fmax v10, v10, v12
+	WORD $0x4eaef56b // fmin v11, v11, v14
+	WORD $0x4eaef54a // fmin v10, v10, v14
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F12, F13)
 	WORD $0x4e2dd421 // fadd v1, v1, v13
 	WORD $0x4e2cd400 // fadd v0, v0, v12
@@ -1530,7 +3322,7 @@ done4:
 	FLDPQ 32(R14), (F12, F13)
 	WORD $0x4e2dd56b // fadd v11, v11, v13
 	WORD $0x4e2cd54a // fadd v10, v10, v12
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -1545,8 +3337,21 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -1558,10 +3363,11 @@ TEXT ·dense4x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -1579,26 +3385,28 @@ loop1:
 	VEOR V14.B16, V14.B16, V14.B16
 	VEOR V15.B16, V15.B16, V15.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD R0, R5
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F16, F17)
 	FLDPQ 32(R6), (F18, F19)
 	VLD1R (R0), [V20.S4]
@@ -1709,11 +3517,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F16, F17)
 	FLDPQ 32(R6), (F18, F19)
 	VLD1R (R0), [V20.S4]
@@ -1743,22 +3551,100 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V16.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V18.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F20, F21)
+	FLDPQ 0(R8), (F22, F23)
+	WORD $0x6e35dc21 // fmul v1, v1, v21
+	WORD $0x6e34dc00 // fmul v0, v0, v20
+	WORD $0x4e37d421 // fadd v1, v1, v23
+	WORD $0x4e36d400 // fadd v0, v0, v22
+	WORD $0x4e30f421 // fmax v1, v1, v16
+	WORD $0x4e30f400 // fmax v0, v0, v16
+	WORD $0x4eb2f421 // fmin v1, v1, v18
+	WORD $0x4eb2f400 // fmin v0, v0, v18
+	WORD $0x6e35dca5 // fmul v5, v5, v21
+	WORD $0x6e34dc84 // fmul v4, v4, v20
+	WORD $0x4e37d4a5 // fadd v5, v5, v23
+	WORD $0x4e36d484 // fadd v4, v4, v22
+	WORD $0x4e30f4a5 // fmax v5, v5, v16
+	WORD $0x4e30f484 // fmax v4, v4, v16
+	WORD $0x4eb2f4a5 // fmin v5, v5, v18
+	WORD $0x4eb2f484 // fmin v4, v4, v18
+	WORD $0x6e35dd29 // fmul v9, v9, v21
+	WORD $0x6e34dd08 // fmul v8, v8, v20
+	WORD $0x4e37d529 // fadd v9, v9, v23
+	WORD $0x4e36d508 // fadd v8, v8, v22
+	WORD $0x4e30f529 // fmax v9, v9, v16
+	WORD $0x4e30f508 // fmax v8, v8, v16
+	WORD $0x4eb2f529 // fmin v9, v9, v18
+	WORD $0x4eb2f508 // fmin v8, v8, v18
+	WORD $0x6e35ddad // fmul v13, v13, v21
+	WORD $0x6e34dd8c // fmul v12, v12, v20
+	WORD $0x4e37d5ad // fadd v13, v13, v23
+	WORD $0x4e36d58c // fadd v12, v12, v22
+	WORD $0x4e30f5ad // fmax v13, v13, v16
+	WORD $0x4e30f58c // fmax v12, v12, v16
+	WORD $0x4eb2f5ad // fmin v13, v13, v18
+	WORD $0x4eb2f58c // fmin v12, v12, v18
+	FLDPQ 32(R7), (F20, F21)
+	FLDPQ 32(R8), (F22, F23)
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e37d463 // fadd v3, v3, v23
+	WORD $0x4e36d442 // fadd v2, v2, v22
+	WORD $0x4e30f463 // fmax v3, v3, v16
+	WORD $0x4e30f442 // fmax v2, v2, v16
+	WORD $0x4eb2f463 // fmin v3, v3, v18
+	WORD $0x4eb2f442 // fmin v2, v2, v18
+	WORD $0x6e35dce7 // fmul v7, v7, v21
+	WORD $0x6e34dcc6 // fmul v6, v6, v20
+	WORD $0x4e37d4e7 // fadd v7, v7, v23
+	WORD $0x4e36d4c6 // fadd v6, v6, v22
+	WORD $0x4e30f4e7 // fmax v7, v7, v16
+	WORD $0x4e30f4c6 // fmax v6, v6, v16
+	WORD $0x4eb2f4e7 // fmin v7, v7, v18
+	WORD $0x4eb2f4c6 // fmin v6, v6, v18
+	WORD $0x6e35dd6b // fmul v11, v11, v21
+	WORD $0x6e34dd4a // fmul v10, v10, v20
+	WORD $0x4e37d56b // fadd v11, v11, v23
+	WORD $0x4e36d54a // fadd v10, v10, v22
+	WORD $0x4e30f56b // fmax v11, v11, v16
+	WORD $0x4e30f54a // fmax v10, v10, v16
+	WORD $0x4eb2f56b // fmin v11, v11, v18
+	WORD $0x4eb2f54a // fmin v10, v10, v18
+	WORD $0x6e35ddef // fmul v15, v15, v21
+	WORD $0x6e34ddce // fmul v14, v14, v20
+	WORD $0x4e37d5ef // fadd v15, v15, v23
+	WORD $0x4e36d5ce // fadd v14, v14, v22
+	WORD $0x4e30f5ef // fmax v15, v15, v16
+	WORD $0x4e30f5ce // fmax v14, v14, v16
+	WORD $0x4eb2f5ef // fmin v15, v15, v18
+	WORD $0x4eb2f5ce // fmin v14, v14, v18
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F16, F17)
 	WORD $0x4e31d421 // fadd v1, v1, v17
 	WORD $0x4e30d400 // fadd v0, v0, v16
@@ -1791,7 +3677,7 @@ done4:
 	FLDPQ 32(R14), (F16, F17)
 	WORD $0x4e31d5ef // fadd v15, v15, v17
 	WORD $0x4e30d5ce // fadd v14, v14, v16
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -1812,8 +3698,21 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -1825,10 +3724,11 @@ TEXT ·dense5x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -1850,26 +3750,28 @@ loop1:
 	VEOR V18.B16, V18.B16, V18.B16
 	VEOR V19.B16, V19.B16, V19.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD R0, R5
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F20, F21)
 	FLDPQ 32(R6), (F22, F23)
 	VLD1R (R0), [V24.S4]
@@ -2004,11 +3906,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F20, F21)
 	FLDPQ 32(R6), (F22, F23)
 	VLD1R (R0), [V24.S4]
@@ -2044,22 +3946,116 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V20.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V22.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F24, F25)
+	FLDPQ 0(R8), (F26, F27)
+	WORD $0x6e39dc21 // fmul v1, v1, v25
+	WORD $0x6e38dc00 // fmul v0, v0, v24
+	WORD $0x4e3bd421 // fadd v1, v1, v27
+	WORD $0x4e3ad400 // fadd v0, v0, v26
+	WORD $0x4e34f421 // fmax v1, v1, v20
+	WORD $0x4e34f400 // fmax v0, v0, v20
+	WORD $0x4eb6f421 // fmin v1, v1, v22
+	WORD $0x4eb6f400 // fmin v0, v0, v22
+	WORD $0x6e39dca5 // fmul v5, v5, v25
+	WORD $0x6e38dc84 // fmul v4, v4, v24
+	WORD $0x4e3bd4a5 // fadd v5, v5, v27
+	WORD $0x4e3ad484 // fadd v4, v4, v26
+	WORD $0x4e34f4a5 // fmax v5, v5, v20
+	WORD $0x4e34f484 // fmax v4, v4, v20
+	WORD $0x4eb6f4a5 // fmin v5, v5, v22
+	WORD $0x4eb6f484 // fmin v4, v4, v22
+	WORD $0x6e39dd29 // fmul v9, v9, v25
+	WORD $0x6e38dd08 // fmul v8, v8, v24
+	WORD $0x4e3bd529 // fadd v9, v9, v27
+	WORD $0x4e3ad508 // fadd v8, v8, v26
+	WORD $0x4e34f529 // fmax v9, v9, v20
+	WORD $0x4e34f508 // fmax v8, v8, v20
+	WORD $0x4eb6f529 // fmin v9, v9, v22
+	WORD $0x4eb6f508 // fmin v8, v8, v22
+	WORD $0x6e39ddad // fmul v13, v13, v25
+	WORD $0x6e38dd8c // fmul v12, v12, v24
+	WORD $0x4e3bd5ad // fadd v13, v13, v27
+	WORD $0x4e3ad58c // fadd v12, v12, v26
+	WORD $0x4e34f5ad // fmax v13, v13, v20
+	WORD $0x4e34f58c // fmax v12, v12, v20
+	WORD $0x4eb6f5ad // fmin v13, v13, v22
+	WORD $0x4eb6f58c // fmin v12, v12, v22
+	WORD $0x6e39de31 // fmul v17, v17, v25
+	WORD $0x6e38de10 // fmul v16, v16, v24
+	WORD $0x4e3bd631 // fadd v17, v17, v27
+	WORD $0x4e3ad610 // fadd v16, v16, v26
+	WORD $0x4e34f631 // fmax v17, v17, v20
+	WORD $0x4e34f610 // fmax v16, v16, v20
+	WORD $0x4eb6f631 // fmin v17, v17, v22
+	WORD $0x4eb6f610 // fmin v16, v16, v22
+	FLDPQ 32(R7), (F24, F25)
+	FLDPQ 32(R8), (F26, F27)
+	WORD $0x6e39dc63 // fmul v3, v3, v25
+	WORD $0x6e38dc42 // fmul v2, v2, v24
+	WORD $0x4e3bd463 // fadd v3, v3, v27
+	WORD $0x4e3ad442 // fadd v2, v2, v26
+	WORD $0x4e34f463 // fmax v3, v3, v20
+	WORD $0x4e34f442 // fmax v2, v2, v20
+	WORD $0x4eb6f463 // fmin v3, v3, v22
+	WORD $0x4eb6f442 // fmin v2, v2, v22
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e3bd4e7 // fadd v7, v7, v27
+	WORD $0x4e3ad4c6 // fadd v6, v6, v26
+	WORD $0x4e34f4e7 // fmax v7, v7, v20
+	WORD $0x4e34f4c6 // fmax v6, v6, v20
+	WORD $0x4eb6f4e7 // fmin v7, v7, v22
+	WORD $0x4eb6f4c6 // fmin v6, v6, v22
+	WORD $0x6e39dd6b // fmul v11, v11, v25
+	WORD $0x6e38dd4a // fmul v10, v10, v24
+	WORD $0x4e3bd56b // fadd v11, v11, v27
+	WORD $0x4e3ad54a // fadd v10, v10, v26
+	WORD $0x4e34f56b // fmax v11, v11, v20
+	WORD $0x4e34f54a // fmax v10, v10, v20
+	WORD $0x4eb6f56b // fmin v11, v11, v22
+	WORD $0x4eb6f54a // fmin v10, v10, v22
+	WORD $0x6e39ddef // fmul v15, v15, v25
+	WORD $0x6e38ddce // fmul v14, v14, v24
+	WORD $0x4e3bd5ef // fadd v15, v15, v27
+	WORD $0x4e3ad5ce // fadd v14, v14, v26
+	WORD $0x4e34f5ef // fmax v15, v15, v20
+	WORD $0x4e34f5ce // fmax v14, v14, v20
+	WORD $0x4eb6f5ef // fmin v15, v15, v22
+	WORD $0x4eb6f5ce // fmin v14, v14, v22
+	WORD $0x6e39de73 // fmul v19, v19, v25
+	WORD $0x6e38de52 // fmul v18, v18, v24
+	WORD $0x4e3bd673 // fadd v19, v19, v27
+	WORD $0x4e3ad652 // fadd v18, v18, v26
+	WORD $0x4e34f673 // fmax v19, v19, v20
+	WORD $0x4e34f652 // fmax v18, v18, v20
+	WORD $0x4eb6f673 // fmin v19, v19, v22
+	WORD $0x4eb6f652 // fmin v18, v18, v22
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F20, F21)
 	WORD $0x4e35d421 // fadd v1, v1, v21
 	WORD $0x4e34d400 // fadd v0, v0, v20
@@ -2100,7 +4096,7 @@ done4:
 	FLDPQ 32(R14), (F20, F21)
 	WORD $0x4e35d673 // fadd v19, v19, v21
 	WORD $0x4e34d652 // fadd v18, v18, v20
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -2125,8 +4121,21 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -2138,10 +4147,11 @@ TEXT ·dense6x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -2167,26 +4177,28 @@ loop1:
 	VEOR V22.B16, V22.B16, V22.B16
 	VEOR V23.B16, V23.B16, V23.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD R0, R5
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
 	CMP $4, R7
-	BLT done6
-loop5:
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted7
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted7:
+granted8:
 	FLDPQ 0(R6), (F24, F25)
 	FLDPQ 32(R6), (F26, F27)
 	VLD1R (R0), [V28.S4]
@@ -2345,11 +4357,11 @@ granted7:
 	ADD R3<<0, R6, R6
 	ADD $-4, R7
 	CMP $4, R7
-	BGE loop5
-done6:
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done9
-loop8:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F24, F25)
 	FLDPQ 32(R6), (F26, F27)
 	VLD1R (R0), [V28.S4]
@@ -2391,22 +4403,132 @@ loop8:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop8
-done9:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V24.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V26.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F28, F29)
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x6e3ddc21 // fmul v1, v1, v29
+	WORD $0x6e3cdc00 // fmul v0, v0, v28
+	WORD $0x4e3fd421 // fadd v1, v1, v31
+	WORD $0x4e3ed400 // fadd v0, v0, v30
+	WORD $0x4e38f421 // fmax v1, v1, v24
+	WORD $0x4e38f400 // fmax v0, v0, v24
+	WORD $0x4ebaf421 // fmin v1, v1, v26
+	WORD $0x4ebaf400 // fmin v0, v0, v26
+	WORD $0x6e3ddca5 // fmul v5, v5, v29
+	WORD $0x6e3cdc84 // fmul v4, v4, v28
+	WORD $0x4e3fd4a5 // fadd v5, v5, v31
+	WORD $0x4e3ed484 // fadd v4, v4, v30
+	WORD $0x4e38f4a5 // fmax v5, v5, v24
+	WORD $0x4e38f484 // fmax v4, v4, v24
+	WORD $0x4ebaf4a5 // fmin v5, v5, v26
+	WORD $0x4ebaf484 // fmin v4, v4, v26
+	WORD $0x6e3ddd29 // fmul v9, v9, v29
+	WORD $0x6e3cdd08 // fmul v8, v8, v28
+	WORD $0x4e3fd529 // fadd v9, v9, v31
+	WORD $0x4e3ed508 // fadd v8, v8, v30
+	WORD $0x4e38f529 // fmax v9, v9, v24
+	WORD $0x4e38f508 // fmax v8, v8, v24
+	WORD $0x4ebaf529 // fmin v9, v9, v26
+	WORD $0x4ebaf508 // fmin v8, v8, v26
+	WORD $0x6e3dddad // fmul v13, v13, v29
+	WORD $0x6e3cdd8c // fmul v12, v12, v28
+	WORD $0x4e3fd5ad // fadd v13, v13, v31
+	WORD $0x4e3ed58c // fadd v12, v12, v30
+	WORD $0x4e38f5ad // fmax v13, v13, v24
+	WORD $0x4e38f58c // fmax v12, v12, v24
+	WORD $0x4ebaf5ad // fmin v13, v13, v26
+	WORD $0x4ebaf58c // fmin v12, v12, v26
+	WORD $0x6e3dde31 // fmul v17, v17, v29
+	WORD $0x6e3cde10 // fmul v16, v16, v28
+	WORD $0x4e3fd631 // fadd v17, v17, v31
+	WORD $0x4e3ed610 // fadd v16, v16, v30
+	WORD $0x4e38f631 // fmax v17, v17, v24
+	WORD $0x4e38f610 // fmax v16, v16, v24
+	WORD $0x4ebaf631 // fmin v17, v17, v26
+	WORD $0x4ebaf610 // fmin v16, v16, v26
+	WORD $0x6e3ddeb5 // fmul v21, v21, v29
+	WORD $0x6e3cde94 // fmul v20, v20, v28
+	WORD $0x4e3fd6b5 // fadd v21, v21, v31
+	WORD $0x4e3ed694 // fadd v20, v20, v30
+	WORD $0x4e38f6b5 // fmax v21, v21, v24
+	WORD $0x4e38f694 // fmax v20, v20, v24
+	WORD $0x4ebaf6b5 // fmin v21, v21, v26
+	WORD $0x4ebaf694 // fmin v20, v20, v26
+	FLDPQ 32(R7), (F28, F29)
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x6e3ddc63 // fmul v3, v3, v29
+	WORD $0x6e3cdc42 // fmul v2, v2, v28
+	WORD $0x4e3fd463 // fadd v3, v3, v31
+	WORD $0x4e3ed442 // fadd v2, v2, v30
+	WORD $0x4e38f463 // fmax v3, v3, v24
+	WORD $0x4e38f442 // fmax v2, v2, v24
+	WORD $0x4ebaf463 // fmin v3, v3, v26
+	WORD $0x4ebaf442 // fmin v2, v2, v26
+	WORD $0x6e3ddce7 // fmul v7, v7, v29
+	WORD $0x6e3cdcc6 // fmul v6, v6, v28
+	WORD $0x4e3fd4e7 // fadd v7, v7, v31
+	WORD $0x4e3ed4c6 // fadd v6, v6, v30
+	WORD $0x4e38f4e7 // fmax v7, v7, v24
+	WORD $0x4e38f4c6 // fmax v6, v6, v24
+	WORD $0x4ebaf4e7 // fmin v7, v7, v26
+	WORD $0x4ebaf4c6 // fmin v6, v6, v26
+	WORD $0x6e3ddd6b // fmul v11, v11, v29
+	WORD $0x6e3cdd4a // fmul v10, v10, v28
+	WORD $0x4e3fd56b // fadd v11, v11, v31
+	WORD $0x4e3ed54a // fadd v10, v10, v30
+	WORD $0x4e38f56b // fmax v11, v11, v24
+	WORD $0x4e38f54a // fmax v10, v10, v24
+	WORD $0x4ebaf56b // fmin v11, v11, v26
+	WORD $0x4ebaf54a // fmin v10, v10, v26
+	WORD $0x6e3dddef // fmul v15, v15, v29
+	WORD $0x6e3cddce // fmul v14, v14, v28
+	WORD $0x4e3fd5ef // fadd v15, v15, v31
+	WORD $0x4e3ed5ce // fadd v14, v14, v30
+	WORD $0x4e38f5ef // fmax v15, v15, v24
+	WORD $0x4e38f5ce // fmax v14, v14, v24
+	WORD $0x4ebaf5ef // fmin v15, v15, v26
+	WORD $0x4ebaf5ce // fmin v14, v14, v26
+	WORD $0x6e3dde73 // fmul v19, v19, v29
+	WORD $0x6e3cde52 // fmul v18, v18, v28
+	WORD $0x4e3fd673 // fadd v19, v19, v31
+	WORD $0x4e3ed652 // fadd v18, v18, v30
+	WORD $0x4e38f673 // fmax v19, v19, v24
+	WORD $0x4e38f652 // fmax v18, v18, v24
+	WORD $0x4ebaf673 // fmin v19, v19, v26
+	WORD $0x4ebaf652 // fmin v18, v18, v26
+	WORD $0x6e3ddef7 // fmul v23, v23, v29
+	WORD $0x6e3cded6 // fmul v22, v22, v28
+	WORD $0x4e3fd6f7 // fadd v23, v23, v31
+	WORD $0x4e3ed6d6 // fadd v22, v22, v30
+	WORD $0x4e38f6f7 // fmax v23, v23, v24
+	WORD $0x4e38f6d6 // fmax v22, v22, v24
+	WORD $0x4ebaf6f7 // fmin v23, v23, v26
+	WORD $0x4ebaf6d6 // fmin v22, v22, v26
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip10
+	BGE skip12
 	FLDPQ 0(R4), (F24, F25)
 	WORD $0x4e39d421 // fadd v1, v1, v25
 	WORD $0x4e38d400 // fadd v0, v0, v24
@@ -2457,7 +4579,7 @@ done4:
 	FLDPQ 32(R14), (F24, F25)
 	WORD $0x4e39d6f7 // fadd v23, v23, v25
 	WORD $0x4e38d6d6 // fadd v22, v22, v24
-skip10:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -2488,625 +4610,21 @@ skip10:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
-	MOVD R9, productArgs_granted(R15)
-	RET
-
-TEXT ·lanewise1x8(SB), NOSPLIT, $0-8
-	MOVD args+0(FP), R15
-	MOVD (productArgs_a+0)(R15), R0
-	MOVD (productArgs_aRow+0)(R15), R1
-	MOVD (productArgs_aStep+0)(R15), R2
-	MOVD (productArgs_bStep+0)(R15), R3
-	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_granted+0)(R15), R9
-	MOVD (productArgs_blocks+0)(R15), R10
-	CMP $1, R10
-	BLT done2
-loop1:
-	VEOR V0.B16, V0.B16, V0.B16
-	VEOR V1.B16, V1.B16, V1.B16
-	MOVD (productArgs_b+0)(R15), R6
-	MOVD (productArgs_segments+0)(R15), R8
-	CMP $1, R8
-	BLT done4
-loop3:
-	MOVD (productArgs_depth+0)(R15), R7
-	MOVD (productArgs_wished+0)(R15), R14
-	CMP R14, R9
-	BGE granted5
-	ADD R9, R15, R14
-	MOVD productArgs_wishes(R14), R14
-	PRFM (R14), PLDL2KEEP
-	PRFM 64(R14), PLDL2KEEP
-	ADD $8, R9
-granted5:
-	CMP $1, R7
-	BLT done7
-loop6:
-	FLDPQ 0(R6), (F2, F3)
-	FLDPQ 0(R0), (F4, F5)
-	WORD $0x4e23cca1 // fmla v1, v5, v3
-	WORD $0x4e22cc80 // fmla v0, v4, v2
-	ADD R2<<0, R0, R0
-	ADD R3<<0, R6, R6
-	ADD $-1, R7
-	CMP $1, R7
-	BGE loop6
-done7:
-	MOVD productArgs_aSegmentGap(R15), R14
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
 	ADD R14, R0
-	MOVD productArgs_bSegmentGap(R15), R14
-	ADD R14, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop3
-done4:
-	MOVD productArgs_aBlockGap(R15), R14
-	ADD R14, R0
-	MOVD (productArgs_cRow+0)(R15), R7
-	MOVD (productArgs_overwrite+0)(R15), R8
-	CMP $1, R8
-	BGE skip8
-	FLDPQ 0(R4), (F2, F3)
-	WORD $0x4e23d421 // fadd v1, v1, v3
-	WORD $0x4e22d400 // fadd v0, v0, v2
-skip8:
-	FSTPQ (F0, F1), 0(R4)
-	MOVD productArgs_cBlock(R15), R14
+	MOVD productArgs_cBatchGap(R15), R14
 	ADD R14, R4
-	ADD $-1, R10
-	CMP $1, R10
-	BGE loop1
-done2:
-	MOVD R9, productArgs_granted(R15)
-	RET
-
-TEXT ·lanewise2x8(SB), NOSPLIT, $0-8
-	MOVD args+0(FP), R15
-	MOVD (productArgs_a+0)(R15), R0
-	MOVD (productArgs_aRow+0)(R15), R1
-	MOVD (productArgs_aStep+0)(R15), R2
-	MOVD (productArgs_bStep+0)(R15), R3
-	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_granted+0)(R15), R9
-	MOVD (productArgs_blocks+0)(R15), R10
-	CMP $1, R10
-	BLT done2
-loop1:
-	VEOR V0.B16, V0.B16, V0.B16
-	VEOR V1.B16, V1.B16, V1.B16
-	VEOR V2.B16, V2.B16, V2.B16
-	VEOR V3.B16, V3.B16, V3.B16
-	MOVD (productArgs_b+0)(R15), R6
-	MOVD (productArgs_segments+0)(R15), R8
-	CMP $1, R8
-	BLT done4
-loop3:
-	MOVD (productArgs_depth+0)(R15), R7
-	MOVD (productArgs_wished+0)(R15), R14
-	CMP R14, R9
-	BGE granted5
-	ADD R9, R15, R14
-	MOVD productArgs_wishes(R14), R14
-	PRFM (R14), PLDL2KEEP
-	PRFM 64(R14), PLDL2KEEP
-	ADD $8, R9
-granted5:
-	CMP $1, R7
-	BLT done7
-loop6:
-	FLDPQ 0(R6), (F4, F5)
-	FLDPQ 0(R0), (F6, F7)
-	WORD $0x4e25cce1 // fmla v1, v7, v5
-	WORD $0x4e24ccc0 // fmla v0, v6, v4
-	ADD R1<<0, R0, R14
-	FLDPQ 0(R14), (F6, F7)
-	WORD $0x4e25cce3 // fmla v3, v7, v5
-	WORD $0x4e24ccc2 // fmla v2, v6, v4
-	ADD R2<<0, R0, R0
-	ADD R3<<0, R6, R6
-	ADD $-1, R7
-	CMP $1, R7
-	BGE loop6
-done7:
-	MOVD productArgs_aSegmentGap(R15), R14
-	ADD R14, R0
-	MOVD productArgs_bSegmentGap(R15), R14
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
 	ADD R14, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop3
-done4:
-	MOVD productArgs_aBlockGap(R15), R14
-	ADD R14, R0
-	MOVD (productArgs_cRow+0)(R15), R7
-	MOVD (productArgs_overwrite+0)(R15), R8
-	CMP $1, R8
-	BGE skip8
-	FLDPQ 0(R4), (F4, F5)
-	WORD $0x4e25d421 // fadd v1, v1, v5
-	WORD $0x4e24d400 // fadd v0, v0, v4
-	ADD R7<<0, R4, R14
-	FLDPQ 0(R14), (F4, F5)
-	WORD $0x4e25d463 // fadd v3, v3, v5
-	WORD $0x4e24d442 // fadd v2, v2, v4
-skip8:
-	FSTPQ (F0, F1), 0(R4)
-	ADD R7<<0, R4, R14
-	FSTPQ (F2, F3), 0(R14)
-	MOVD productArgs_cBlock(R15), R14
-	ADD R14, R4
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
 	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
 	CMP $1, R10
-	BGE loop1
-done2:
-	MOVD R9, productArgs_granted(R15)
-	RET
-
-TEXT ·lanewise3x8(SB), NOSPLIT, $0-8
-	MOVD args+0(FP), R15
-	MOVD (productArgs_a+0)(R15), R0
-	MOVD (productArgs_aRow+0)(R15), R1
-	MOVD (productArgs_aStep+0)(R15), R2
-	MOVD (productArgs_bStep+0)(R15), R3
-	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_granted+0)(R15), R9
-	MOVD (productArgs_blocks+0)(R15), R10
-	CMP $1, R10
-	BLT done2
-loop1:
-	VEOR V0.B16, V0.B16, V0.B16
-	VEOR V1.B16, V1.B16, V1.B16
-	VEOR V2.B16, V2.B16, V2.B16
-	VEOR V3.B16, V3.B16, V3.B16
-	VEOR V4.B16, V4.B16, V4.B16
-	VEOR V5.B16, V5.B16, V5.B16
-	MOVD (productArgs_b+0)(R15), R6
-	MOVD (productArgs_segments+0)(R15), R8
-	CMP $1, R8
-	BLT done4
-loop3:
-	MOVD (productArgs_depth+0)(R15), R7
-	MOVD (productArgs_wished+0)(R15), R14
-	CMP R14, R9
-	BGE granted5
-	ADD R9, R15, R14
-	MOVD productArgs_wishes(R14), R14
-	PRFM (R14), PLDL2KEEP
-	PRFM 64(R14), PLDL2KEEP
-	ADD $8, R9
-granted5:
-	CMP $1, R7
-	BLT done7
-loop6:
-	FLDPQ 0(R6), (F6, F7)
-	FLDPQ 0(R0), (F8, F9)
-	WORD $0x4e27cd21 // fmla v1, v9, v7
-	WORD $0x4e26cd00 // fmla v0, v8, v6
-	ADD R1<<0, R0, R14
-	FLDPQ 0(R14), (F8, F9)
-	WORD $0x4e27cd23 // fmla v3, v9, v7
-	WORD $0x4e26cd02 // fmla v2, v8, v6
-	ADD R1<<1, R0, R14
-	FLDPQ 0(R14), (F8, F9)
-	WORD $0x4e27cd25 // fmla v5, v9, v7
-	WORD $0x4e26cd04 // fmla v4, v8, v6
-	ADD R2<<0, R0, R0
-	ADD R3<<0, R6, R6
-	ADD $-1, R7
-	CMP $1, R7
-	BGE loop6
-done7:
-	MOVD productArgs_aSegmentGap(R15), R14
-	ADD R14, R0
-	MOVD productArgs_bSegmentGap(R15), R14
-	ADD R14, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop3
-done4:
-	MOVD productArgs_aBlockGap(R15), R14
-	ADD R14, R0
-	MOVD (productArgs_cRow+0)(R15), R7
-	MOVD (productArgs_overwrite+0)(R15), R8
-	CMP $1, R8
-	BGE skip8
-	FLDPQ 0(R4), (F6, F7)
-	WORD $0x4e27d421 // fadd v1, v1, v7
-	WORD $0x4e26d400 // fadd v0, v0, v6
-	ADD R7<<0, R4, R14
-	FLDPQ 0(R14), (F6, F7)
-	WORD $0x4e27d463 // fadd v3, v3, v7
-	WORD $0x4e26d442 // fadd v2, v2, v6
-	ADD R7<<1, R4, R14
-	FLDPQ 0(R14), (F6, F7)
-	WORD $0x4e27d4a5 // fadd v5, v5, v7
-	WORD $0x4e26d484 // fadd v4, v4, v6
-skip8:
-	FSTPQ (F0, F1), 0(R4)
-	ADD R7<<0, R4, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R7<<1, R4, R14
-	FSTPQ (F4, F5), 0(R14)
-	MOVD productArgs_cBlock(R15), R14
-	ADD R14, R4
-	ADD $-1, R10
-	CMP $1, R10
-	BGE loop1
-done2:
-	MOVD R9, productArgs_granted(R15)
-	RET
-
-TEXT ·lanewise4x8(SB), NOSPLIT, $0-8
-	MOVD args+0(FP), R15
-	MOVD (productArgs_a+0)(R15), R0
-	MOVD (productArgs_aRow+0)(R15), R1
-	MOVD (productArgs_aStep+0)(R15), R2
-	MOVD (productArgs_bStep+0)(R15), R3
-	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_granted+0)(R15), R9
-	MOVD (productArgs_blocks+0)(R15), R10
-	CMP $1, R10
-	BLT done2
-loop1:
-	VEOR V0.B16, V0.B16, V0.B16
-	VEOR V1.B16, V1.B16, V1.B16
-	VEOR V2.B16, V2.B16, V2.B16
-	VEOR V3.B16, V3.B16, V3.B16
-	VEOR V4.B16, V4.B16, V4.B16
-	VEOR V5.B16, V5.B16, V5.B16
-	VEOR V6.B16, V6.B16, V6.B16
-	VEOR V7.B16, V7.B16, V7.B16
-	MOVD (productArgs_b+0)(R15), R6
-	MOVD (productArgs_segments+0)(R15), R8
-	CMP $1, R8
-	BLT done4
-loop3:
-	MOVD R0, R5
-	ADD R1<<0, R5, R5
-	ADD R1<<1, R5, R5
-	MOVD (productArgs_depth+0)(R15), R7
-	MOVD (productArgs_wished+0)(R15), R14
-	CMP R14, R9
-	BGE granted5
-	ADD R9, R15, R14
-	MOVD productArgs_wishes(R14), R14
-	PRFM (R14), PLDL2KEEP
-	PRFM 64(R14), PLDL2KEEP
-	ADD $8, R9
-granted5:
-	CMP $1, R7
-	BLT done7
-loop6:
-	FLDPQ 0(R6), (F8, F9)
-	FLDPQ 0(R0), (F10, F11)
-	WORD $0x4e29cd61 // fmla v1, v11, v9
-	WORD $0x4e28cd40 // fmla v0, v10, v8
-	ADD R1<<0, R0, R14
-	FLDPQ 0(R14), (F10, F11)
-	WORD $0x4e29cd63 // fmla v3, v11, v9
-	WORD $0x4e28cd42 // fmla v2, v10, v8
-	ADD R1<<1, R0, R14
-	FLDPQ 0(R14), (F10, F11)
-	WORD $0x4e29cd65 // fmla v5, v11, v9
-	WORD $0x4e28cd44 // fmla v4, v10, v8
-	FLDPQ 0(R5), (F10, F11)
-	WORD $0x4e29cd67 // fmla v7, v11, v9
-	WORD $0x4e28cd46 // fmla v6, v10, v8
-	ADD R2<<0, R0, R0
-	ADD R2<<0, R5, R5
-	ADD R3<<0, R6, R6
-	ADD $-1, R7
-	CMP $1, R7
-	BGE loop6
-done7:
-	MOVD productArgs_aSegmentGap(R15), R14
-	ADD R14, R0
-	MOVD productArgs_bSegmentGap(R15), R14
-	ADD R14, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop3
-done4:
-	MOVD productArgs_aBlockGap(R15), R14
-	ADD R14, R0
-	MOVD (productArgs_cRow+0)(R15), R7
-	MOVD (productArgs_overwrite+0)(R15), R8
-	CMP $1, R8
-	BGE skip8
-	FLDPQ 0(R4), (F8, F9)
-	WORD $0x4e29d421 // fadd v1, v1, v9
-	WORD $0x4e28d400 // fadd v0, v0, v8
-	ADD R7<<0, R4, R14
-	FLDPQ 0(R14), (F8, F9)
-	WORD $0x4e29d463 // fadd v3, v3, v9
-	WORD $0x4e28d442 // fadd v2, v2, v8
-	ADD R7<<1, R4, R14
-	FLDPQ 0(R14), (F8, F9)
-	WORD $0x4e29d4a5 // fadd v5, v5, v9
-	WORD $0x4e28d484 // fadd v4, v4, v8
-	ADD R7<<0, R4, R14
-	ADD R7<<1, R14, R14
-	FLDPQ 0(R14), (F8, F9)
-	WORD $0x4e29d4e7 // fadd v7, v7, v9
-	WORD $0x4e28d4c6 // fadd v6, v6, v8
-skip8:
-	FSTPQ (F0, F1), 0(R4)
-	ADD R7<<0, R4, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R7<<1, R4, R14
-	FSTPQ (F4, F5), 0(R14)
-	ADD R7<<0, R4, R14
-	ADD R7<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	MOVD productArgs_cBlock(R15), R14
-	ADD R14, R4
-	ADD $-1, R10
-	CMP $1, R10
-	BGE loop1
-done2:
-	MOVD R9, productArgs_granted(R15)
-	RET
-
-TEXT ·lanewise5x8(SB), NOSPLIT, $0-8
-	MOVD args+0(FP), R15
-	MOVD (productArgs_a+0)(R15), R0
-	MOVD (productArgs_aRow+0)(R15), R1
-	MOVD (productArgs_aStep+0)(R15), R2
-	MOVD (productArgs_bStep+0)(R15), R3
-	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_granted+0)(R15), R9
-	MOVD (productArgs_blocks+0)(R15), R10
-	CMP $1, R10
-	BLT done2
-loop1:
-	VEOR V0.B16, V0.B16, V0.B16
-	VEOR V1.B16, V1.B16, V1.B16
-	VEOR V2.B16, V2.B16, V2.B16
-	VEOR V3.B16, V3.B16, V3.B16
-	VEOR V4.B16, V4.B16, V4.B16
-	VEOR V5.B16, V5.B16, V5.B16
-	VEOR V6.B16, V6.B16, V6.B16
-	VEOR V7.B16, V7.B16, V7.B16
-	VEOR V8.B16, V8.B16, V8.B16
-	VEOR V9.B16, V9.B16, V9.B16
-	MOVD (productArgs_b+0)(R15), R6
-	MOVD (productArgs_segments+0)(R15), R8
-	CMP $1, R8
-	BLT done4
-loop3:
-	MOVD R0, R5
-	ADD R1<<0, R5, R5
-	ADD R1<<1, R5, R5
-	MOVD (productArgs_depth+0)(R15), R7
-	MOVD (productArgs_wished+0)(R15), R14
-	CMP R14, R9
-	BGE granted5
-	ADD R9, R15, R14
-	MOVD productArgs_wishes(R14), R14
-	PRFM (R14), PLDL2KEEP
-	PRFM 64(R14), PLDL2KEEP
-	ADD $8, R9
-granted5:
-	CMP $1, R7
-	BLT done7
-loop6:
-	FLDPQ 0(R6), (F10, F11)
-	FLDPQ 0(R0), (F12, F13)
-	WORD $0x4e2bcda1 // fmla v1, v13, v11
-	WORD $0x4e2acd80 // fmla v0, v12, v10
-	ADD R1<<0, R0, R14
-	FLDPQ 0(R14), (F12, F13)
-	WORD $0x4e2bcda3 // fmla v3, v13, v11
-	WORD $0x4e2acd82 // fmla v2, v12, v10
-	ADD R1<<1, R0, R14
-	FLDPQ 0(R14), (F12, F13)
-	WORD $0x4e2bcda5 // fmla v5, v13, v11
-	WORD $0x4e2acd84 // fmla v4, v12, v10
-	FLDPQ 0(R5), (F12, F13)
-	WORD $0x4e2bcda7 // fmla v7, v13, v11
-	WORD $0x4e2acd86 // fmla v6, v12, v10
-	ADD R1<<0, R5, R14
-	FLDPQ 0(R14), (F12, F13)
-	WORD $0x4e2bcda9 // fmla v9, v13, v11
-	WORD $0x4e2acd88 // fmla v8, v12, v10
-	ADD R2<<0, R0, R0
-	ADD R2<<0, R5, R5
-	ADD R3<<0, R6, R6
-	ADD $-1, R7
-	CMP $1, R7
-	BGE loop6
-done7:
-	MOVD productArgs_aSegmentGap(R15), R14
-	ADD R14, R0
-	MOVD productArgs_bSegmentGap(R15), R14
-	ADD R14, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop3
-done4:
-	MOVD productArgs_aBlockGap(R15), R14
-	ADD R14, R0
-	MOVD (productArgs_cRow+0)(R15), R7
-	MOVD (productArgs_overwrite+0)(R15), R8
-	CMP $1, R8
-	BGE skip8
-	FLDPQ 0(R4), (F10, F11)
-	WORD $0x4e2bd421 // fadd v1, v1, v11
-	WORD $0x4e2ad400 // fadd v0, v0, v10
-	ADD R7<<0, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	WORD $0x4e2bd463 // fadd v3, v3, v11
-	WORD $0x4e2ad442 // fadd v2, v2, v10
-	ADD R7<<1, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	WORD $0x4e2bd4a5 // fadd v5, v5, v11
-	WORD $0x4e2ad484 // fadd v4, v4, v10
-	ADD R7<<0, R4, R14
-	ADD R7<<1, R14, R14
-	FLDPQ 0(R14), (F10, F11)
-	WORD $0x4e2bd4e7 // fadd v7, v7, v11
-	WORD $0x4e2ad4c6 // fadd v6, v6, v10
-	ADD R7<<2, R4, R14
-	FLDPQ 0(R14), (F10, F11)
-	WORD $0x4e2bd529 // fadd v9, v9, v11
-	WORD $0x4e2ad508 // fadd v8, v8, v10
-skip8:
-	FSTPQ (F0, F1), 0(R4)
-	ADD R7<<0, R4, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R7<<1, R4, R14
-	FSTPQ (F4, F5), 0(R14)
-	ADD R7<<0, R4, R14
-	ADD R7<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD R7<<2, R4, R14
-	FSTPQ (F8, F9), 0(R14)
-	MOVD productArgs_cBlock(R15), R14
-	ADD R14, R4
-	ADD $-1, R10
-	CMP $1, R10
-	BGE loop1
-done2:
-	MOVD R9, productArgs_granted(R15)
-	RET
-
-TEXT ·lanewise6x8(SB), NOSPLIT, $0-8
-	MOVD args+0(FP), R15
-	MOVD (productArgs_a+0)(R15), R0
-	MOVD (productArgs_aRow+0)(R15), R1
-	MOVD (productArgs_aStep+0)(R15), R2
-	MOVD (productArgs_bStep+0)(R15), R3
-	MOVD (productArgs_c+0)(R15), R4
-	MOVD (productArgs_granted+0)(R15), R9
-	MOVD (productArgs_blocks+0)(R15), R10
-	CMP $1, R10
-	BLT done2
-loop1:
-	VEOR V0.B16, V0.B16, V0.B16
-	VEOR V1.B16, V1.B16, V1.B16
-	VEOR V2.B16, V2.B16, V2.B16
-	VEOR V3.B16, V3.B16, V3.B16
-	VEOR V4.B16, V4.B16, V4.B16
-	VEOR V5.B16, V5.B16, V5.B16
-	VEOR V6.B16, V6.B16, V6.B16
-	VEOR V7.B16, V7.B16, V7.B16
-	VEOR V8.B16, V8.B16, V8.B16
-	VEOR V9.B16, V9.B16, V9.B16
-	VEOR V10.B16, V10.B16, V10.B16
-	VEOR V11.B16, V11.B16, V11.B16
-	MOVD (productArgs_b+0)(R15), R6
-	MOVD (productArgs_segments+0)(R15), R8
-	CMP $1, R8
-	BLT done4
-loop3:
-	MOVD R0, R5
-	ADD R1<<0, R5, R5
-	ADD R1<<1, R5, R5
-	MOVD (productArgs_depth+0)(R15), R7
-	MOVD (productArgs_wished+0)(R15), R14
-	CMP R14, R9
-	BGE granted5
-	ADD R9, R15, R14
-	MOVD productArgs_wishes(R14), R14
-	PRFM (R14), PLDL2KEEP
-	PRFM 64(R14), PLDL2KEEP
-	ADD $8, R9
-granted5:
-	CMP $1, R7
-	BLT done7
-loop6:
-	FLDPQ 0(R6), (F12, F13)
-	FLDPQ 0(R0), (F14, F15)
-	WORD $0x4e2dcde1 // fmla v1, v15, v13
-	WORD $0x4e2ccdc0 // fmla v0, v14, v12
-	ADD R1<<0, R0, R14
-	FLDPQ 0(R14), (F14, F15)
-	WORD $0x4e2dcde3 // fmla v3, v15, v13
-	WORD $0x4e2ccdc2 // fmla v2, v14, v12
-	ADD R1<<1, R0, R14
-	FLDPQ 0(R14), (F14, F15)
-	WORD $0x4e2dcde5 // fmla v5, v15, v13
-	WORD $0x4e2ccdc4 // fmla v4, v14, v12
-	FLDPQ 0(R5), (F14, F15)
-	WORD $0x4e2dcde7 // fmla v7, v15, v13
-	WORD $0x4e2ccdc6 // fmla v6, v14, v12
-	ADD R1<<0, R5, R14
-	FLDPQ 0(R14), (F14, F15)
-	WORD $0x4e2dcde9 // fmla v9, v15, v13
-	WORD $0x4e2ccdc8 // fmla v8, v14, v12
-	ADD R1<<1, R5, R14
-	FLDPQ 0(R14), (F14, F15)
-	WORD $0x4e2dcdeb // fmla v11, v15, v13
-	WORD $0x4e2ccdca // fmla v10, v14, v12
-	ADD R2<<0, R0, R0
-	ADD R2<<0, R5, R5
-	ADD R3<<0, R6, R6
-	ADD $-1, R7
-	CMP $1, R7
-	BGE loop6
-done7:
-	MOVD productArgs_aSegmentGap(R15), R14
-	ADD R14, R0
-	MOVD productArgs_bSegmentGap(R15), R14
-	ADD R14, R6
-	ADD $-1, R8
-	CMP $1, R8
-	BGE loop3
-done4:
-	MOVD productArgs_aBlockGap(R15), R14
-	ADD R14, R0
-	MOVD (productArgs_cRow+0)(R15), R7
-	MOVD (productArgs_overwrite+0)(R15), R8
-	CMP $1, R8
-	BGE skip8
-	FLDPQ 0(R4), (F12, F13)
-	WORD $0x4e2dd421 // fadd v1, v1, v13
-	WORD $0x4e2cd400 // fadd v0, v0, v12
-	ADD R7<<0, R4, R14
-	FLDPQ 0(R14), (F12, F13)
-	WORD $0x4e2dd463 // fadd v3, v3, v13
-	WORD $0x4e2cd442 // fadd v2, v2, v12
-	ADD R7<<1, R4, R14
-	FLDPQ 0(R14), (F12, F13)
-	WORD $0x4e2dd4a5 // fadd v5, v5, v13
-	WORD $0x4e2cd484 // fadd v4, v4, v12
-	ADD R7<<0, R4, R14
-	ADD R7<<1, R14, R14
-	FLDPQ 0(R14), (F12, F13)
-	WORD $0x4e2dd4e7 // fadd v7, v7, v13
-	WORD $0x4e2cd4c6 // fadd v6, v6, v12
-	ADD R7<<2, R4, R14
-	FLDPQ 0(R14), (F12, F13)
-	WORD $0x4e2dd529 // fadd v9, v9, v13
-	WORD $0x4e2cd508 // fadd v8, v8, v12
-	ADD R7<<0, R4, R14
-	ADD R7<<2, R14, R14
-	FLDPQ 0(R14), (F12, F13)
-	WORD $0x4e2dd56b // fadd v11, v11, v13
-	WORD $0x4e2cd54a // fadd v10, v10, v12
-skip8:
-	FSTPQ (F0, F1), 0(R4)
-	ADD R7<<0, R4, R14
-	FSTPQ (F2, F3), 0(R14)
-	ADD R7<<1, R4, R14
-	FSTPQ (F4, F5), 0(R14)
-	ADD R7<<0, R4, R14
-	ADD R7<<1, R14, R14
-	FSTPQ (F6, F7), 0(R14)
-	ADD R7<<2, R4, R14
-	FSTPQ (F8, F9), 0(R14)
-	ADD R7<<0, R4, R14
-	ADD R7<<2, R14, R14
-	FSTPQ (F10, F11), 0(R14)
-	MOVD productArgs_cBlock(R15), R14
-	ADD R14, R4
-	ADD $-1, R10
-	CMP $1, R10
-	BGE loop1
-done2:
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -3118,32 +4636,72 @@ TEXT ·lanewise1x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
 	VEOR V3.B16, V3.B16, V3.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted5
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted5:
+granted8:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	FLDPQ 0(R0), (F8, F9)
+	WORD $0x4e25cd21 // fmla v1, v9, v5
+	WORD $0x4e24cd00 // fmla v0, v8, v4
+	FLDPQ 32(R0), (F8, F9)
+	WORD $0x4e27cd23 // fmla v3, v9, v7
+	WORD $0x4e26cd02 // fmla v2, v8, v6
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	FLDPQ 0(R0), (F8, F9)
+	WORD $0x4e25cd21 // fmla v1, v9, v5
+	WORD $0x4e24cd00 // fmla v0, v8, v4
+	FLDPQ 32(R0), (F8, F9)
+	WORD $0x4e27cd23 // fmla v3, v9, v7
+	WORD $0x4e26cd02 // fmla v2, v8, v6
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	FLDPQ 0(R0), (F8, F9)
+	WORD $0x4e25cd21 // fmla v1, v9, v5
+	WORD $0x4e24cd00 // fmla v0, v8, v4
+	FLDPQ 32(R0), (F8, F9)
+	WORD $0x4e27cd23 // fmla v3, v9, v7
+	WORD $0x4e26cd02 // fmla v2, v8, v6
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done7
-loop6:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F4, F5)
 	FLDPQ 32(R6), (F6, F7)
 	FLDPQ 0(R0), (F8, F9)
@@ -3156,37 +4714,80 @@ loop6:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop6
-done7:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V4.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V6.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F8, F9)
+	FLDPQ 0(R8), (F10, F11)
+	WORD $0x6e29dc21 // fmul v1, v1, v9
+	WORD $0x6e28dc00 // fmul v0, v0, v8
+	WORD $0x4e2bd421 // fadd v1, v1, v11
+	WORD $0x4e2ad400 // fadd v0, v0, v10
+	WORD $0x4e24f421 // fmax v1, v1, v4
+	WORD $0x4e24f400 // fmax v0, v0, v4
+	WORD $0x4ea6f421 // fmin v1, v1, v6
+	WORD $0x4ea6f400 // fmin v0, v0, v6
+	FLDPQ 32(R7), (F8, F9)
+	FLDPQ 32(R8), (F10, F11)
+	WORD $0x6e29dc63 // fmul v3, v3, v9
+	WORD $0x6e28dc42 // fmul v2, v2, v8
+	WORD $0x4e2bd463 // fadd v3, v3, v11
+	WORD $0x4e2ad442 // fadd v2, v2, v10
+	WORD $0x4e24f463 // fmax v3, v3, v4
+	WORD $0x4e24f442 // fmax v2, v2, v4
+	WORD $0x4ea6f463 // fmin v3, v3, v6
+	WORD $0x4ea6f442 // fmin v2, v2, v6
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip8
+	BGE skip12
 	FLDPQ 0(R4), (F4, F5)
 	WORD $0x4e25d421 // fadd v1, v1, v5
 	WORD $0x4e24d400 // fadd v0, v0, v4
 	FLDPQ 32(R4), (F4, F5)
 	WORD $0x4e25d463 // fadd v3, v3, v5
 	WORD $0x4e24d442 // fadd v2, v2, v4
-skip8:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	MOVD productArgs_cBlock(R15), R14
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -3198,10 +4799,11 @@ TEXT ·lanewise2x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -3211,23 +4813,86 @@ loop1:
 	VEOR V6.B16, V6.B16, V6.B16
 	VEOR V7.B16, V7.B16, V7.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted5
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted5:
+granted8:
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 0(R0), (F12, F13)
+	WORD $0x4e29cda1 // fmla v1, v13, v9
+	WORD $0x4e28cd80 // fmla v0, v12, v8
+	FLDPQ 32(R0), (F12, F13)
+	WORD $0x4e2bcda3 // fmla v3, v13, v11
+	WORD $0x4e2acd82 // fmla v2, v12, v10
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e29cda5 // fmla v5, v13, v9
+	WORD $0x4e28cd84 // fmla v4, v12, v8
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F12, F13)
+	WORD $0x4e2bcda7 // fmla v7, v13, v11
+	WORD $0x4e2acd86 // fmla v6, v12, v10
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 0(R0), (F12, F13)
+	WORD $0x4e29cda1 // fmla v1, v13, v9
+	WORD $0x4e28cd80 // fmla v0, v12, v8
+	FLDPQ 32(R0), (F12, F13)
+	WORD $0x4e2bcda3 // fmla v3, v13, v11
+	WORD $0x4e2acd82 // fmla v2, v12, v10
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e29cda5 // fmla v5, v13, v9
+	WORD $0x4e28cd84 // fmla v4, v12, v8
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F12, F13)
+	WORD $0x4e2bcda7 // fmla v7, v13, v11
+	WORD $0x4e2acd86 // fmla v6, v12, v10
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F8, F9)
+	FLDPQ 32(R6), (F10, F11)
+	FLDPQ 0(R0), (F12, F13)
+	WORD $0x4e29cda1 // fmla v1, v13, v9
+	WORD $0x4e28cd80 // fmla v0, v12, v8
+	FLDPQ 32(R0), (F12, F13)
+	WORD $0x4e2bcda3 // fmla v3, v13, v11
+	WORD $0x4e2acd82 // fmla v2, v12, v10
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x4e29cda5 // fmla v5, v13, v9
+	WORD $0x4e28cd84 // fmla v4, v12, v8
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F12, F13)
+	WORD $0x4e2bcda7 // fmla v7, v13, v11
+	WORD $0x4e2acd86 // fmla v6, v12, v10
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done7
-loop6:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F8, F9)
 	FLDPQ 32(R6), (F10, F11)
 	FLDPQ 0(R0), (F12, F13)
@@ -3248,22 +4913,68 @@ loop6:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop6
-done7:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V8.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V10.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F12, F13)
+	FLDPQ 0(R8), (F14, F15)
+	WORD $0x6e2ddc21 // fmul v1, v1, v13
+	WORD $0x6e2cdc00 // fmul v0, v0, v12
+	WORD $0x4e2fd421 // fadd v1, v1, v15
+	WORD $0x4e2ed400 // fadd v0, v0, v14
+	WORD $0x4e28f421 // fmax v1, v1, v8
+	WORD $0x4e28f400 // fmax v0, v0, v8
+	WORD $0x4eaaf421 // fmin v1, v1, v10
+	WORD $0x4eaaf400 // fmin v0, v0, v10
+	WORD $0x6e2ddca5 // fmul v5, v5, v13
+	WORD $0x6e2cdc84 // fmul v4, v4, v12
+	WORD $0x4e2fd4a5 // fadd v5, v5, v15
+	WORD $0x4e2ed484 // fadd v4, v4, v14
+	WORD $0x4e28f4a5 // fmax v5, v5, v8
+	WORD $0x4e28f484 // fmax v4, v4, v8
+	WORD $0x4eaaf4a5 // fmin v5, v5, v10
+	WORD $0x4eaaf484 // fmin v4, v4, v10
+	FLDPQ 32(R7), (F12, F13)
+	FLDPQ 32(R8), (F14, F15)
+	WORD $0x6e2ddc63 // fmul v3, v3, v13
+	WORD $0x6e2cdc42 // fmul v2, v2, v12
+	WORD $0x4e2fd463 // fadd v3, v3, v15
+	WORD $0x4e2ed442 // fadd v2, v2, v14
+	WORD $0x4e28f463 // fmax v3, v3, v8
+	WORD $0x4e28f442 // fmax v2, v2, v8
+	WORD $0x4eaaf463 // fmin v3, v3, v10
+	WORD $0x4eaaf442 // fmin v2, v2, v10
+	WORD $0x6e2ddce7 // fmul v7, v7, v13
+	WORD $0x6e2cdcc6 // fmul v6, v6, v12
+	WORD $0x4e2fd4e7 // fadd v7, v7, v15
+	WORD $0x4e2ed4c6 // fadd v6, v6, v14
+	WORD $0x4e28f4e7 // fmax v7, v7, v8
+	WORD $0x4e28f4c6 // fmax v6, v6, v8
+	WORD $0x4eaaf4e7 // fmin v7, v7, v10
+	WORD $0x4eaaf4c6 // fmin v6, v6, v10
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip8
+	BGE skip12
 	FLDPQ 0(R4), (F8, F9)
 	WORD $0x4e29d421 // fadd v1, v1, v9
 	WORD $0x4e28d400 // fadd v0, v0, v8
@@ -3278,7 +4989,7 @@ done4:
 	FLDPQ 32(R14), (F8, F9)
 	WORD $0x4e29d4e7 // fadd v7, v7, v9
 	WORD $0x4e28d4c6 // fadd v6, v6, v8
-skip8:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3289,8 +5000,21 @@ skip8:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -3302,10 +5026,11 @@ TEXT ·lanewise3x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -3319,23 +5044,110 @@ loop1:
 	VEOR V10.B16, V10.B16, V10.B16
 	VEOR V11.B16, V11.B16, V11.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted5
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted5:
+granted8:
+	FLDPQ 0(R6), (F12, F13)
+	FLDPQ 32(R6), (F14, F15)
+	FLDPQ 0(R0), (F16, F17)
+	WORD $0x4e2dce21 // fmla v1, v17, v13
+	WORD $0x4e2cce00 // fmla v0, v16, v12
+	FLDPQ 32(R0), (F16, F17)
+	WORD $0x4e2fce23 // fmla v3, v17, v15
+	WORD $0x4e2ece02 // fmla v2, v16, v14
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F16, F17)
+	WORD $0x4e2dce25 // fmla v5, v17, v13
+	WORD $0x4e2cce04 // fmla v4, v16, v12
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F16, F17)
+	WORD $0x4e2fce27 // fmla v7, v17, v15
+	WORD $0x4e2ece06 // fmla v6, v16, v14
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F16, F17)
+	WORD $0x4e2dce29 // fmla v9, v17, v13
+	WORD $0x4e2cce08 // fmla v8, v16, v12
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F16, F17)
+	WORD $0x4e2fce2b // fmla v11, v17, v15
+	WORD $0x4e2ece0a // fmla v10, v16, v14
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F12, F13)
+	FLDPQ 32(R6), (F14, F15)
+	FLDPQ 0(R0), (F16, F17)
+	WORD $0x4e2dce21 // fmla v1, v17, v13
+	WORD $0x4e2cce00 // fmla v0, v16, v12
+	FLDPQ 32(R0), (F16, F17)
+	WORD $0x4e2fce23 // fmla v3, v17, v15
+	WORD $0x4e2ece02 // fmla v2, v16, v14
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F16, F17)
+	WORD $0x4e2dce25 // fmla v5, v17, v13
+	WORD $0x4e2cce04 // fmla v4, v16, v12
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F16, F17)
+	WORD $0x4e2fce27 // fmla v7, v17, v15
+	WORD $0x4e2ece06 // fmla v6, v16, v14
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F16, F17)
+	WORD $0x4e2dce29 // fmla v9, v17, v13
+	WORD $0x4e2cce08 // fmla v8, v16, v12
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F16, F17)
+	WORD $0x4e2fce2b // fmla v11, v17, v15
+	WORD $0x4e2ece0a // fmla v10, v16, v14
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F12, F13)
+	FLDPQ 32(R6), (F14, F15)
+	FLDPQ 0(R0), (F16, F17)
+	WORD $0x4e2dce21 // fmla v1, v17, v13
+	WORD $0x4e2cce00 // fmla v0, v16, v12
+	FLDPQ 32(R0), (F16, F17)
+	WORD $0x4e2fce23 // fmla v3, v17, v15
+	WORD $0x4e2ece02 // fmla v2, v16, v14
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F16, F17)
+	WORD $0x4e2dce25 // fmla v5, v17, v13
+	WORD $0x4e2cce04 // fmla v4, v16, v12
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F16, F17)
+	WORD $0x4e2fce27 // fmla v7, v17, v15
+	WORD $0x4e2ece06 // fmla v6, v16, v14
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F16, F17)
+	WORD $0x4e2dce29 // fmla v9, v17, v13
+	WORD $0x4e2cce08 // fmla v8, v16, v12
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F16, F17)
+	WORD $0x4e2fce2b // fmla v11, v17, v15
+	WORD $0x4e2ece0a // fmla v10, v16, v14
+	ADD R2<<0, R0, R0
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done7
-loop6:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F12, F13)
 	FLDPQ 32(R6), (F14, F15)
 	FLDPQ 0(R0), (F16, F17)
@@ -3364,22 +5176,84 @@ loop6:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop6
-done7:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V12.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V14.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F16, F17)
+	FLDPQ 0(R8), (F18, F19)
+	WORD $0x6e31dc21 // fmul v1, v1, v17
+	WORD $0x6e30dc00 // fmul v0, v0, v16
+	WORD $0x4e33d421 // fadd v1, v1, v19
+	WORD $0x4e32d400 // fadd v0, v0, v18
+	WORD $0x4e2cf421 // fmax v1, v1, v12
+	WORD $0x4e2cf400 // fmax v0, v0, v12
+	WORD $0x4eaef421 // fmin v1, v1, v14
+	WORD $0x4eaef400 // fmin v0, v0, v14
+	WORD $0x6e31dca5 // fmul v5, v5, v17
+	WORD $0x6e30dc84 // fmul v4, v4, v16
+	WORD $0x4e33d4a5 // fadd v5, v5, v19
+	WORD $0x4e32d484 // fadd v4, v4, v18
+	WORD $0x4e2cf4a5 // fmax v5, v5, v12
+	WORD $0x4e2cf484 // fmax v4, v4, v12
+	WORD $0x4eaef4a5 // fmin v5, v5, v14
+	WORD $0x4eaef484 // fmin v4, v4, v14
+	WORD $0x6e31dd29 // fmul v9, v9, v17
+	WORD $0x6e30dd08 // fmul v8, v8, v16
+	WORD $0x4e33d529 // fadd v9, v9, v19
+	WORD $0x4e32d508 // fadd v8, v8, v18
+	WORD $0x4e2cf529 // fmax v9, v9, v12
+	WORD $0x4e2cf508 // fmax v8, v8, v12
+	WORD $0x4eaef529 // fmin v9, v9, v14
+	WORD $0x4eaef508 // fmin v8, v8, v14
+	FLDPQ 32(R7), (F16, F17)
+	FLDPQ 32(R8), (F18, F19)
+	WORD $0x6e31dc63 // fmul v3, v3, v17
+	WORD $0x6e30dc42 // fmul v2, v2, v16
+	WORD $0x4e33d463 // fadd v3, v3, v19
+	WORD $0x4e32d442 // fadd v2, v2, v18
+	WORD $0x4e2cf463 // fmax v3, v3, v12
+	WORD $0x4e2cf442 // fmax v2, v2, v12
+	WORD $0x4eaef463 // fmin v3, v3, v14
+	WORD $0x4eaef442 // fmin v2, v2, v14
+	WORD $0x6e31dce7 // fmul v7, v7, v17
+	WORD $0x6e30dcc6 // fmul v6, v6, v16
+	WORD $0x4e33d4e7 // fadd v7, v7, v19
+	WORD $0x4e32d4c6 // fadd v6, v6, v18
+	WORD $0x4e2cf4e7 // fmax v7, v7, v12
+	WORD $0x4e2cf4c6 // fmax v6, v6, v12
+	WORD $0x4eaef4e7 // fmin v7, v7, v14
+	WORD $0x4eaef4c6 // fmin v6, v6, v14
+	WORD $0x6e31dd6b // fmul v11, v11, v17
+	WORD $0x6e30dd4a // fmul v10, v10, v16
+	WORD $0x4e33d56b // fadd v11, v11, v19
+	WORD $0x4e32d54a // fadd v10, v10, v18
+	WORD $0x4e2cf56b // fmax v11, v11, v12
+	WORD $0x4e2cf54a // fmax v10, v10, v12
+	WORD $0x4eaef56b // fmin v11, v11, v14
+	WORD $0x4eaef54a // fmin v10, v10, v14
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip8
+	BGE skip12
 	FLDPQ 0(R4), (F12, F13)
 	WORD $0x4e2dd421 // fadd v1, v1, v13
 	WORD $0x4e2cd400 // fadd v0, v0, v12
@@ -3402,7 +5276,7 @@ done4:
 	FLDPQ 32(R14), (F12, F13)
 	WORD $0x4e2dd56b // fadd v11, v11, v13
 	WORD $0x4e2cd54a // fadd v10, v10, v12
-skip8:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3417,8 +5291,21 @@ skip8:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -3430,10 +5317,11 @@ TEXT ·lanewise4x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -3451,26 +5339,134 @@ loop1:
 	VEOR V14.B16, V14.B16, V14.B16
 	VEOR V15.B16, V15.B16, V15.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD R0, R5
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted5
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted5:
+granted8:
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FLDPQ 0(R0), (F20, F21)
+	WORD $0x4e31cea1 // fmla v1, v21, v17
+	WORD $0x4e30ce80 // fmla v0, v20, v16
+	FLDPQ 32(R0), (F20, F21)
+	WORD $0x4e33cea3 // fmla v3, v21, v19
+	WORD $0x4e32ce82 // fmla v2, v20, v18
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F20, F21)
+	WORD $0x4e31cea5 // fmla v5, v21, v17
+	WORD $0x4e30ce84 // fmla v4, v20, v16
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F20, F21)
+	WORD $0x4e33cea7 // fmla v7, v21, v19
+	WORD $0x4e32ce86 // fmla v6, v20, v18
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F20, F21)
+	WORD $0x4e31cea9 // fmla v9, v21, v17
+	WORD $0x4e30ce88 // fmla v8, v20, v16
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F20, F21)
+	WORD $0x4e33ceab // fmla v11, v21, v19
+	WORD $0x4e32ce8a // fmla v10, v20, v18
+	FLDPQ 0(R5), (F20, F21)
+	WORD $0x4e31cead // fmla v13, v21, v17
+	WORD $0x4e30ce8c // fmla v12, v20, v16
+	FLDPQ 32(R5), (F20, F21)
+	WORD $0x4e33ceaf // fmla v15, v21, v19
+	WORD $0x4e32ce8e // fmla v14, v20, v18
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FLDPQ 0(R0), (F20, F21)
+	WORD $0x4e31cea1 // fmla v1, v21, v17
+	WORD $0x4e30ce80 // fmla v0, v20, v16
+	FLDPQ 32(R0), (F20, F21)
+	WORD $0x4e33cea3 // fmla v3, v21, v19
+	WORD $0x4e32ce82 // fmla v2, v20, v18
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F20, F21)
+	WORD $0x4e31cea5 // fmla v5, v21, v17
+	WORD $0x4e30ce84 // fmla v4, v20, v16
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F20, F21)
+	WORD $0x4e33cea7 // fmla v7, v21, v19
+	WORD $0x4e32ce86 // fmla v6, v20, v18
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F20, F21)
+	WORD $0x4e31cea9 // fmla v9, v21, v17
+	WORD $0x4e30ce88 // fmla v8, v20, v16
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F20, F21)
+	WORD $0x4e33ceab // fmla v11, v21, v19
+	WORD $0x4e32ce8a // fmla v10, v20, v18
+	FLDPQ 0(R5), (F20, F21)
+	WORD $0x4e31cead // fmla v13, v21, v17
+	WORD $0x4e30ce8c // fmla v12, v20, v16
+	FLDPQ 32(R5), (F20, F21)
+	WORD $0x4e33ceaf // fmla v15, v21, v19
+	WORD $0x4e32ce8e // fmla v14, v20, v18
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F16, F17)
+	FLDPQ 32(R6), (F18, F19)
+	FLDPQ 0(R0), (F20, F21)
+	WORD $0x4e31cea1 // fmla v1, v21, v17
+	WORD $0x4e30ce80 // fmla v0, v20, v16
+	FLDPQ 32(R0), (F20, F21)
+	WORD $0x4e33cea3 // fmla v3, v21, v19
+	WORD $0x4e32ce82 // fmla v2, v20, v18
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F20, F21)
+	WORD $0x4e31cea5 // fmla v5, v21, v17
+	WORD $0x4e30ce84 // fmla v4, v20, v16
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F20, F21)
+	WORD $0x4e33cea7 // fmla v7, v21, v19
+	WORD $0x4e32ce86 // fmla v6, v20, v18
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F20, F21)
+	WORD $0x4e31cea9 // fmla v9, v21, v17
+	WORD $0x4e30ce88 // fmla v8, v20, v16
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F20, F21)
+	WORD $0x4e33ceab // fmla v11, v21, v19
+	WORD $0x4e32ce8a // fmla v10, v20, v18
+	FLDPQ 0(R5), (F20, F21)
+	WORD $0x4e31cead // fmla v13, v21, v17
+	WORD $0x4e30ce8c // fmla v12, v20, v16
+	FLDPQ 32(R5), (F20, F21)
+	WORD $0x4e33ceaf // fmla v15, v21, v19
+	WORD $0x4e32ce8e // fmla v14, v20, v18
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done7
-loop6:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F16, F17)
 	FLDPQ 32(R6), (F18, F19)
 	FLDPQ 0(R0), (F20, F21)
@@ -3506,22 +5502,100 @@ loop6:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop6
-done7:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V16.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V18.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F20, F21)
+	FLDPQ 0(R8), (F22, F23)
+	WORD $0x6e35dc21 // fmul v1, v1, v21
+	WORD $0x6e34dc00 // fmul v0, v0, v20
+	WORD $0x4e37d421 // fadd v1, v1, v23
+	WORD $0x4e36d400 // fadd v0, v0, v22
+	WORD $0x4e30f421 // fmax v1, v1, v16
+	WORD $0x4e30f400 // fmax v0, v0, v16
+	WORD $0x4eb2f421 // fmin v1, v1, v18
+	WORD $0x4eb2f400 // fmin v0, v0, v18
+	WORD $0x6e35dca5 // fmul v5, v5, v21
+	WORD $0x6e34dc84 // fmul v4, v4, v20
+	WORD $0x4e37d4a5 // fadd v5, v5, v23
+	WORD $0x4e36d484 // fadd v4, v4, v22
+	WORD $0x4e30f4a5 // fmax v5, v5, v16
+	WORD $0x4e30f484 // fmax v4, v4, v16
+	WORD $0x4eb2f4a5 // fmin v5, v5, v18
+	WORD $0x4eb2f484 // fmin v4, v4, v18
+	WORD $0x6e35dd29 // fmul v9, v9, v21
+	WORD $0x6e34dd08 // fmul v8, v8, v20
+	WORD $0x4e37d529 // fadd v9, v9, v23
+	WORD $0x4e36d508 // fadd v8, v8, v22
+	WORD $0x4e30f529 // fmax v9, v9, v16
+	WORD $0x4e30f508 // fmax v8, v8, v16
+	WORD $0x4eb2f529 // fmin v9, v9, v18
+	WORD $0x4eb2f508 // fmin v8, v8, v18
+	WORD $0x6e35ddad // fmul v13, v13, v21
+	WORD $0x6e34dd8c // fmul v12, v12, v20
+	WORD $0x4e37d5ad // fadd v13, v13, v23
+	WORD $0x4e36d58c // fadd v12, v12, v22
+	WORD $0x4e30f5ad // fmax v13, v13, v16
+	WORD $0x4e30f58c // fmax v12, v12, v16
+	WORD $0x4eb2f5ad // fmin v13, v13, v18
+	WORD $0x4eb2f58c // fmin v12, v12, v18
+	FLDPQ 32(R7), (F20, F21)
+	FLDPQ 32(R8), (F22, F23)
+	WORD $0x6e35dc63 // fmul v3, v3, v21
+	WORD $0x6e34dc42 // fmul v2, v2, v20
+	WORD $0x4e37d463 // fadd v3, v3, v23
+	WORD $0x4e36d442 // fadd v2, v2, v22
+	WORD $0x4e30f463 // fmax v3, v3, v16
+	WORD $0x4e30f442 // fmax v2, v2, v16
+	WORD $0x4eb2f463 // fmin v3, v3, v18
+	WORD $0x4eb2f442 // fmin v2, v2, v18
+	WORD $0x6e35dce7 // fmul v7, v7, v21
+	WORD $0x6e34dcc6 // fmul v6, v6, v20
+	WORD $0x4e37d4e7 // fadd v7, v7, v23
+	WORD $0x4e36d4c6 // fadd v6, v6, v22
+	WORD $0x4e30f4e7 // fmax v7, v7, v16
+	WORD $0x4e30f4c6 // fmax v6, v6, v16
+	WORD $0x4eb2f4e7 // fmin v7, v7, v18
+	WORD $0x4eb2f4c6 // fmin v6, v6, v18
+	WORD $0x6e35dd6b // fmul v11, v11, v21
+	WORD $0x6e34dd4a // fmul v10, v10, v20
+	WORD $0x4e37d56b // fadd v11, v11, v23
+	WORD $0x4e36d54a // fadd v10, v10, v22
+	WORD $0x4e30f56b // fmax v11, v11, v16
+	WORD $0x4e30f54a // fmax v10, v10, v16
+	WORD $0x4eb2f56b // fmin v11, v11, v18
+	WORD $0x4eb2f54a // fmin v10, v10, v18
+	WORD $0x6e35ddef // fmul v15, v15, v21
+	WORD $0x6e34ddce // fmul v14, v14, v20
+	WORD $0x4e37d5ef // fadd v15, v15, v23
+	WORD $0x4e36d5ce // fadd v14, v14, v22
+	WORD $0x4e30f5ef // fmax v15, v15, v16
+	WORD $0x4e30f5ce // fmax v14, v14, v16
+	WORD $0x4eb2f5ef // fmin v15, v15, v18
+	WORD $0x4eb2f5ce // fmin v14, v14, v18
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip8
+	BGE skip12
 	FLDPQ 0(R4), (F16, F17)
 	WORD $0x4e31d421 // fadd v1, v1, v17
 	WORD $0x4e30d400 // fadd v0, v0, v16
@@ -3554,7 +5628,7 @@ done4:
 	FLDPQ 32(R14), (F16, F17)
 	WORD $0x4e31d5ef // fadd v15, v15, v17
 	WORD $0x4e30d5ce // fadd v14, v14, v16
-skip8:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3575,8 +5649,21 @@ skip8:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -3588,10 +5675,11 @@ TEXT ·lanewise5x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -3613,26 +5701,158 @@ loop1:
 	VEOR V18.B16, V18.B16, V18.B16
 	VEOR V19.B16, V19.B16, V19.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD R0, R5
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted5
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted5:
+granted8:
+	FLDPQ 0(R6), (F20, F21)
+	FLDPQ 32(R6), (F22, F23)
+	FLDPQ 0(R0), (F24, F25)
+	WORD $0x4e35cf21 // fmla v1, v25, v21
+	WORD $0x4e34cf00 // fmla v0, v24, v20
+	FLDPQ 32(R0), (F24, F25)
+	WORD $0x4e37cf23 // fmla v3, v25, v23
+	WORD $0x4e36cf02 // fmla v2, v24, v22
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F24, F25)
+	WORD $0x4e35cf25 // fmla v5, v25, v21
+	WORD $0x4e34cf04 // fmla v4, v24, v20
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F24, F25)
+	WORD $0x4e37cf27 // fmla v7, v25, v23
+	WORD $0x4e36cf06 // fmla v6, v24, v22
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F24, F25)
+	WORD $0x4e35cf29 // fmla v9, v25, v21
+	WORD $0x4e34cf08 // fmla v8, v24, v20
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F24, F25)
+	WORD $0x4e37cf2b // fmla v11, v25, v23
+	WORD $0x4e36cf0a // fmla v10, v24, v22
+	FLDPQ 0(R5), (F24, F25)
+	WORD $0x4e35cf2d // fmla v13, v25, v21
+	WORD $0x4e34cf0c // fmla v12, v24, v20
+	FLDPQ 32(R5), (F24, F25)
+	WORD $0x4e37cf2f // fmla v15, v25, v23
+	WORD $0x4e36cf0e // fmla v14, v24, v22
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F24, F25)
+	WORD $0x4e35cf31 // fmla v17, v25, v21
+	WORD $0x4e34cf10 // fmla v16, v24, v20
+	ADD R1<<0, R5, R14
+	FLDPQ 32(R14), (F24, F25)
+	WORD $0x4e37cf33 // fmla v19, v25, v23
+	WORD $0x4e36cf12 // fmla v18, v24, v22
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F20, F21)
+	FLDPQ 32(R6), (F22, F23)
+	FLDPQ 0(R0), (F24, F25)
+	WORD $0x4e35cf21 // fmla v1, v25, v21
+	WORD $0x4e34cf00 // fmla v0, v24, v20
+	FLDPQ 32(R0), (F24, F25)
+	WORD $0x4e37cf23 // fmla v3, v25, v23
+	WORD $0x4e36cf02 // fmla v2, v24, v22
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F24, F25)
+	WORD $0x4e35cf25 // fmla v5, v25, v21
+	WORD $0x4e34cf04 // fmla v4, v24, v20
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F24, F25)
+	WORD $0x4e37cf27 // fmla v7, v25, v23
+	WORD $0x4e36cf06 // fmla v6, v24, v22
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F24, F25)
+	WORD $0x4e35cf29 // fmla v9, v25, v21
+	WORD $0x4e34cf08 // fmla v8, v24, v20
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F24, F25)
+	WORD $0x4e37cf2b // fmla v11, v25, v23
+	WORD $0x4e36cf0a // fmla v10, v24, v22
+	FLDPQ 0(R5), (F24, F25)
+	WORD $0x4e35cf2d // fmla v13, v25, v21
+	WORD $0x4e34cf0c // fmla v12, v24, v20
+	FLDPQ 32(R5), (F24, F25)
+	WORD $0x4e37cf2f // fmla v15, v25, v23
+	WORD $0x4e36cf0e // fmla v14, v24, v22
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F24, F25)
+	WORD $0x4e35cf31 // fmla v17, v25, v21
+	WORD $0x4e34cf10 // fmla v16, v24, v20
+	ADD R1<<0, R5, R14
+	FLDPQ 32(R14), (F24, F25)
+	WORD $0x4e37cf33 // fmla v19, v25, v23
+	WORD $0x4e36cf12 // fmla v18, v24, v22
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F20, F21)
+	FLDPQ 32(R6), (F22, F23)
+	FLDPQ 0(R0), (F24, F25)
+	WORD $0x4e35cf21 // fmla v1, v25, v21
+	WORD $0x4e34cf00 // fmla v0, v24, v20
+	FLDPQ 32(R0), (F24, F25)
+	WORD $0x4e37cf23 // fmla v3, v25, v23
+	WORD $0x4e36cf02 // fmla v2, v24, v22
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F24, F25)
+	WORD $0x4e35cf25 // fmla v5, v25, v21
+	WORD $0x4e34cf04 // fmla v4, v24, v20
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F24, F25)
+	WORD $0x4e37cf27 // fmla v7, v25, v23
+	WORD $0x4e36cf06 // fmla v6, v24, v22
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F24, F25)
+	WORD $0x4e35cf29 // fmla v9, v25, v21
+	WORD $0x4e34cf08 // fmla v8, v24, v20
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F24, F25)
+	WORD $0x4e37cf2b // fmla v11, v25, v23
+	WORD $0x4e36cf0a // fmla v10, v24, v22
+	FLDPQ 0(R5), (F24, F25)
+	WORD $0x4e35cf2d // fmla v13, v25, v21
+	WORD $0x4e34cf0c // fmla v12, v24, v20
+	FLDPQ 32(R5), (F24, F25)
+	WORD $0x4e37cf2f // fmla v15, v25, v23
+	WORD $0x4e36cf0e // fmla v14, v24, v22
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F24, F25)
+	WORD $0x4e35cf31 // fmla v17, v25, v21
+	WORD $0x4e34cf10 // fmla v16, v24, v20
+	ADD R1<<0, R5, R14
+	FLDPQ 32(R14), (F24, F25)
+	WORD $0x4e37cf33 // fmla v19, v25, v23
+	WORD $0x4e36cf12 // fmla v18, v24, v22
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done7
-loop6:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F20, F21)
 	FLDPQ 32(R6), (F22, F23)
 	FLDPQ 0(R0), (F24, F25)
@@ -3676,22 +5896,116 @@ loop6:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop6
-done7:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V20.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V22.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F24, F25)
+	FLDPQ 0(R8), (F26, F27)
+	WORD $0x6e39dc21 // fmul v1, v1, v25
+	WORD $0x6e38dc00 // fmul v0, v0, v24
+	WORD $0x4e3bd421 // fadd v1, v1, v27
+	WORD $0x4e3ad400 // fadd v0, v0, v26
+	WORD $0x4e34f421 // fmax v1, v1, v20
+	WORD $0x4e34f400 // fmax v0, v0, v20
+	WORD $0x4eb6f421 // fmin v1, v1, v22
+	WORD $0x4eb6f400 // fmin v0, v0, v22
+	WORD $0x6e39dca5 // fmul v5, v5, v25
+	WORD $0x6e38dc84 // fmul v4, v4, v24
+	WORD $0x4e3bd4a5 // fadd v5, v5, v27
+	WORD $0x4e3ad484 // fadd v4, v4, v26
+	WORD $0x4e34f4a5 // fmax v5, v5, v20
+	WORD $0x4e34f484 // fmax v4, v4, v20
+	WORD $0x4eb6f4a5 // fmin v5, v5, v22
+	WORD $0x4eb6f484 // fmin v4, v4, v22
+	WORD $0x6e39dd29 // fmul v9, v9, v25
+	WORD $0x6e38dd08 // fmul v8, v8, v24
+	WORD $0x4e3bd529 // fadd v9, v9, v27
+	WORD $0x4e3ad508 // fadd v8, v8, v26
+	WORD $0x4e34f529 // fmax v9, v9, v20
+	WORD $0x4e34f508 // fmax v8, v8, v20
+	WORD $0x4eb6f529 // fmin v9, v9, v22
+	WORD $0x4eb6f508 // fmin v8, v8, v22
+	WORD $0x6e39ddad // fmul v13, v13, v25
+	WORD $0x6e38dd8c // fmul v12, v12, v24
+	WORD $0x4e3bd5ad // fadd v13, v13, v27
+	WORD $0x4e3ad58c // fadd v12, v12, v26
+	WORD $0x4e34f5ad // fmax v13, v13, v20
+	WORD $0x4e34f58c // fmax v12, v12, v20
+	WORD $0x4eb6f5ad // fmin v13, v13, v22
+	WORD $0x4eb6f58c // fmin v12, v12, v22
+	WORD $0x6e39de31 // fmul v17, v17, v25
+	WORD $0x6e38de10 // fmul v16, v16, v24
+	WORD $0x4e3bd631 // fadd v17, v17, v27
+	WORD $0x4e3ad610 // fadd v16, v16, v26
+	WORD $0x4e34f631 // fmax v17, v17, v20
+	WORD $0x4e34f610 // fmax v16, v16, v20
+	WORD $0x4eb6f631 // fmin v17, v17, v22
+	WORD $0x4eb6f610 // fmin v16, v16, v22
+	FLDPQ 32(R7), (F24, F25)
+	FLDPQ 32(R8), (F26, F27)
+	WORD $0x6e39dc63 // fmul v3, v3, v25
+	WORD $0x6e38dc42 // fmul v2, v2, v24
+	WORD $0x4e3bd463 // fadd v3, v3, v27
+	WORD $0x4e3ad442 // fadd v2, v2, v26
+	WORD $0x4e34f463 // fmax v3, v3, v20
+	WORD $0x4e34f442 // fmax v2, v2, v20
+	WORD $0x4eb6f463 // fmin v3, v3, v22
+	WORD $0x4eb6f442 // fmin v2, v2, v22
+	WORD $0x6e39dce7 // fmul v7, v7, v25
+	WORD $0x6e38dcc6 // fmul v6, v6, v24
+	WORD $0x4e3bd4e7 // fadd v7, v7, v27
+	WORD $0x4e3ad4c6 // fadd v6, v6, v26
+	WORD $0x4e34f4e7 // fmax v7, v7, v20
+	WORD $0x4e34f4c6 // fmax v6, v6, v20
+	WORD $0x4eb6f4e7 // fmin v7, v7, v22
+	WORD $0x4eb6f4c6 // fmin v6, v6, v22
+	WORD $0x6e39dd6b // fmul v11, v11, v25
+	WORD $0x6e38dd4a // fmul v10, v10, v24
+	WORD $0x4e3bd56b // fadd v11, v11, v27
+	WORD $0x4e3ad54a // fadd v10, v10, v26
+	WORD $0x4e34f56b // fmax v11, v11, v20
+	WORD $0x4e34f54a // fmax v10, v10, v20
+	WORD $0x4eb6f56b // fmin v11, v11, v22
+	WORD $0x4eb6f54a // fmin v10, v10, v22
+	WORD $0x6e39ddef // fmul v15, v15, v25
+	WORD $0x6e38ddce // fmul v14, v14, v24
+	WORD $0x4e3bd5ef // fadd v15, v15, v27
+	WORD $0x4e3ad5ce // fadd v14, v14, v26
+	WORD $0x4e34f5ef // fmax v15, v15, v20
+	WORD $0x4e34f5ce // fmax v14, v14, v20
+	WORD $0x4eb6f5ef // fmin v15, v15, v22
+	WORD $0x4eb6f5ce // fmin v14, v14, v22
+	WORD $0x6e39de73 // fmul v19, v19, v25
+	WORD $0x6e38de52 // fmul v18, v18, v24
+	WORD $0x4e3bd673 // fadd v19, v19, v27
+	WORD $0x4e3ad652 // fadd v18, v18, v26
+	WORD $0x4e34f673 // fmax v19, v19, v20
+	WORD $0x4e34f652 // fmax v18, v18, v20
+	WORD $0x4eb6f673 // fmin v19, v19, v22
+	WORD $0x4eb6f652 // fmin v18, v18, v22
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip8
+	BGE skip12
 	FLDPQ 0(R4), (F20, F21)
 	WORD $0x4e35d421 // fadd v1, v1, v21
 	WORD $0x4e34d400 // fadd v0, v0, v20
@@ -3732,7 +6046,7 @@ done4:
 	FLDPQ 32(R14), (F20, F21)
 	WORD $0x4e35d673 // fadd v19, v19, v21
 	WORD $0x4e34d652 // fadd v18, v18, v20
-skip8:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3757,8 +6071,21 @@ skip8:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET
 
@@ -3770,10 +6097,11 @@ TEXT ·lanewise6x16(SB), NOSPLIT, $0-8
 	MOVD (productArgs_bStep+0)(R15), R3
 	MOVD (productArgs_c+0)(R15), R4
 	MOVD (productArgs_granted+0)(R15), R9
+batch1:
 	MOVD (productArgs_blocks+0)(R15), R10
 	CMP $1, R10
-	BLT done2
-loop1:
+	BLT done3
+loop2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -3799,26 +6127,182 @@ loop1:
 	VEOR V22.B16, V22.B16, V22.B16
 	VEOR V23.B16, V23.B16, V23.B16
 	MOVD (productArgs_b+0)(R15), R6
+	MOVD productArgs_bOffset(R15), R14
+	ADD R14, R6
 	MOVD (productArgs_segments+0)(R15), R8
 	CMP $1, R8
-	BLT done4
-loop3:
+	BLT done5
+loop4:
 	MOVD R0, R5
 	ADD R1<<0, R5, R5
 	ADD R1<<1, R5, R5
 	MOVD (productArgs_depth+0)(R15), R7
+	CMP $3, R7
+	BLT done7
+loop6:
 	MOVD (productArgs_wished+0)(R15), R14
 	CMP R14, R9
-	BGE granted5
+	BGE granted8
 	ADD R9, R15, R14
 	MOVD productArgs_wishes(R14), R14
 	PRFM (R14), PLDL2KEEP
 	PRFM 64(R14), PLDL2KEEP
 	ADD $8, R9
-granted5:
+granted8:
+	FLDPQ 0(R6), (F24, F25)
+	FLDPQ 32(R6), (F26, F27)
+	FLDPQ 0(R0), (F28, F29)
+	WORD $0x4e39cfa1 // fmla v1, v29, v25
+	WORD $0x4e38cf80 // fmla v0, v28, v24
+	FLDPQ 32(R0), (F28, F29)
+	WORD $0x4e3bcfa3 // fmla v3, v29, v27
+	WORD $0x4e3acf82 // fmla v2, v28, v26
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfa5 // fmla v5, v29, v25
+	WORD $0x4e38cf84 // fmla v4, v28, v24
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfa7 // fmla v7, v29, v27
+	WORD $0x4e3acf86 // fmla v6, v28, v26
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfa9 // fmla v9, v29, v25
+	WORD $0x4e38cf88 // fmla v8, v28, v24
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfab // fmla v11, v29, v27
+	WORD $0x4e3acf8a // fmla v10, v28, v26
+	FLDPQ 0(R5), (F28, F29)
+	WORD $0x4e39cfad // fmla v13, v29, v25
+	WORD $0x4e38cf8c // fmla v12, v28, v24
+	FLDPQ 32(R5), (F28, F29)
+	WORD $0x4e3bcfaf // fmla v15, v29, v27
+	WORD $0x4e3acf8e // fmla v14, v28, v26
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfb1 // fmla v17, v29, v25
+	WORD $0x4e38cf90 // fmla v16, v28, v24
+	ADD R1<<0, R5, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfb3 // fmla v19, v29, v27
+	WORD $0x4e3acf92 // fmla v18, v28, v26
+	ADD R1<<1, R5, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfb5 // fmla v21, v29, v25
+	WORD $0x4e38cf94 // fmla v20, v28, v24
+	ADD R1<<1, R5, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfb7 // fmla v23, v29, v27
+	WORD $0x4e3acf96 // fmla v22, v28, v26
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F24, F25)
+	FLDPQ 32(R6), (F26, F27)
+	FLDPQ 0(R0), (F28, F29)
+	WORD $0x4e39cfa1 // fmla v1, v29, v25
+	WORD $0x4e38cf80 // fmla v0, v28, v24
+	FLDPQ 32(R0), (F28, F29)
+	WORD $0x4e3bcfa3 // fmla v3, v29, v27
+	WORD $0x4e3acf82 // fmla v2, v28, v26
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfa5 // fmla v5, v29, v25
+	WORD $0x4e38cf84 // fmla v4, v28, v24
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfa7 // fmla v7, v29, v27
+	WORD $0x4e3acf86 // fmla v6, v28, v26
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfa9 // fmla v9, v29, v25
+	WORD $0x4e38cf88 // fmla v8, v28, v24
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfab // fmla v11, v29, v27
+	WORD $0x4e3acf8a // fmla v10, v28, v26
+	FLDPQ 0(R5), (F28, F29)
+	WORD $0x4e39cfad // fmla v13, v29, v25
+	WORD $0x4e38cf8c // fmla v12, v28, v24
+	FLDPQ 32(R5), (F28, F29)
+	WORD $0x4e3bcfaf // fmla v15, v29, v27
+	WORD $0x4e3acf8e // fmla v14, v28, v26
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfb1 // fmla v17, v29, v25
+	WORD $0x4e38cf90 // fmla v16, v28, v24
+	ADD R1<<0, R5, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfb3 // fmla v19, v29, v27
+	WORD $0x4e3acf92 // fmla v18, v28, v26
+	ADD R1<<1, R5, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfb5 // fmla v21, v29, v25
+	WORD $0x4e38cf94 // fmla v20, v28, v24
+	ADD R1<<1, R5, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfb7 // fmla v23, v29, v27
+	WORD $0x4e3acf96 // fmla v22, v28, v26
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	FLDPQ 0(R6), (F24, F25)
+	FLDPQ 32(R6), (F26, F27)
+	FLDPQ 0(R0), (F28, F29)
+	WORD $0x4e39cfa1 // fmla v1, v29, v25
+	WORD $0x4e38cf80 // fmla v0, v28, v24
+	FLDPQ 32(R0), (F28, F29)
+	WORD $0x4e3bcfa3 // fmla v3, v29, v27
+	WORD $0x4e3acf82 // fmla v2, v28, v26
+	ADD R1<<0, R0, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfa5 // fmla v5, v29, v25
+	WORD $0x4e38cf84 // fmla v4, v28, v24
+	ADD R1<<0, R0, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfa7 // fmla v7, v29, v27
+	WORD $0x4e3acf86 // fmla v6, v28, v26
+	ADD R1<<1, R0, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfa9 // fmla v9, v29, v25
+	WORD $0x4e38cf88 // fmla v8, v28, v24
+	ADD R1<<1, R0, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfab // fmla v11, v29, v27
+	WORD $0x4e3acf8a // fmla v10, v28, v26
+	FLDPQ 0(R5), (F28, F29)
+	WORD $0x4e39cfad // fmla v13, v29, v25
+	WORD $0x4e38cf8c // fmla v12, v28, v24
+	FLDPQ 32(R5), (F28, F29)
+	WORD $0x4e3bcfaf // fmla v15, v29, v27
+	WORD $0x4e3acf8e // fmla v14, v28, v26
+	ADD R1<<0, R5, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfb1 // fmla v17, v29, v25
+	WORD $0x4e38cf90 // fmla v16, v28, v24
+	ADD R1<<0, R5, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfb3 // fmla v19, v29, v27
+	WORD $0x4e3acf92 // fmla v18, v28, v26
+	ADD R1<<1, R5, R14
+	FLDPQ 0(R14), (F28, F29)
+	WORD $0x4e39cfb5 // fmla v21, v29, v25
+	WORD $0x4e38cf94 // fmla v20, v28, v24
+	ADD R1<<1, R5, R14
+	FLDPQ 32(R14), (F28, F29)
+	WORD $0x4e3bcfb7 // fmla v23, v29, v27
+	WORD $0x4e3acf96 // fmla v22, v28, v26
+	ADD R2<<0, R0, R0
+	ADD R2<<0, R5, R5
+	ADD R3<<0, R6, R6
+	ADD $-3, R7
+	CMP $3, R7
+	BGE loop6
+done7:
 	CMP $1, R7
-	BLT done7
-loop6:
+	BLT done10
+loop9:
 	FLDPQ 0(R6), (F24, F25)
 	FLDPQ 32(R6), (F26, F27)
 	FLDPQ 0(R0), (F28, F29)
@@ -3870,22 +6354,132 @@ loop6:
 	ADD R3<<0, R6, R6
 	ADD $-1, R7
 	CMP $1, R7
-	BGE loop6
-done7:
+	BGE loop9
+done10:
 	MOVD productArgs_aSegmentGap(R15), R14
 	ADD R14, R0
 	MOVD productArgs_bSegmentGap(R15), R14
 	ADD R14, R6
 	ADD $-1, R8
 	CMP $1, R8
-	BGE loop3
-done4:
+	BGE loop4
+done5:
 	MOVD productArgs_aBlockGap(R15), R14
 	ADD R14, R0
+	MOVD (productArgs_plain+0)(R15), R8
+	CMP $1, R8
+	BGE skip11
+	ADD $(productArgs_bounds+0), R15, R14
+	VLD1R (R14), [V24.S4]
+	ADD $(productArgs_bounds+4), R15, R14
+	VLD1R (R14), [V26.S4]
+	MOVD (productArgs_scale+0)(R15), R7
+	MOVD (productArgs_shift+0)(R15), R8
+	FLDPQ 0(R7), (F28, F29)
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x6e3ddc21 // fmul v1, v1, v29
+	WORD $0x6e3cdc00 // fmul v0, v0, v28
+	WORD $0x4e3fd421 // fadd v1, v1, v31
+	WORD $0x4e3ed400 // fadd v0, v0, v30
+	WORD $0x4e38f421 // fmax v1, v1, v24
+	WORD $0x4e38f400 // fmax v0, v0, v24
+	WORD $0x4ebaf421 // fmin v1, v1, v26
+	WORD $0x4ebaf400 // fmin v0, v0, v26
+	WORD $0x6e3ddca5 // fmul v5, v5, v29
+	WORD $0x6e3cdc84 // fmul v4, v4, v28
+	WORD $0x4e3fd4a5 // fadd v5, v5, v31
+	WORD $0x4e3ed484 // fadd v4, v4, v30
+	WORD $0x4e38f4a5 // fmax v5, v5, v24
+	WORD $0x4e38f484 // fmax v4, v4, v24
+	WORD $0x4ebaf4a5 // fmin v5, v5, v26
+	WORD $0x4ebaf484 // fmin v4, v4, v26
+	WORD $0x6e3ddd29 // fmul v9, v9, v29
+	WORD $0x6e3cdd08 // fmul v8, v8, v28
+	WORD $0x4e3fd529 // fadd v9, v9, v31
+	WORD $0x4e3ed508 // fadd v8, v8, v30
+	WORD $0x4e38f529 // fmax v9, v9, v24
+	WORD $0x4e38f508 // fmax v8, v8, v24
+	WORD $0x4ebaf529 // fmin v9, v9, v26
+	WORD $0x4ebaf508 // fmin v8, v8, v26
+	WORD $0x6e3dddad // fmul v13, v13, v29
+	WORD $0x6e3cdd8c // fmul v12, v12, v28
+	WORD $0x4e3fd5ad // fadd v13, v13, v31
+	WORD $0x4e3ed58c // fadd v12, v12, v30
+	WORD $0x4e38f5ad // fmax v13, v13, v24
+	WORD $0x4e38f58c // fmax v12, v12, v24
+	WORD $0x4ebaf5ad // fmin v13, v13, v26
+	WORD $0x4ebaf58c // fmin v12, v12, v26
+	WORD $0x6e3dde31 // fmul v17, v17, v29
+	WORD $0x6e3cde10 // fmul v16, v16, v28
+	WORD $0x4e3fd631 // fadd v17, v17, v31
+	WORD $0x4e3ed610 // fadd v16, v16, v30
+	WORD $0x4e38f631 // fmax v17, v17, v24
+	WORD $0x4e38f610 // fmax v16, v16, v24
+	WORD $0x4ebaf631 // fmin v17, v17, v26
+	WORD $0x4ebaf610 // fmin v16, v16, v26
+	WORD $0x6e3ddeb5 // fmul v21, v21, v29
+	WORD $0x6e3cde94 // fmul v20, v20, v28
+	WORD $0x4e3fd6b5 // fadd v21, v21, v31
+	WORD $0x4e3ed694 // fadd v20, v20, v30
+	WORD $0x4e38f6b5 // fmax v21, v21, v24
+	WORD $0x4e38f694 // fmax v20, v20, v24
+	WORD $0x4ebaf6b5 // fmin v21, v21, v26
+	WORD $0x4ebaf694 // fmin v20, v20, v26
+	FLDPQ 32(R7), (F28, F29)
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x6e3ddc63 // fmul v3, v3, v29
+	WORD $0x6e3cdc42 // fmul v2, v2, v28
+	WORD $0x4e3fd463 // fadd v3, v3, v31
+	WORD $0x4e3ed442 // fadd v2, v2, v30
+	WORD $0x4e38f463 // fmax v3, v3, v24
+	WORD $0x4e38f442 // fmax v2, v2, v24
+	WORD $0x4ebaf463 // fmin v3, v3, v26
+	WORD $0x4ebaf442 // fmin v2, v2, v26
+	WORD $0x6e3ddce7 // fmul v7, v7, v29
+	WORD $0x6e3cdcc6 // fmul v6, v6, v28
+	WORD $0x4e3fd4e7 // fadd v7, v7, v31
+	WORD $0x4e3ed4c6 // fadd v6, v6, v30
+	WORD $0x4e38f4e7 // fmax v7, v7, v24
+	WORD $0x4e38f4c6 // fmax v6, v6, v24
+	WORD $0x4ebaf4e7 // fmin v7, v7, v26
+	WORD $0x4ebaf4c6 // fmin v6, v6, v26
+	WORD $0x6e3ddd6b // fmul v11, v11, v29
+	WORD $0x6e3cdd4a // fmul v10, v10, v28
+	WORD $0x4e3fd56b // fadd v11, v11, v31
+	WORD $0x4e3ed54a // fadd v10, v10, v30
+	WORD $0x4e38f56b // fmax v11, v11, v24
+	WORD $0x4e38f54a // fmax v10, v10, v24
+	WORD $0x4ebaf56b // fmin v11, v11, v26
+	WORD $0x4ebaf54a // fmin v10, v10, v26
+	WORD $0x6e3dddef // fmul v15, v15, v29
+	WORD $0x6e3cddce // fmul v14, v14, v28
+	WORD $0x4e3fd5ef // fadd v15, v15, v31
+	WORD $0x4e3ed5ce // fadd v14, v14, v30
+	WORD $0x4e38f5ef // fmax v15, v15, v24
+	WORD $0x4e38f5ce // fmax v14, v14, v24
+	WORD $0x4ebaf5ef // fmin v15, v15, v26
+	WORD $0x4ebaf5ce // fmin v14, v14, v26
+	WORD $0x6e3dde73 // fmul v19, v19, v29
+	WORD $0x6e3cde52 // fmul v18, v18, v28
+	WORD $0x4e3fd673 // fadd v19, v19, v31
+	WORD $0x4e3ed652 // fadd v18, v18, v30
+	WORD $0x4e38f673 // fmax v19, v19, v24
+	WORD $0x4e38f652 // fmax v18, v18, v24
+	WORD $0x4ebaf673 // fmin v19, v19, v26
+	WORD $0x4ebaf652 // fmin v18, v18, v26
+	WORD $0x6e3ddef7 // fmul v23, v23, v29
+	WORD $0x6e3cded6 // fmul v22, v22, v28
+	WORD $0x4e3fd6f7 // fadd v23, v23, v31
+	WORD $0x4e3ed6d6 // fadd v22, v22, v30
+	WORD $0x4e38f6f7 // fmax v23, v23, v24
+	WORD $0x4e38f6d6 // fmax v22, v22, v24
+	WORD $0x4ebaf6f7 // fmin v23, v23, v26
+	WORD $0x4ebaf6d6 // fmin v22, v22, v26
+skip11:
 	MOVD (productArgs_cRow+0)(R15), R7
 	MOVD (productArgs_overwrite+0)(R15), R8
 	CMP $1, R8
-	BGE skip8
+	BGE skip12
 	FLDPQ 0(R4), (F24, F25)
 	WORD $0x4e39d421 // fadd v1, v1, v25
 	WORD $0x4e38d400 // fadd v0, v0, v24
@@ -3936,7 +6530,7 @@ done4:
 	FLDPQ 32(R14), (F24, F25)
 	WORD $0x4e39d6f7 // fadd v23, v23, v25
 	WORD $0x4e38d6d6 // fadd v22, v22, v24
-skip8:
+skip12:
 	FSTPQ (F0, F1), 0(R4)
 	FSTPQ (F2, F3), 32(R4)
 	ADD R7<<0, R4, R14
@@ -3967,7 +6561,20 @@ skip8:
 	ADD R14, R4
 	ADD $-1, R10
 	CMP $1, R10
-	BGE loop1
-done2:
+	BGE loop2
+done3:
+	MOVD productArgs_aBatchGap(R15), R14
+	ADD R14, R0
+	MOVD productArgs_cBatchGap(R15), R14
+	ADD R14, R4
+	MOVD (productArgs_bOffset+0)(R15), R6
+	MOVD productArgs_bBatch(R15), R14
+	ADD R14, R6
+	MOVD R6, productArgs_bOffset(R15)
+	MOVD (productArgs_batch+0)(R15), R10
+	ADD $-1, R10
+	MOVD R10, productArgs_batch(R15)
+	CMP $1, R10
+	BGE batch1
 	MOVD R9, productArgs_granted(R15)
 	RET

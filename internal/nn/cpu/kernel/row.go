@@ -70,7 +70,7 @@ type rowArgs struct {
 // Rows applies op to a block. The scalars may be nil if op has none.
 func (u *Unit) Rows(op RowOp, rows, cols int, m *Operands, s *Scalars) {
 	done := 0
-	if u.assembly && rows > 0 && cols >= Lanes {
+	if u.assembly != nil && rows > 0 && cols >= Lanes {
 		done = cols &^ (Lanes - 1)
 		args := &u.row
 		ahead := max(4, prefetchFloats/done) // rows
@@ -88,7 +88,7 @@ func (u *Unit) Rows(op RowOp, rows, cols int, m *Operands, s *Scalars) {
 		if s != nil {
 			args.scalars = *s
 		}
-		rowRoutines[op](args)
+		u.assembly.row[op](args)
 	}
 	if done < cols {
 		portableRows(op, rows, done, cols, m, s)

@@ -23,11 +23,11 @@ loop1:
 
 loop3:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(CX*1)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(SI*1)
 	VMOVUPS    (DX), Y0
@@ -79,10 +79,10 @@ loop7:
 
 loop9:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	VMOVUPS    (DX), Y0
 	VMOVUPS    32(DX), Y1
@@ -109,9 +109,9 @@ loop11:
 
 done12:
 	SUBQ R8, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R8, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	ADDQ $-1, DI
 	CMPQ DI, $+1
 	JGE  loop7
@@ -142,15 +142,15 @@ loop1:
 
 loop3:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(CX*1)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(SI*1)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(R8*1)
 	VMOVUPS    (DX), Y0
@@ -218,13 +218,13 @@ loop7:
 
 loop9:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	VMOVUPS    (DX), Y0
 	VMOVUPS    32(DX), Y1
@@ -259,11 +259,11 @@ loop11:
 
 done12:
 	SUBQ R10, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R10, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R10, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	ADDQ $-1, R9
 	CMPQ R9, $+1
 	JGE  loop7
@@ -294,15 +294,15 @@ loop1:
 
 loop3:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(CX*1)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(SI*1)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(R8*1)
 	VMOVUPS    (DX), Y0
@@ -370,13 +370,13 @@ loop7:
 
 loop9:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	VMOVUPS    (DX), Y0
 	VMOVUPS    32(DX), Y1
@@ -411,11 +411,11 @@ loop11:
 
 done12:
 	SUBQ R10, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R10, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R10, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	ADDQ $-1, R9
 	CMPQ R9, $+1
 	JGE  loop7
@@ -446,15 +446,15 @@ loop1:
 
 loop3:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(CX*1)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(SI*1)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(R8*1)
 	VMOVUPS    (DX), Y0
@@ -522,13 +522,13 @@ loop7:
 
 loop9:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	VMOVUPS    (DX), Y0
 	VMOVUPS    32(DX), Y1
@@ -563,11 +563,11 @@ loop11:
 
 done12:
 	SUBQ R10, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R10, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R10, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	ADDQ $-1, R9
 	CMPQ R9, $+1
 	JGE  loop7
@@ -598,15 +598,15 @@ loop1:
 
 loop3:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(CX*1)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(SI*1)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(R8*1)
 	VMOVUPS    (DX), Y0
@@ -686,13 +686,13 @@ loop7:
 
 loop9:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	VMOVUPS    (DX), Y0
 	VMOVUPS    32(DX), Y1
@@ -733,11 +733,11 @@ loop11:
 
 done12:
 	SUBQ R10, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R10, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R10, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	ADDQ $-1, R9
 	CMPQ R9, $+1
 	JGE  loop7
@@ -770,19 +770,19 @@ loop1:
 
 loop3:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(CX*1)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(SI*1)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(R8*1)
 	MOVQ       rowArgs_ahead+24(R15), AX
-	LEAQ       (AX)(R9*1), AX
+	ADDQ       R9, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(R10*1)
 	VMOVUPS    (DX), Y0
@@ -866,16 +866,16 @@ loop7:
 
 loop9:
 	MOVQ       rowArgs_ahead+0(R15), AX
-	LEAQ       (AX)(BX*1), AX
+	ADDQ       BX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+24(R15), AX
-	LEAQ       (AX)(R9*1), AX
+	ADDQ       R9, AX
 	PREFETCHT0 (AX)
 	VMOVUPS    (DX), Y0
 	VMOVUPS    32(DX), Y1
@@ -918,13 +918,13 @@ loop11:
 
 done12:
 	SUBQ R12, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R12, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R12, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	SUBQ R12, R9
-	LEAQ (R9)(R10*1), R9
+	ADDQ R10, R9
 	ADDQ $-1, R11
 	CMPQ R11, $+1
 	JGE  loop7
@@ -953,11 +953,11 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	VMOVUPS      (DX), Y0
@@ -1019,10 +1019,10 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
@@ -1056,9 +1056,9 @@ loop11:
 
 done12:
 	SUBQ R8, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R8, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	ADDQ $-1, DI
 	CMPQ DI, $+1
 	JGE  loop7
@@ -1089,11 +1089,11 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	VMOVUPS      (DX), Y0
@@ -1176,10 +1176,10 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
@@ -1227,9 +1227,9 @@ loop11:
 
 done12:
 	SUBQ R10, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R10, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R10, DI
 	ADDQ $-1, R9
 	CMPQ R9, $+1
@@ -1263,15 +1263,15 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(R8*1)
 	VMOVUPS      (DX), Y0
@@ -1370,13 +1370,13 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
@@ -1432,11 +1432,11 @@ loop11:
 
 done12:
 	SUBQ R12, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R12, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R12, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	SUBQ R12, R9
 	ADDQ $-1, R11
 	CMPQ R11, $+1
@@ -1468,11 +1468,11 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	VMOVUPS      (DX), Y0
@@ -1653,10 +1653,10 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
@@ -1763,9 +1763,9 @@ loop11:
 
 done12:
 	SUBQ R10, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R10, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R10, DI
 	ADDQ $-1, R9
 	CMPQ R9, $+1
@@ -1797,11 +1797,11 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	VMOVUPS      (DX), Y0
@@ -1998,10 +1998,10 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
@@ -2118,9 +2118,9 @@ loop11:
 
 done12:
 	SUBQ R10, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R10, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R10, DI
 	ADDQ $-1, R9
 	CMPQ R9, $+1
@@ -2154,15 +2154,15 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(R8*1)
 	VMOVUPS      (DI), Y0
@@ -2267,13 +2267,13 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DI), Y0
 	VMOVUPS      32(DI), Y1
@@ -2332,11 +2332,11 @@ loop11:
 
 done12:
 	SUBQ R12, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R12, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R12, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	SUBQ R12, R9
 	ADDQ $-1, R11
 	CMPQ R11, $+1
@@ -2370,15 +2370,15 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(R8*1)
 	VMOVUPS      (DI), Y0
@@ -2621,13 +2621,13 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DI), Y0
 	VMOVUPS      32(DI), Y1
@@ -2770,11 +2770,11 @@ loop11:
 
 done12:
 	SUBQ R12, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R12, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R12, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	SUBQ R12, R9
 	ADDQ $-1, R11
 	CMPQ R11, $+1
@@ -2808,15 +2808,15 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(R8*1)
 	VMOVUPS      (DI), Y0
@@ -3053,13 +3053,13 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DI), Y0
 	VMOVUPS      32(DI), Y1
@@ -3199,11 +3199,11 @@ loop11:
 
 done12:
 	SUBQ R12, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R12, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R12, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	SUBQ R12, R9
 	ADDQ $-1, R11
 	CMPQ R11, $+1
@@ -3237,15 +3237,15 @@ loop1:
 
 loop3:
 	MOVQ        rowArgs_ahead+0(R15), AX
-	LEAQ        (AX)(BX*1), AX
+	ADDQ        BX, AX
 	PREFETCHT0  (AX)
 	PREFETCHT0  (AX)(CX*1)
 	MOVQ        rowArgs_ahead+8(R15), AX
-	LEAQ        (AX)(DX*1), AX
+	ADDQ        DX, AX
 	PREFETCHT0  (AX)
 	PREFETCHT0  (AX)(SI*1)
 	MOVQ        rowArgs_ahead+16(R15), AX
-	LEAQ        (AX)(DI*1), AX
+	ADDQ        DI, AX
 	PREFETCHT0  (AX)
 	PREFETCHT0  (AX)(R8*1)
 	VMOVUPS     (DI), Y0
@@ -3343,13 +3343,13 @@ loop7:
 
 loop9:
 	MOVQ        rowArgs_ahead+0(R15), AX
-	LEAQ        (AX)(BX*1), AX
+	ADDQ        BX, AX
 	PREFETCHT0  (AX)
 	MOVQ        rowArgs_ahead+8(R15), AX
-	LEAQ        (AX)(DX*1), AX
+	ADDQ        DX, AX
 	PREFETCHT0  (AX)
 	MOVQ        rowArgs_ahead+16(R15), AX
-	LEAQ        (AX)(DI*1), AX
+	ADDQ        DI, AX
 	PREFETCHT0  (AX)
 	VMOVUPS     (DI), Y0
 	VMOVUPS     32(DI), Y1
@@ -3407,11 +3407,11 @@ loop11:
 
 done12:
 	SUBQ R12, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R12, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R12, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	SUBQ R12, R9
 	ADDQ $-1, R11
 	CMPQ R11, $+1
@@ -3443,7 +3443,7 @@ loop1:
 
 loop3:
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(SI*1)
 	VMOVUPS    (DX), Y0
@@ -3530,7 +3530,7 @@ loop7:
 
 loop9:
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	VMOVUPS    (DX), Y0
 	VMOVUPS    32(DX), Y1
@@ -3584,7 +3584,7 @@ loop11:
 done12:
 	SUBQ R10, BX
 	SUBQ R10, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R10, DI
 	ADDQ $-1, R9
 	CMPQ R9, $+1
@@ -3618,11 +3618,11 @@ loop1:
 
 loop3:
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(SI*1)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (AX)(R8*1)
 	VMOVUPS    (DX), Y0
@@ -3719,10 +3719,10 @@ loop7:
 
 loop9:
 	MOVQ       rowArgs_ahead+8(R15), AX
-	LEAQ       (AX)(DX*1), AX
+	ADDQ       DX, AX
 	PREFETCHT0 (AX)
 	MOVQ       rowArgs_ahead+16(R15), AX
-	LEAQ       (AX)(DI*1), AX
+	ADDQ       DI, AX
 	PREFETCHT0 (AX)
 	VMOVUPS    (DX), Y0
 	VMOVUPS    32(DX), Y1
@@ -3781,9 +3781,9 @@ loop11:
 done12:
 	SUBQ R12, BX
 	SUBQ R12, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R12, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	SUBQ R12, R9
 	ADDQ $-1, R11
 	CMPQ R11, $+1
@@ -3815,15 +3815,15 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(R8*1)
 	VMOVUPS      (DX), Y0
@@ -3935,13 +3935,13 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
@@ -4002,11 +4002,11 @@ loop11:
 
 done12:
 	SUBQ R10, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R10, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R10, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	ADDQ $-1, R9
 	CMPQ R9, $+1
 	JGE  loop7
@@ -4039,19 +4039,19 @@ loop1:
 
 loop3:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(CX*1)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(SI*1)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(R8*1)
 	MOVQ         rowArgs_ahead+24(R15), AX
-	LEAQ         (AX)(R9*1), AX
+	ADDQ         R9, AX
 	PREFETCHT0   (AX)
 	PREFETCHT0   (AX)(R10*1)
 	VMOVUPS      (DX), Y0
@@ -4229,16 +4229,16 @@ loop7:
 
 loop9:
 	MOVQ         rowArgs_ahead+0(R15), AX
-	LEAQ         (AX)(BX*1), AX
+	ADDQ         BX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+8(R15), AX
-	LEAQ         (AX)(DX*1), AX
+	ADDQ         DX, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+16(R15), AX
-	LEAQ         (AX)(DI*1), AX
+	ADDQ         DI, AX
 	PREFETCHT0   (AX)
 	MOVQ         rowArgs_ahead+24(R15), AX
-	LEAQ         (AX)(R9*1), AX
+	ADDQ         R9, AX
 	PREFETCHT0   (AX)
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
@@ -4336,13 +4336,13 @@ loop11:
 
 done12:
 	SUBQ R12, BX
-	LEAQ (BX)(CX*1), BX
+	ADDQ CX, BX
 	SUBQ R12, DX
-	LEAQ (DX)(SI*1), DX
+	ADDQ SI, DX
 	SUBQ R12, DI
-	LEAQ (DI)(R8*1), DI
+	ADDQ R8, DI
 	SUBQ R12, R9
-	LEAQ (R9)(R10*1), R9
+	ADDQ R10, R9
 	ADDQ $-1, R11
 	CMPQ R11, $+1
 	JGE  loop7

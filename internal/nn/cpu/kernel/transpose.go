@@ -9,7 +9,7 @@ type transposeArgs struct {
 // Transpose writes the transpose of a block of src to dst.
 func (u *Unit) Transpose(dst, src Mat, rows, cols int) {
 	var doneRows, doneCols int
-	if u.assembly && cols >= Lanes/2 {
+	if u.assembly != nil && cols >= Lanes/2 {
 		doneRows, doneCols = rows&^(Lanes-1), cols&^(Lanes/2-1)
 	}
 	args := &u.transpose
@@ -17,7 +17,7 @@ func (u *Unit) Transpose(dst, src Mat, rows, cols int) {
 	for i := 0; i < doneRows; i += Lanes {
 		args.src = span(src.At(i, 0).Data, (Lanes-1)*src.Stride+doneCols-1)
 		args.dst = span(dst.At(0, i).Data, (doneCols-1)*dst.Stride+Lanes-1)
-		transposeRoutines[0](args)
+		narrow.transpose[0](args)
 	}
 	for i := range rows {
 		first := 0

@@ -43,7 +43,7 @@ type winogradArgs struct {
 // Transform applies t to count tiles. The number of channels is a multiple of Lanes.
 func (u *Unit) Transform(t Transform, dst, src *Tiles, count, channels int) {
 	l := winogradMatrices[t]
-	if !u.assembly {
+	if u.assembly == nil {
 		for tile := range count {
 			for c := range channels {
 				portableTransform(l, dst, src, tile*dst.Next+c, tile*src.Next+c)
@@ -57,7 +57,7 @@ func (u *Unit) Transform(t Transform, dst, src *Tiles, count, channels int) {
 	args.srcRow, args.srcCol, args.srcGap = src.Row*floatBytes, src.Col*floatBytes, (src.Next-channels)*floatBytes
 	args.dstRow, args.dstCol, args.dstGap = dst.Row*floatBytes, dst.Col*floatBytes, (dst.Next-channels)*floatBytes
 	args.tiles, args.width = count, channels*floatBytes
-	winogradRoutines[t](args)
+	u.assembly.winograd[t](args)
 }
 
 func portableTransform(l [][]float32, dst, src *Tiles, to, from int) {

@@ -62,7 +62,7 @@ loop3:
 	VFNMADD231PS Y0, Y8, Y11
 	VADDPS       Y10, Y11, Y11
 	VMOVUPS      Y11, 960(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -95,7 +95,7 @@ loop3:
 	VFNMADD231PS Y0, Y8, Y11
 	VADDPS       Y10, Y11, Y11
 	VMOVUPS      Y11, 992(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -128,7 +128,7 @@ loop3:
 	VFNMADD231PS Y0, Y8, Y11
 	VADDPS       Y10, Y11, Y11
 	VMOVUPS      Y11, 1024(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -161,7 +161,7 @@ loop3:
 	VFNMADD231PS Y0, Y8, Y11
 	VADDPS       Y10, Y11, Y11
 	VMOVUPS      Y11, 1056(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -194,7 +194,7 @@ loop3:
 	VFNMADD231PS Y0, Y8, Y11
 	VADDPS       Y10, Y11, Y11
 	VMOVUPS      Y11, 1088(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -227,7 +227,7 @@ loop3:
 	VFNMADD231PS Y0, Y8, Y11
 	VADDPS       Y10, Y11, Y11
 	VMOVUPS      Y11, 1120(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	MOVQ         DX, R9
 	VMOVUPS      (R8), Y5
 	VMOVUPS      32(R8), Y6
@@ -261,7 +261,7 @@ loop3:
 	VADDPS       Y10, Y11, Y11
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y11, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      192(R8), Y5
 	VMOVUPS      224(R8), Y6
 	VMOVUPS      256(R8), Y7
@@ -294,7 +294,7 @@ loop3:
 	VADDPS       Y10, Y11, Y11
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y11, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      384(R8), Y5
 	VMOVUPS      416(R8), Y6
 	VMOVUPS      448(R8), Y7
@@ -327,7 +327,7 @@ loop3:
 	VADDPS       Y10, Y11, Y11
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y11, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      576(R8), Y5
 	VMOVUPS      608(R8), Y6
 	VMOVUPS      640(R8), Y7
@@ -360,7 +360,7 @@ loop3:
 	VADDPS       Y10, Y11, Y11
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y11, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      768(R8), Y5
 	VMOVUPS      800(R8), Y6
 	VMOVUPS      832(R8), Y7
@@ -393,7 +393,7 @@ loop3:
 	VADDPS       Y10, Y11, Y11
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y11, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      960(R8), Y5
 	VMOVUPS      992(R8), Y6
 	VMOVUPS      1024(R8), Y7
@@ -426,7 +426,7 @@ loop3:
 	VADDPS       Y10, Y11, Y11
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y11, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	ADDQ         $+32, AX
 	ADDQ         $+32, DX
 	ADDQ         $-32, R10
@@ -494,7 +494,7 @@ loop3:
 	VMOVUPS      Y8, 384(R8)
 	VMOVAPS      Y7, Y8
 	VMOVUPS      Y8, 480(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -518,7 +518,7 @@ loop3:
 	VMOVUPS      Y8, 416(R8)
 	VMOVAPS      Y7, Y8
 	VMOVUPS      Y8, 512(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -542,7 +542,7 @@ loop3:
 	VMOVUPS      Y8, 448(R8)
 	VMOVAPS      Y7, Y8
 	VMOVUPS      Y8, 544(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	MOVQ         DX, R9
 	VMOVUPS      (R8), Y5
 	VMOVUPS      32(R8), Y6
@@ -569,7 +569,7 @@ loop3:
 	VMOVAPS      Y7, Y8
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y8, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      96(R8), Y5
 	VMOVUPS      128(R8), Y6
 	VMOVUPS      160(R8), Y7
@@ -595,7 +595,7 @@ loop3:
 	VMOVAPS      Y7, Y8
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y8, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      192(R8), Y5
 	VMOVUPS      224(R8), Y6
 	VMOVUPS      256(R8), Y7
@@ -621,7 +621,7 @@ loop3:
 	VMOVAPS      Y7, Y8
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y8, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      288(R8), Y5
 	VMOVUPS      320(R8), Y6
 	VMOVUPS      352(R8), Y7
@@ -647,7 +647,7 @@ loop3:
 	VMOVAPS      Y7, Y8
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y8, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      384(R8), Y5
 	VMOVUPS      416(R8), Y6
 	VMOVUPS      448(R8), Y7
@@ -673,7 +673,7 @@ loop3:
 	VMOVAPS      Y7, Y8
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y8, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      480(R8), Y5
 	VMOVUPS      512(R8), Y6
 	VMOVUPS      544(R8), Y7
@@ -699,7 +699,7 @@ loop3:
 	VMOVAPS      Y7, Y8
 	LEAQ         (R9)(DI*4), R14
 	VMOVUPS      Y8, (R14)(DI*1)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	ADDQ         $+32, AX
 	ADDQ         $+32, DX
 	ADDQ         $-32, R10
@@ -771,7 +771,7 @@ loop3:
 	VFMADD231PS Y4, Y8, Y9
 	VFMADD231PS Y5, Y10, Y9
 	VMOVUPS     Y9, 576(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	VMOVUPS     (R9), Y6
 	VMOVUPS     (R9)(BX*1), Y7
 	VMOVUPS     (R9)(BX*2), Y8
@@ -798,7 +798,7 @@ loop3:
 	VFMADD231PS Y4, Y8, Y9
 	VFMADD231PS Y5, Y10, Y9
 	VMOVUPS     Y9, 608(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	VMOVUPS     (R9), Y6
 	VMOVUPS     (R9)(BX*1), Y7
 	VMOVUPS     (R9)(BX*2), Y8
@@ -825,7 +825,7 @@ loop3:
 	VFMADD231PS Y4, Y8, Y9
 	VFMADD231PS Y5, Y10, Y9
 	VMOVUPS     Y9, 640(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	VMOVUPS     (R9), Y6
 	VMOVUPS     (R9)(BX*1), Y7
 	VMOVUPS     (R9)(BX*2), Y8
@@ -852,7 +852,7 @@ loop3:
 	VFMADD231PS Y4, Y8, Y9
 	VFMADD231PS Y5, Y10, Y9
 	VMOVUPS     Y9, 672(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	VMOVUPS     (R9), Y6
 	VMOVUPS     (R9)(BX*1), Y7
 	VMOVUPS     (R9)(BX*2), Y8
@@ -879,7 +879,7 @@ loop3:
 	VFMADD231PS Y4, Y8, Y9
 	VFMADD231PS Y5, Y10, Y9
 	VMOVUPS     Y9, 704(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	VMOVUPS     (R9), Y6
 	VMOVUPS     (R9)(BX*1), Y7
 	VMOVUPS     (R9)(BX*2), Y8
@@ -906,7 +906,7 @@ loop3:
 	VFMADD231PS Y4, Y8, Y9
 	VFMADD231PS Y5, Y10, Y9
 	VMOVUPS     Y9, 736(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	MOVQ        DX, R9
 	VMOVUPS     (R8), Y6
 	VMOVUPS     32(R8), Y7
@@ -933,7 +933,7 @@ loop3:
 	VFMADD231PS Y5, Y10, Y9
 	LEAQ        (R9)(DI*2), R14
 	VMOVUPS     Y9, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	VMOVUPS     192(R8), Y6
 	VMOVUPS     224(R8), Y7
 	VMOVUPS     256(R8), Y8
@@ -959,7 +959,7 @@ loop3:
 	VFMADD231PS Y5, Y10, Y9
 	LEAQ        (R9)(DI*2), R14
 	VMOVUPS     Y9, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	VMOVUPS     384(R8), Y6
 	VMOVUPS     416(R8), Y7
 	VMOVUPS     448(R8), Y8
@@ -985,7 +985,7 @@ loop3:
 	VFMADD231PS Y5, Y10, Y9
 	LEAQ        (R9)(DI*2), R14
 	VMOVUPS     Y9, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	VMOVUPS     576(R8), Y6
 	VMOVUPS     608(R8), Y7
 	VMOVUPS     640(R8), Y8
@@ -1011,7 +1011,7 @@ loop3:
 	VFMADD231PS Y5, Y10, Y9
 	LEAQ        (R9)(DI*2), R14
 	VMOVUPS     Y9, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	ADDQ        $+32, AX
 	ADDQ        $+32, DX
 	ADDQ        $-32, R10
@@ -1082,7 +1082,7 @@ loop3:
 	VMOVUPS     Y10, 512(R8)
 	VMOVAPS     Y9, Y10
 	VMOVUPS     Y10, 640(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	VMOVUPS     (R9), Y6
 	VMOVUPS     (R9)(BX*1), Y7
 	VMOVUPS     (R9)(BX*2), Y8
@@ -1108,7 +1108,7 @@ loop3:
 	VMOVUPS     Y10, 544(R8)
 	VMOVAPS     Y9, Y10
 	VMOVUPS     Y10, 672(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	VMOVUPS     (R9), Y6
 	VMOVUPS     (R9)(BX*1), Y7
 	VMOVUPS     (R9)(BX*2), Y8
@@ -1134,7 +1134,7 @@ loop3:
 	VMOVUPS     Y10, 576(R8)
 	VMOVAPS     Y9, Y10
 	VMOVUPS     Y10, 704(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	VMOVUPS     (R9), Y6
 	VMOVUPS     (R9)(BX*1), Y7
 	VMOVUPS     (R9)(BX*2), Y8
@@ -1160,7 +1160,7 @@ loop3:
 	VMOVUPS     Y10, 608(R8)
 	VMOVAPS     Y9, Y10
 	VMOVUPS     Y10, 736(R8)
-	LEAQ        (R9)(CX*1), R9
+	ADDQ        CX, R9
 	MOVQ        DX, R9
 	VMOVUPS     (R8), Y6
 	VMOVUPS     32(R8), Y7
@@ -1188,7 +1188,7 @@ loop3:
 	VMOVAPS     Y9, Y10
 	LEAQ        (R9)(DI*4), R14
 	VMOVUPS     Y10, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	VMOVUPS     128(R8), Y6
 	VMOVUPS     160(R8), Y7
 	VMOVUPS     192(R8), Y8
@@ -1215,7 +1215,7 @@ loop3:
 	VMOVAPS     Y9, Y10
 	LEAQ        (R9)(DI*4), R14
 	VMOVUPS     Y10, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	VMOVUPS     256(R8), Y6
 	VMOVUPS     288(R8), Y7
 	VMOVUPS     320(R8), Y8
@@ -1242,7 +1242,7 @@ loop3:
 	VMOVAPS     Y9, Y10
 	LEAQ        (R9)(DI*4), R14
 	VMOVUPS     Y10, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	VMOVUPS     384(R8), Y6
 	VMOVUPS     416(R8), Y7
 	VMOVUPS     448(R8), Y8
@@ -1269,7 +1269,7 @@ loop3:
 	VMOVAPS     Y9, Y10
 	LEAQ        (R9)(DI*4), R14
 	VMOVUPS     Y10, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	VMOVUPS     512(R8), Y6
 	VMOVUPS     544(R8), Y7
 	VMOVUPS     576(R8), Y8
@@ -1296,7 +1296,7 @@ loop3:
 	VMOVAPS     Y9, Y10
 	LEAQ        (R9)(DI*4), R14
 	VMOVUPS     Y10, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	VMOVUPS     640(R8), Y6
 	VMOVUPS     672(R8), Y7
 	VMOVUPS     704(R8), Y8
@@ -1323,7 +1323,7 @@ loop3:
 	VMOVAPS     Y9, Y10
 	LEAQ        (R9)(DI*4), R14
 	VMOVUPS     Y10, (R14)(DI*1)
-	LEAQ        (R9)(SI*1), R9
+	ADDQ        SI, R9
 	ADDQ        $+32, AX
 	ADDQ        $+32, DX
 	ADDQ        $-32, R10
@@ -1391,7 +1391,7 @@ loop3:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y6, Y8
 	VMOVUPS      Y8, 384(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -1415,7 +1415,7 @@ loop3:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y6, Y8
 	VMOVUPS      Y8, 416(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -1439,7 +1439,7 @@ loop3:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y6, Y8
 	VMOVUPS      Y8, 448(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -1463,7 +1463,7 @@ loop3:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y6, Y8
 	VMOVUPS      Y8, 480(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -1487,7 +1487,7 @@ loop3:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y6, Y8
 	VMOVUPS      Y8, 512(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	VMOVUPS      (R9), Y5
 	VMOVUPS      (R9)(BX*1), Y6
 	VMOVUPS      (R9)(BX*2), Y7
@@ -1511,7 +1511,7 @@ loop3:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y6, Y8
 	VMOVUPS      Y8, 544(R8)
-	LEAQ         (R9)(CX*1), R9
+	ADDQ         CX, R9
 	MOVQ         DX, R9
 	VMOVUPS      (R8), Y5
 	VMOVUPS      32(R8), Y6
@@ -1534,7 +1534,7 @@ loop3:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y6, Y8
 	VMOVUPS      Y8, (R9)(DI*2)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      192(R8), Y5
 	VMOVUPS      224(R8), Y6
 	VMOVUPS      256(R8), Y7
@@ -1556,7 +1556,7 @@ loop3:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y6, Y8
 	VMOVUPS      Y8, (R9)(DI*2)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	VMOVUPS      384(R8), Y5
 	VMOVUPS      416(R8), Y6
 	VMOVUPS      448(R8), Y7
@@ -1578,7 +1578,7 @@ loop3:
 	VFNMADD231PS Y4, Y11, Y8
 	VFMADD231PS  Y4, Y6, Y8
 	VMOVUPS      Y8, (R9)(DI*2)
-	LEAQ         (R9)(SI*1), R9
+	ADDQ         SI, R9
 	ADDQ         $+32, AX
 	ADDQ         $+32, DX
 	ADDQ         $-32, R10

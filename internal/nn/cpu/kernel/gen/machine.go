@@ -8,15 +8,18 @@ import (
 )
 
 const (
-	vectorBytes   = 32
-	vectorCount   = 16
+	narrowBytes   = 32 // a vector of AVX2, or a pair of NEON's
+	wideBytes     = 64 // a vector of AVX-512
+	lineBytes     = 64 // of the cache, and of a row of a panel
+	narrowVectors = 16
+	wideVectors   = 32
 	registerCount = 12
 )
 
 // register is a general register, which holds a pointer, a stride in bytes or a count.
 type register int
 
-// vector is a register of 8 floats. One that was filled by splat or constant is only ever read.
+// vector is a register of 8 or 16 floats. One that was filled by splat or constant is only ever read.
 type vector int
 
 // address is base + times*stride + offset, with times at most 5.
@@ -55,6 +58,8 @@ type isa interface {
 	begin(name, args string, pool *constants)
 	end()
 	text() (string, error)
+	// setWidth chooses how many bytes of each vector the instructions from here on work on.
+	setWidth(bytes int)
 
 	loadField(dst register, field string, index int)
 	addField(dst register, field string)
@@ -84,9 +89,35 @@ type isa interface {
 // builder adds register allocation and loops to an isa.
 type builder struct {
 	isa
+	widest    int // bytes in the machine's vectors
+	width     int // bytes of them in use
 	registers int
-	busy      [vectorCount]bool
+	busy      []bool
 	labels    int
+}
+
+func newBuilder(target isa, widest int) *builder {
+	b := &builder{isa: target, widest: widest, busy: make([]bool, narrowVectors)}
+	if widest == wideBytes {
+		b.busy = make([]bool, wideVectors)
+	}
+	b.use(widest)
+	return b
+}
+
+func (b *builder) use(width int) {
+	b.width = width
+	b.setWidth(width)
+}
+
+// along runs body along a run of bytes, a vector at a time. A wide machine ends with a narrow
+// vector where half of its own is left.
+func (b *builder) along(left register, body func()) {
+	for width := b.widest; width >= narrowBytes; width /= 2 {
+		b.use(width)
+		b.repeat(left, width, body)
+	}
+	b.use(b.widest)
 }
 
 func (b *builder) register() register {
@@ -105,7 +136,7 @@ func (b *builder) field(name string) register {
 }
 
 func (b *builder) vector() vector {
-	free := slices.Index(b.busy[:], false)
+	free := slices.Index(b.busy, false)
 	if free < 0 {
 		panic("out of vector registers")
 	}

@@ -1,8 +1,10 @@
 // Command gen writes the assembly of package kernel.
 //
-// Each kernel is described once, for an abstract machine with 16 vectors of 8 floats, and is
-// emitted for AVX2 (through avo) and for NEON, where a vector is a pair of registers. The command
-// is a module of its own, so that building Handoff does not need avo.
+// Each kernel is described once, for an abstract machine. A narrow one has 16 vectors of 8 floats, and is
+// emitted for AVX2 (through avo) and for NEON, where a vector is a pair of registers. A wide one has 32
+// vectors of 16 floats, and is emitted for AVX-512. Lanes are always columns, and no sum runs across
+// them, so the width changes no result. The command is a module of its own, so that building Handoff
+// does not need avo.
 package main
 
 import (
@@ -31,6 +33,38 @@ type family struct {
 
 func (f family) args() string { return f.name + "Args" }
 
+// machine is a width of vector, with the instruction sets that have it.
+type machine struct {
+	name       string // of its tables
+	widest     int
+	constraint string                // on the file of its tables
+	targets    map[string]func() isa // by the end of their files' names
+}
+
+func machines() []machine {
+	amd64, arm64 := func() isa { return newX86() }, func() isa { return &neon{} }
+	return []machine{
+		{"narrow", narrowBytes, "amd64 || arm64", map[string]func() isa{"amd64": amd64, "arm64": arm64}},
+		{"wide", wideBytes, "amd64", map[string]func() isa{"wide_amd64": amd64}},
+	}
+}
+
+func (m machine) families() []family {
+	families := []family{productFamily(m.widest), rowFamily(), winogradFamily()}
+	if m.widest == narrowBytes { // transposing only packs weights
+		families = append(families, transposeFamily())
+	}
+	return families
+}
+
+// symbol returns the name of a routine in assembly.
+func (m machine) symbol(r routine) string {
+	if m.widest == narrowBytes {
+		return r.name
+	}
+	return r.name + "Wide"
+}
+
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) != 2 {
@@ -42,18 +76,17 @@ func main() {
 }
 
 func generate(dir string) error {
-	families := []family{productFamily(), rowFamily(), winogradFamily(), transposeFamily()}
-	files := map[string]string{
-		"routines.go":          declarations(families),
-		"winograd_matrices.go": winogradTables(),
-	}
-	for _, f := range families {
-		for arch, target := range map[string]isa{"amd64": newAVX2(), "arm64": &neon{}} {
-			text, err := assemble(f, target)
-			if err != nil {
-				return fmt.Errorf("assembling the %s kernels for %s: %w", f.name, arch, err)
+	files := map[string]string{"winograd_matrices.go": winogradTables()}
+	for _, m := range machines() {
+		files["routines_"+m.name+".go"] = m.declarations()
+		for _, f := range m.families() {
+			for ending, target := range m.targets {
+				text, err := m.assemble(f, target())
+				if err != nil {
+					return fmt.Errorf("assembling the %s kernels for %s: %w", f.name, ending, err)
+				}
+				files[f.name+"_"+ending+".s"] = text
 			}
-			files[f.name+"_"+arch+".s"] = text
 		}
 	}
 	for name, text := range files {
@@ -71,11 +104,11 @@ func generate(dir string) error {
 	return nil
 }
 
-func assemble(f family, target isa) (string, error) {
+func (m machine) assemble(f family, target isa) (string, error) {
 	pool := &constants{symbol: f.name + "Constants"}
 	for _, r := range f.routines {
-		target.begin(r.name, f.args(), pool)
-		r.emit(&builder{isa: target})
+		target.begin(m.symbol(r), f.args(), pool)
+		r.emit(newBuilder(target, m.widest))
 		target.end()
 	}
 	text, err := target.text()
@@ -83,18 +116,15 @@ func assemble(f family, target isa) (string, error) {
 }
 
 // declarations returns the Go side of the routines: their signatures, and a table for each family.
-func declarations(families []family) string {
-	var out strings.Builder
-	out.WriteString("//go:build amd64 || arm64\n\npackage kernel\n")
-	for _, f := range families {
-		fmt.Fprintf(&out, "\nvar %sRoutines = [...]func(*%s){\n", f.name, f.args())
+func (m machine) declarations() string {
+	var tables, signatures strings.Builder
+	for _, f := range m.families() {
+		fmt.Fprintf(&tables, "%s: []func(*%s){\n", f.name, f.args())
 		for _, r := range f.routines {
-			fmt.Fprintf(&out, "%s: %s,\n", r.slot, r.name)
+			fmt.Fprintf(&tables, "%s: %s,\n", r.slot, m.symbol(r))
+			fmt.Fprintf(&signatures, "func %s(args *%s)\n", m.symbol(r), f.args())
 		}
-		out.WriteString("}\n\n")
-		for _, r := range f.routines {
-			fmt.Fprintf(&out, "func %s(args *%s)\n", r.name, f.args())
-		}
+		tables.WriteString("},\n")
 	}
-	return out.String()
+	return fmt.Sprintf("//go:build %s\n\npackage kernel\n\nvar %s = routines{\n%s}\n\n%s", m.constraint, m.name, &tables, &signatures)
 }

@@ -11,7 +11,7 @@ type neon struct {
 	out     strings.Builder
 	args    string
 	pool    *constants
-	uniform [vectorCount]bool
+	uniform [narrowVectors]bool
 }
 
 func (n *neon) line(format string, args ...any) { fmt.Fprintf(&n.out, "\t"+format+"\n", args...) }
@@ -22,6 +22,7 @@ func (n *neon) begin(name, args string, pool *constants) {
 	n.line("MOVD args+0(FP), R15")
 }
 
+func (*neon) setWidth(int)            {}
 func (n *neon) end()                  { n.line("RET\n") }
 func (n *neon) text() (string, error) { return strings.TrimSuffix(n.out.String(), "\n"), nil }
 

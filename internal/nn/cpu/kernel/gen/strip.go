@@ -25,9 +25,10 @@ func walkRows(b *builder, layout string, body func(*strip)) {
 	for _, s.height = range []int{2, 1} {
 		b.repeat(rows, s.height, func() {
 			b.copyRegister(left, width)
-			for _, s.across = range []int{2, 1} {
-				b.repeat(left, s.across*vectorBytes, func() { s.step(body) })
-			}
+			s.across = 2
+			b.repeat(left, 2*b.width, func() { s.step(body) })
+			s.across = 1
+			b.along(left, func() { s.step(body) })
 			for i, kind := range layout {
 				b.retreat(s.base[i], width)
 				if kind == 'r' {
@@ -40,23 +41,25 @@ func walkRows(b *builder, layout string, body func(*strip)) {
 
 func (s *strip) step(body func(*strip)) {
 	for i, kind := range s.layout {
-		if kind == 'r' && s.across == 2 { // a cache line of each row
+		if lines := s.across * s.width / lineBytes; kind == 'r' && lines > 0 {
 			s.loadField(s.ahead, "ahead", i)
 			s.advance(s.ahead, s.base[i], 1)
 			for row := range s.height {
-				s.prefetch(address{base: s.ahead, stride: s.strides[i], times: row})
+				for line := range lines {
+					s.prefetch(address{base: s.ahead, stride: s.strides[i], times: row, offset: line * lineBytes})
+				}
 			}
 		}
 	}
 	body(s)
 	for _, base := range s.base {
-		s.addBytes(base, s.across*vectorBytes)
+		s.addBytes(base, s.across*s.width)
 	}
 }
 
 // at returns the place of the i-th vector of an operand, counted along each row in turn.
 func (s *strip) at(operand, i int) address {
-	return address{base: s.base[operand], stride: s.strides[operand], times: i / s.across, offset: i % s.across * vectorBytes}
+	return address{base: s.base[operand], stride: s.strides[operand], times: i / s.across, offset: i % s.across * s.width}
 }
 
 func (s *strip) read(operand int) group { return s.readRows(operand, 0, s.height) }

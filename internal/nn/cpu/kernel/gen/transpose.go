@@ -33,7 +33,7 @@ func transposeStrip(b *builder) {
 			b.store(v, address{base: dst, stride: dstRow, times: i})
 		}
 		b.advance(dst, dstRow, 4)
-		b.addBytes(src, vectorBytes/2)
-		b.addBytes(lower, vectorBytes/2)
+		b.addBytes(src, narrowBytes/2)
+		b.addBytes(lower, narrowBytes/2)
 	})
 }

@@ -108,11 +108,11 @@ func (m matrix) emit(b *builder) {
 	src, srcRow, srcCol := b.field("src"), b.field("srcRow"), b.field("srcCol")
 	dst, dstRow, dstCol := b.field("dst"), b.field("dstRow"), b.field("dstCol")
 	buffer, line, left := b.field("buffer"), b.register(), b.register()
-	buffered := func(i, j int) address { return address{base: buffer, offset: (i*inputs + j) * vectorBytes} }
+	buffered := func(i, j int) address { return address{base: buffer, offset: (i*inputs + j) * b.width} }
 
 	b.repeat(b.field("tiles"), 1, func() {
 		b.loadField(left, "width", 0)
-		b.repeat(left, vectorBytes, func() {
+		b.along(left, func() {
 			b.copyRegister(line, src)
 			for j := range inputs {
 				l.multiply(
@@ -127,8 +127,8 @@ func (m matrix) emit(b *builder) {
 					func(j int) address { return address{base: line, stride: dstCol, times: j} })
 				b.advance(line, dstRow, 1)
 			}
-			b.addBytes(src, vectorBytes)
-			b.addBytes(dst, vectorBytes)
+			b.addBytes(src, b.width)
+			b.addBytes(dst, b.width)
 		})
 		b.addField(src, "srcGap")
 		b.addField(dst, "dstGap")

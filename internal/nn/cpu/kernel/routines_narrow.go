@@ -4,31 +4,64 @@
 
 package kernel
 
-var productRoutines = [...]func(*productArgs){
-	0:  dense1x8,
-	1:  dense2x8,
-	2:  dense3x8,
-	3:  dense4x8,
-	4:  dense5x8,
-	5:  dense6x8,
-	6:  dense1x16,
-	7:  dense2x16,
-	8:  dense3x16,
-	9:  dense4x16,
-	10: dense5x16,
-	11: dense6x16,
-	12: lanewise1x8,
-	13: lanewise2x8,
-	14: lanewise3x8,
-	15: lanewise4x8,
-	16: lanewise5x8,
-	17: lanewise6x8,
-	18: lanewise1x16,
-	19: lanewise2x16,
-	20: lanewise3x16,
-	21: lanewise4x16,
-	22: lanewise5x16,
-	23: lanewise6x16,
+var narrow = routines{
+	product: []func(*productArgs){
+		0:  dense1x8,
+		1:  dense2x8,
+		2:  dense3x8,
+		3:  dense4x8,
+		4:  dense5x8,
+		5:  dense6x8,
+		6:  lanewise1x8,
+		7:  lanewise2x8,
+		8:  lanewise3x8,
+		9:  lanewise4x8,
+		10: lanewise5x8,
+		11: lanewise6x8,
+		12: dense1x16,
+		13: dense2x16,
+		14: dense3x16,
+		15: dense4x16,
+		16: dense5x16,
+		17: dense6x16,
+		18: lanewise1x16,
+		19: lanewise2x16,
+		20: lanewise3x16,
+		21: lanewise4x16,
+		22: lanewise5x16,
+		23: lanewise6x16,
+	},
+	row: []func(*rowArgs){
+		Copy:         rowCopy,
+		Add:          rowAdd,
+		Sub:          rowSub,
+		Mul:          rowMul,
+		Max:          rowMax,
+		Match:        rowMatch,
+		Scale:        rowScale,
+		NormClamp:    rowNormClamp,
+		NormAddClamp: rowNormAddClamp,
+		NormSigmoid:  rowNormSigmoid,
+		NormSiLU:     rowNormSiLU,
+		GradClamp:    rowGradClamp,
+		GradSigmoid:  rowGradSigmoid,
+		GradSiLU:     rowGradSiLU,
+		GradNorm:     rowGradNorm,
+		Moments:      rowMoments,
+		Dot:          rowDot,
+		Momentum:     rowMomentum,
+		Adam:         rowAdam,
+	},
+	winograd: []func(*winogradArgs){
+		Input:      winogradInput,
+		Filter:     winogradFilter,
+		Output:     winogradOutput,
+		OutputGrad: winogradOutputGrad,
+		FilterGrad: winogradFilterGrad,
+	},
+	transpose: []func(*transposeArgs){
+		0: transpose8x4,
+	},
 }
 
 func dense1x8(args *productArgs)
@@ -37,47 +70,24 @@ func dense3x8(args *productArgs)
 func dense4x8(args *productArgs)
 func dense5x8(args *productArgs)
 func dense6x8(args *productArgs)
-func dense1x16(args *productArgs)
-func dense2x16(args *productArgs)
-func dense3x16(args *productArgs)
-func dense4x16(args *productArgs)
-func dense5x16(args *productArgs)
-func dense6x16(args *productArgs)
 func lanewise1x8(args *productArgs)
 func lanewise2x8(args *productArgs)
 func lanewise3x8(args *productArgs)
 func lanewise4x8(args *productArgs)
 func lanewise5x8(args *productArgs)
 func lanewise6x8(args *productArgs)
+func dense1x16(args *productArgs)
+func dense2x16(args *productArgs)
+func dense3x16(args *productArgs)
+func dense4x16(args *productArgs)
+func dense5x16(args *productArgs)
+func dense6x16(args *productArgs)
 func lanewise1x16(args *productArgs)
 func lanewise2x16(args *productArgs)
 func lanewise3x16(args *productArgs)
 func lanewise4x16(args *productArgs)
 func lanewise5x16(args *productArgs)
 func lanewise6x16(args *productArgs)
-
-var rowRoutines = [...]func(*rowArgs){
-	Copy:         rowCopy,
-	Add:          rowAdd,
-	Sub:          rowSub,
-	Mul:          rowMul,
-	Max:          rowMax,
-	Match:        rowMatch,
-	Scale:        rowScale,
-	NormClamp:    rowNormClamp,
-	NormAddClamp: rowNormAddClamp,
-	NormSigmoid:  rowNormSigmoid,
-	NormSiLU:     rowNormSiLU,
-	GradClamp:    rowGradClamp,
-	GradSigmoid:  rowGradSigmoid,
-	GradSiLU:     rowGradSiLU,
-	GradNorm:     rowGradNorm,
-	Moments:      rowMoments,
-	Dot:          rowDot,
-	Momentum:     rowMomentum,
-	Adam:         rowAdam,
-}
-
 func rowCopy(args *rowArgs)
 func rowAdd(args *rowArgs)
 func rowSub(args *rowArgs)
@@ -97,23 +107,9 @@ func rowMoments(args *rowArgs)
 func rowDot(args *rowArgs)
 func rowMomentum(args *rowArgs)
 func rowAdam(args *rowArgs)
-
-var winogradRoutines = [...]func(*winogradArgs){
-	Input:      winogradInput,
-	Filter:     winogradFilter,
-	Output:     winogradOutput,
-	OutputGrad: winogradOutputGrad,
-	FilterGrad: winogradFilterGrad,
-}
-
 func winogradInput(args *winogradArgs)
 func winogradFilter(args *winogradArgs)
 func winogradOutput(args *winogradArgs)
 func winogradOutputGrad(args *winogradArgs)
 func winogradFilterGrad(args *winogradArgs)
-
-var transposeRoutines = [...]func(*transposeArgs){
-	0: transpose8x4,
-}
-
 func transpose8x4(args *transposeArgs)
