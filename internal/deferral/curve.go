@@ -5,43 +5,72 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"gonum.org/v1/gonum/floats"
 )
 
-// Curve is a system's accuracy as the threshold falls. It has a knot before any move and one after
-// each group of tied moves, and is linear between knots: a tie is deferred together, in
-// expectation. Knots hold counts, so the order of the rows cannot change any figure.
+// Curve is what a family of policies does on some rows as its threshold falls. It has a knot before
+// any move, where the first stage answers alone, and one after each group of tied moves. It is linear
+// between knots: a tie is deferred together, in expectation, so the order of the rows changes no figure.
 type Curve struct {
 	System
 	moves   []Move    // by falling score
 	made    []int32   // by knot: the number of moves made
-	right   []int32   // by knot: the number of right answers
-	reached [][]int32 // by stage, then by knot: the number of rows that ran it; nil for the first stage
+	right   []float64 // by knot: the summed quality
+	reached [][]int32 // by stage, then by knot: the rows that it or a later stage answers; nil for the first
+	paid    []float64 // by knot: the summed cost; nil where it follows from reached
+	extra   [][]float64
+	skips   bool // its policies may leave stages out
 }
 
-// NewCurve returns the curve of moves, which it takes over. The system must have rows, and no
-// score may be NaN.
-func NewCurve(s System, moves []Move) *Curve {
+// NewCurve returns the curve of moves that run the stages in turn, and takes the moves over. The
+// system must have rows, and no score may be NaN.
+func NewCurve(s System, moves []Move) *Curve { return newCurve(s, moves, false) }
+
+func newCurve(s System, moves []Move, skips bool) *Curve {
 	slices.SortFunc(moves, func(a, b Move) int { return cmp.Compare(b.Score, a.Score) })
-	c := &Curve{System: s, moves: moves, reached: make([][]int32, len(s.Outputs))}
-	c.made, c.right = make([]int32, 0, len(moves)+1), make([]int32, 0, len(moves)+1)
-	var right int32
-	for row := range s.Labels {
-		right += int32(s.correct(0, row))
-	}
-	reached := make([]int32, len(s.Outputs))
-	addKnot := func(made int) {
-		c.made, c.right = append(c.made, int32(made)), append(c.right, right)
-		for stage := 1; stage < len(reached); stage++ {
-			c.reached[stage] = append(c.reached[stage], reached[stage])
+	endsKnot := func(i int) bool { return i+1 == len(moves) || moves[i+1].Score != moves[i].Score }
+	knots := 1
+	for i := range moves {
+		if endsKnot(i) {
+			knots++
 		}
+	}
+	c := &Curve{
+		System: s, moves: moves, extra: s.extraCosts(), skips: skips,
+		made: make([]int32, knots), right: make([]float64, knots), reached: make([][]int32, len(s.Stages)),
+	}
+	for stage := 1; stage < len(s.Stages); stage++ {
+		c.reached[stage] = make([]int32, knots)
+	}
+	if skips || s.costsVary() {
+		c.paid = make([]float64, knots)
+	}
+	var right, paid float64
+	for row := range s.Len() {
+		right, paid = right+s.quality(0, row), paid+s.Cost(0, row)
+	}
+	knot, reached := 0, make([]int32, len(s.Stages))
+	addKnot := func(made int) {
+		c.made[knot], c.right[knot] = int32(made), right
+		for stage := 1; stage < len(reached); stage++ {
+			c.reached[stage][knot] = reached[stage]
+		}
+		if c.paid != nil {
+			c.paid[knot] = paid
+		}
+		knot++
 	}
 	addKnot(0)
 	for i, m := range moves {
-		right += int32(m.Gain)
+		right, paid = right+s.Gain(m), paid+m.Cost
 		for stage := m.From + 1; stage <= m.To; stage++ {
 			reached[stage]++
 		}
-		if i+1 == len(moves) || moves[i+1].Score != m.Score {
+		for stage := m.To + 1; stage <= m.From; stage++ {
+			reached[stage]--
+		}
+		if endsKnot(i) {
 			addKnot(i + 1)
 		}
 	}
@@ -75,48 +104,58 @@ func (c *Curve) Between(from, to int) []Move { return c.moves[c.made[from]:c.mad
 // Advance updates the stage that answers each row, from one knot to a later one.
 func (c *Curve) Advance(stages []int8, from, to int) {
 	for _, m := range c.Between(from, to) {
-		stages[m.Row] = max(stages[m.Row], m.To)
+		stages[m.Row] += m.To - m.From
 	}
 }
 
-func (c *Curve) share(count int32) float64 { return float64(count) / float64(len(c.Labels)) }
+// Accuracy is the mean quality at a knot.
+func (c *Curve) Accuracy(knot int) float64 { return c.right[knot] / float64(c.Len()) }
 
-// Accuracy is the share of right answers at a knot.
-func (c *Curve) Accuracy(knot int) float64 { return c.share(c.right[knot]) }
-
-// Reached is the share of rows that run a stage at a knot.
+// Reached is the share of rows that a stage or a later one answers at a knot.
 func (c *Curve) Reached(stage, knot int) float64 {
 	if stage == 0 {
 		return 1
 	}
-	return c.share(c.reached[stage][knot])
+	return float64(c.reached[stage][knot]) / float64(c.Len())
 }
 
-// Rate is the share of rows that leave the first stage at a knot.
+// Rate is the share of rows that the first stage does not answer at a knot.
 func (c *Curve) Rate(knot int) float64 { return c.Reached(1, knot) }
 
-// Spent is where a knot lies in the range of cost, from 0 to 1. With two stages it equals Rate.
+// Spent is where a knot lies in the range of cost, from 0 for the first stage alone to 1 for all
+// stages in turn. With two stages it equals Rate.
 func (c *Curve) Spent(knot int) float64 {
+	if c.skips && len(c.Costs) > 2 {
+		return (c.MeanCost(knot) - c.Costs[0]) / c.laterCost()
+	}
 	var spent float64
 	for stage := 1; stage < len(c.Costs); stage++ {
-		spent += c.Reached(stage, knot) * c.extraCost(stage-1, stage)
+		spent += c.Reached(stage, knot) * c.extra[stage-1][stage]
 	}
 	return spent
 }
 
-// RelativeCost is the mean summed cost of the stages run at a knot, over the last stage's cost.
-func (c *Curve) RelativeCost(knot int) float64 {
+func (c *Curve) laterCost() float64 { return max(floats.Sum(c.Costs[1:]), math.SmallestNonzeroFloat64) }
+
+// MeanCost is the mean summed cost of the stages that run at a knot.
+func (c *Curve) MeanCost(knot int) float64 {
+	if c.paid != nil {
+		return c.paid[knot] / float64(c.Len())
+	}
 	var sum float64
 	for stage, cost := range c.Costs {
 		sum += cost * c.Reached(stage, knot)
 	}
-	return sum / c.Costs[len(c.Costs)-1]
+	return sum
 }
 
-// Position is a place on a curve: Fraction of the way from a knot to the next.
+// RelativeCost is MeanCost over the last stage's cost.
+func (c *Curve) RelativeCost(knot int) float64 { return c.MeanCost(knot) / c.Costs[len(c.Costs)-1] }
+
+// Position is a place on a curve: Fraction of the way from one knot to another.
 type Position struct {
-	Knot     int
-	Fraction float64
+	Knot, Next int
+	Fraction   float64
 }
 
 // Of interpolates a quantity that is known at the knots.
@@ -125,11 +164,12 @@ func (p Position) Of(at func(knot int) float64) float64 {
 	if p.Fraction == 0 {
 		return start
 	}
-	return start + p.Fraction*(at(p.Knot+1)-start)
+	return start + p.Fraction*(at(p.Next)-start)
 }
 
 // Find returns the first position at which axis, Rate or Spent, reaches x. For x = 1 it is the end
-// of the curve, where every stage runs.
+// of the curve, where every stage runs. Like the areas below it is for a common threshold, along which
+// both axes only grow; a fitted family has a Frontier.
 func (c *Curve) Find(axis func(knot int) float64, x float64) Position {
 	last := len(c.made) - 1
 	if x >= 1 {
@@ -140,7 +180,7 @@ func (c *Curve) Find(axis func(knot int) float64, x float64) Position {
 		return Position{Knot: knot}
 	}
 	before := axis(knot - 1)
-	return Position{Knot: knot - 1, Fraction: (x - before) / (axis(knot) - before)}
+	return Position{Knot: knot - 1, Next: knot, Fraction: (x - before) / (axis(knot) - before)}
 }
 
 // Area is the exact mean of the accuracy over the range of cost.
@@ -154,17 +194,16 @@ func (c *Curve) Area() float64 {
 	return area
 }
 
-// RowAreas returns the share of the range of cost over which each row is answered rightly. Their
-// mean is Area.
+// RowAreas returns each row's mean quality over the range of cost. Their mean is Area.
 func (c *Curve) RowAreas() []float64 {
-	areas := make([]float64, len(c.Labels))
+	areas := make([]float64, c.Len())
 	for row := range areas {
-		areas[row] = c.correct(0, row)
+		areas[row] = c.quality(0, row)
 	}
 	for knot := 1; knot < len(c.made); knot++ {
 		after := 1 - (c.Spent(knot-1)+c.Spent(knot))/2
 		for _, m := range c.Between(knot-1, knot) {
-			areas[m.Row] += float64(m.Gain) * after
+			areas[m.Row] += c.Gain(m) * after
 		}
 	}
 	return areas
@@ -180,7 +219,7 @@ func (c *Curve) Influence() []float64 {
 	for knot := 1; knot < len(c.made); knot++ {
 		gained := (c.Accuracy(knot-1)+c.Accuracy(knot))/2 - c.Accuracy(0)
 		for _, m := range c.Between(knot-1, knot) {
-			influence[m.Row] += c.extraCost(int(m.From), int(m.To)) * gained
+			influence[m.Row] += c.extra[m.From][m.To] * gained
 		}
 	}
 	mean := 2*c.Area() - c.Accuracy(0)

@@ -19,17 +19,18 @@ func near(t *testing.T, what string, got, want, tolerance float64) {
 
 // randomSystem has binary stages whose probabilities take few values, so that ties abound.
 func randomSystem(r *rand.Rand, stages, rows int) deferral.System {
-	s := deferral.System{Labels: make([]int32, rows), Outputs: make([][]deferral.Output, stages)}
+	s := deferral.System{Labels: make([]int32, rows), Stages: make([]deferral.Outcome, stages)}
 	for row := range rows {
 		s.Labels[row] = r.Int32N(2)
 	}
 	for stage := range stages {
 		s.Costs = append(s.Costs, float64(1+r.IntN(9)))
-		for _, y := range s.Labels {
+		s.Stages[stage] = deferral.NewClassifierOutcome(rows)
+		for row, y := range s.Labels {
 			p := make([]float64, 2)
 			p[y] = float64(min(8, r.IntN(9)+stage)) / 8
 			p[1-y] = 1 - p[y]
-			s.Outputs[stage] = append(s.Outputs[stage], deferral.Summarize(p, y))
+			s.Stages[stage].Set(row, deferral.Summarize(p, y))
 		}
 	}
 	return s
@@ -37,9 +38,9 @@ func randomSystem(r *rand.Rand, stages, rows int) deferral.System {
 
 // outcome runs a system row by row, and returns its accuracy and mean cost.
 func outcome(s deferral.System, stageOf func(row int) int) (accuracy, cost float64) {
-	for row, y := range s.Labels {
+	for row := range s.Labels {
 		stage := stageOf(row)
-		accuracy += s.Outputs[stage][row].Correct(y)
+		accuracy += s.Stages[stage].Quality[row]
 		for _, c := range s.Costs[:stage+1] {
 			cost += c
 		}
@@ -66,7 +67,7 @@ func TestCurveIsTheMeanOverAllWaysToBreakTies(t *testing.T) {
 	orders := permutations(rows)
 	for range 30 {
 		s := randomSystem(r, 2, rows)
-		score := func(_, row int) float64 { return -s.Outputs[0][row].Confidence }
+		score := func(_, row int) float64 { return -s.Stages[0].Confidence[row] }
 		var want [rows + 1]float64
 		for _, order := range orders {
 			order = slices.Clone(order)
@@ -104,7 +105,7 @@ func TestLongCascadeMatchesRunningEachRow(t *testing.T) {
 			threshold := float64(step) / 8
 			accuracy, cost := outcome(s, func(row int) int {
 				k := 0
-				for k+1 < len(s.Outputs) && s.Outputs[k+1][row].Confidence-s.Outputs[k][row].Confidence > threshold {
+				for k+1 < len(s.Stages) && s.Stages[k+1].Confidence[row]-s.Stages[k].Confidence[row] > threshold {
 					k++
 				}
 				return k
@@ -128,7 +129,7 @@ func TestLongCascadeMatchesRunningEachRow(t *testing.T) {
 
 func TestSelectorMinimisesErrorPlusCost(t *testing.T) {
 	r := rng.New(3, "selector").Rand()
-	rule, _ := deferral.Lookup(deferral.OracleSelector)
+	rule, _ := deferral.Lookup("oracle-selector")
 	for range 50 {
 		s := randomSystem(r, 2+r.IntN(3), 30)
 		c := deferral.NewCurve(s, s.Moves(rule))
@@ -142,7 +143,7 @@ func TestSelectorMinimisesErrorPlusCost(t *testing.T) {
 			var total float64
 			for k, cost := range s.Costs {
 				total += cost
-				risks = append(risks, 1-s.Outputs[k][row].Truth+lambda*total)
+				risks = append(risks, 1-s.Stages[k].Truth[row]+lambda*total)
 			}
 			return slices.Index(risks, slices.Min(risks))
 		})

@@ -1,13 +1,19 @@
 package deferral
 
-import "slices"
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
 
-// The rules that other code must tell apart.
+// The rules that serve as baselines.
 const (
-	// Confidence is the baseline of every cascade.
+	// Confidence is the baseline of every cascade that has confidences.
 	Confidence = "confidence"
-	// OracleSelector chooses among all stages at once, so it has no pairwise score.
-	OracleSelector = "oracle-selector"
+	// Random is the baseline of the others.
+	Random = "random"
+	// BestSingle is what a cascade has to beat to be worth building.
+	BestSingle = "best-single"
 )
 
 // Loss is the regression loss that a rule's network is trained with.
@@ -22,51 +28,74 @@ const (
 // Example is what a rule may look at when it scores the step from one stage to the next.
 type Example struct {
 	First  Output
-	Second Output  // only diagnostics and training targets read it
-	Label  int32   // likewise
+	Second Output  // only diagnostics and training targets read it, or either's quality
 	F      float64 // the output of a trained rule's network
 }
 
-// Rule is one way to decide which inputs leave a stage of a cascade (Jitkrittum et al. 2023).
+// Needs is what a rule must be given in order to run.
+type Needs struct {
+	Deciding Columns // of every stage but the last
+	Later    Columns // of every stage but the first
+	Any      Columns // of at least one stage before the last
+	Inputs   bool    // text or numeric features of the input itself
+}
+
+// Rule is one way to decide which stage of a cascade answers. It has exactly one of Score, Select and Fit.
 type Rule struct {
-	Name string
+	Name  string
+	Needs Needs
 	// Diagnostic marks a rule that runs the later stage or reads the label, and so cannot be deployed.
 	Diagnostic bool
-	// Score gives the deferral score. It is nil for OracleSelector alone.
+	// Optional marks a rule that runs by default only on logs.
+	Optional bool
+
+	// Score gives a row's score for leaving a stage. All stages share one threshold.
 	Score func(Example) float64
 	// Target is what a trained rule's network regresses on, with Loss. It is nil for the others.
 	Target func(Example) float64
 	Loss   Loss
+	// Select chooses among all stages at once, knowing what they will say.
+	Select func(System) []Move
+	// Fit returns the policies that suit the held-out rows at each price of cost.
+	Fit func(holdout System) Family
 }
 
 // Trained reports whether the rule needs a network fitted on held-out rows.
 func (r Rule) Trained() bool { return r.Target != nil }
 
-// Rules returns every rule, in the order of the manual.
+// Rules returns every rule, in the order of the manual. The first ten are those of Jitkrittum et al. 2023.
 func Rules() []Rule {
 	network := func(e Example) float64 { return e.F }
-	answerGain := func(e Example) float64 { return e.Second.Correct(e.Label) - e.First.Correct(e.Label) }
+	qualityGain := func(e Example) float64 { return e.Second.Quality - e.First.Quality }
 	probabilityGain := func(e Example) float64 { return e.Second.Truth - e.First.Truth }
+	classifier, probabilities := Needs{Deciding: Classifier}, Needs{Deciding: HasProbabilities, Later: HasProbabilities}
+	chances := Needs{Deciding: HasSignals | HasConfidence | HasChance, Later: HasChance}
 	return []Rule{
-		{Name: Confidence, Score: func(e Example) float64 { return -e.First.Confidence }},
-		{Name: "entropy", Score: func(e Example) float64 { return e.First.Entropy }},
-		{Name: "random", Score: func(Example) float64 { return 0 }},
-		{Name: "diff-01", Score: network, Target: answerGain, Loss: Squared},
-		{Name: "diff-prob", Score: network, Target: probabilityGain, Loss: Absolute},
+		{Name: Confidence, Needs: Needs{Deciding: HasConfidence}, Score: func(e Example) float64 { return -e.First.Confidence }},
+		{Name: "entropy", Needs: classifier, Score: func(e Example) float64 { return e.First.Entropy }},
+		{Name: Random, Score: func(Example) float64 { return 0 }},
+		{Name: "diff-01", Needs: Needs{Deciding: HasSignals}, Score: network, Target: qualityGain, Loss: Squared},
 		{
-			Name:   "max-prob",
+			Name: "diff-prob", Needs: Needs{Deciding: Classifier, Later: HasProbabilities},
+			Score: network, Target: probabilityGain, Loss: Absolute,
+		},
+		{
+			Name: "max-prob", Needs: chances,
 			Score:  func(e Example) float64 { return e.F - e.First.Confidence },
-			Target: func(e Example) float64 { return e.Second.Confidence },
-			Loss:   Squared,
+			Target: func(e Example) float64 { return e.Second.Confidence }, Loss: Squared,
 		},
 		{
-			Name:       "relative-confidence",
-			Diagnostic: true,
-			Score:      func(e Example) float64 { return e.Second.Confidence - e.First.Confidence },
+			Name: "relative-confidence", Needs: chances, Diagnostic: true,
+			Score: func(e Example) float64 { return e.Second.Confidence - e.First.Confidence },
 		},
-		{Name: "oracle-prob", Diagnostic: true, Score: probabilityGain},
-		{Name: "oracle-onehot", Diagnostic: true, Score: answerGain},
-		{Name: OracleSelector, Diagnostic: true},
+		{Name: "oracle-prob", Needs: probabilities, Diagnostic: true, Score: probabilityGain},
+		{Name: "oracle-onehot", Diagnostic: true, Score: qualityGain},
+		{Name: "oracle-selector", Needs: probabilities, Diagnostic: true, Select: System.selectByTruth},
+		{Name: "margin", Needs: classifier, Optional: true, Score: func(e Example) float64 { return -e.First.Margin }},
+		{Name: "chain", Needs: Needs{Deciding: HasSignals}, Optional: true, Fit: fitChain},
+		{Name: "chain-skip", Needs: Needs{Any: HasSignals}, Optional: true, Fit: fitChainSkip},
+		{Name: BestSingle, Optional: true, Fit: fitBestSingle},
+		{Name: "input-router", Needs: Needs{Inputs: true}, Optional: true, Fit: fitRouter},
 	}
 }
 
@@ -87,4 +116,46 @@ func Names() []string {
 		names = append(names, r.Name)
 	}
 	return names
+}
+
+// Offer is what a cascade has to give its rules.
+type Offer struct {
+	Names   []string  // of the stages, for messages
+	Columns []Columns // by stage
+	Inputs  bool      // as in Needs
+	Holdout bool      // whether there are held-out rows
+}
+
+// Check says why the rule cannot run, if it cannot. The reason reads on from the rule's name.
+func (r Rule) Check(o Offer) error {
+	last := len(o.Columns) - 1
+	for stage, has := range o.Columns {
+		var wanted Columns
+		if stage < last {
+			wanted |= r.Needs.Deciding
+		}
+		if stage > 0 {
+			wanted |= r.Needs.Later
+		}
+		if !has.Has(wanted) {
+			return fmt.Errorf("needs %s from %s", wanted&^has, o.Names[stage])
+		}
+	}
+	switch {
+	case !slices.ContainsFunc(o.Columns[:last], func(has Columns) bool { return has.Has(r.Needs.Any) }):
+		return fmt.Errorf("needs %s from some stage before the last", r.Needs.Any)
+	case r.Needs.Inputs && !o.Inputs:
+		return errors.New("needs the input's text (data.text, or --text-column) or its numeric features")
+	case (r.Trained() || r.Fit != nil) && !o.Holdout:
+		return errors.New("needs held-out rows, and there are none; set data.holdout")
+	}
+	return nil
+}
+
+// Baseline returns the rule that the others are compared with on stages that have these columns.
+func Baseline(columns []Columns) string {
+	if slices.ContainsFunc(columns[:len(columns)-1], func(has Columns) bool { return !has.Has(HasConfidence) }) {
+		return Random
+	}
+	return Confidence
 }

@@ -12,12 +12,11 @@ func TestRulesFollowTheirFormulas(t *testing.T) {
 	e := deferral.Example{
 		First:  deferral.Summarize([]float64{0.5, 0.25, 0.25}, 1),
 		Second: deferral.Summarize([]float64{0, 0.875, 0.125}, 1),
-		Label:  1,
 		F:      3,
 	}
 	scores := map[string]float64{
 		"confidence": -0.5, "entropy": 1.5 * math.Ln2, "random": 0, "diff-01": 3, "diff-prob": 3,
-		"max-prob": 2.5, "relative-confidence": 0.375, "oracle-prob": 0.625, "oracle-onehot": 1,
+		"max-prob": 2.5, "relative-confidence": 0.375, "oracle-prob": 0.625, "oracle-onehot": 1, "margin": -0.25,
 	}
 	targets := map[string]float64{"diff-01": 1, "diff-prob": 0.625, "max-prob": 0.875}
 	for name, want := range scores {
@@ -31,7 +30,7 @@ func TestRulesFollowTheirFormulas(t *testing.T) {
 			near(t, name+"'s target", rule.Target(e), target, 0)
 		}
 		blind := e
-		blind.Second, blind.Label, blind.First.Truth = deferral.Output{}, -1, 0
+		blind.Second, blind.First.Quality, blind.First.Truth = deferral.Output{}, 0, 0
 		if peeks := rule.Score(blind) != rule.Score(e); peeks != rule.Diagnostic {
 			t.Errorf("%s: diagnostic is %v, but looking ahead is %v", name, rule.Diagnostic, peeks)
 		}

@@ -13,10 +13,8 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"handoff/internal/deferral"
 	"handoff/internal/deferral/imported"
 	"handoff/internal/fault"
-	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/yamltree"
 )
 
@@ -102,24 +100,15 @@ func (r Request) check() error {
 	case r.Names != nil && len(r.Names) != len(r.Files):
 		return fault.Inputf("--names: needs a name for each of the %d files, and has %d", len(r.Files), len(r.Names))
 	case r.Names != nil && !areDistinct(r.Names):
-		return fault.Inputf("--names: they must differ, and none may be empty or %q", layout.ExpertName)
+		return fault.Inputf("--names: they must differ, and none may be empty")
 	}
 	return nil
 }
 
-// rules leaves the default to the config, unless there are no rows to train a rule on.
 func (r Request) rules() []string {
 	var names []string
 	for _, name := range r.Rules {
 		names = append(names, strings.TrimSpace(name))
-	}
-	if names != nil || r.Holdout > 0 {
-		return names
-	}
-	for _, rule := range deferral.Rules() {
-		if !rule.Trained() && (rule.Name != deferral.OracleSelector || len(r.Files) > 2) {
-			names = append(names, rule.Name)
-		}
 	}
 	return names
 }
@@ -127,7 +116,7 @@ func (r Request) rules() []string {
 // parseTargets reads targets as operating_points.csv spells them: min_accuracy=0.95, or with the
 // probability of the guarantee, min_accuracy=0.95@0.99.
 func parseTargets(texts []string) ([]section, error) {
-	kinds := []string{"max_deferral", "min_accuracy", "cost"}
+	kinds := []string{"max_deferral", "min_accuracy", "max_cost", "cost"}
 	var targets []section
 	for _, text := range texts {
 		kind, numbers, _ := strings.Cut(text, "=")
@@ -161,7 +150,7 @@ func modelNames(files []string) []string {
 		for i, file := range files {
 			names[i] = name(file)
 		}
-		if areDistinct(names) {
+		if areDistinct(names) && !slices.Contains(names, "expert") { // in the results, that would look like a person
 			return names
 		}
 	}
@@ -172,7 +161,7 @@ func modelNames(files []string) []string {
 }
 
 func areDistinct(names []string) bool {
-	taken := append([]string{"", layout.ExpertName}, names...)
+	taken := append([]string{""}, names...)
 	return len(slices.Compact(slices.Sorted(slices.Values(taken)))) == len(taken)
 }
 

@@ -5,49 +5,129 @@ import (
 	"fmt"
 	"slices"
 
+	"handoff/internal/dataset"
+	"handoff/internal/dataset/loader"
 	"handoff/internal/deferral"
+	"handoff/internal/deferral/stage"
 	"handoff/internal/fault"
 )
 
-// rules returns the cascade's rules, and the place of the baseline among them.
-func (t *task) rules() ([]method, int, error) {
-	listed := t.spec.Cascade.Rules
-	baseline := slices.IndexFunc(listed, func(r Rule) bool { return r.Name == deferral.Confidence })
+// rules fits the cascade's rules, and returns them with the place of the baseline among them. Of the
+// test system it reads only which columns there are.
+func (t *task) rules(ctx context.Context, test deferral.System) ([]method, int, error) {
+	offer := deferral.Offer{Names: inputsOf(t.chain), Inputs: true, Holdout: true}
+	for _, outcome := range test.Stages {
+		offer.Columns = append(offer.Columns, outcome.Columns)
+	}
+	listed, name := t.spec.Cascade.Rules, deferral.Baseline(offer.Columns)
+	baseline := slices.IndexFunc(listed, func(r Rule) bool { return r.Name == name })
 	if baseline < 0 {
-		listed, baseline = append([]Rule{{Name: deferral.Confidence}}, listed...), 0
+		listed, baseline = append([]Rule{{Name: name}}, listed...), 0
 	}
 	var methods []method
 	for _, spec := range listed {
-		rule, ok := deferral.Lookup(spec.Name)
-		if !ok {
-			return nil, 0, fault.Final(fmt.Errorf("this release has no rule %q", spec.Name))
+		m, err := t.rule(ctx, spec, offer)
+		if err != nil {
+			return nil, 0, err
 		}
-		if want := len(t.chain) - 1; rule.Trained() && len(spec.Scores) != want {
-			return nil, 0, fault.Final(fmt.Errorf("rule %s has %d sets of scores and needs %d", rule.Name, len(spec.Scores), want))
-		}
-		methods = append(methods, method{
-			outcome: Outcome{Rule: rule.Name, Diagnostic: rule.Diagnostic, Threshold: Undefined()},
-			curve: func(ctx context.Context, r *rows) (*deferral.Curve, error) {
-				return t.ruleCurve(ctx, r, rule, spec.Scores)
-			},
-		})
+		methods = append(methods, m)
 	}
 	return methods, baseline, nil
 }
 
-func (t *task) ruleCurve(ctx context.Context, r *rows, rule deferral.Rule, inputs []string) (*deferral.Curve, error) {
-	system, err := t.chainOn(ctx, r)
-	if err != nil {
-		return nil, err
+func (t *task) rule(ctx context.Context, spec Rule, offer deferral.Offer) (method, error) {
+	rule, ok := deferral.Lookup(spec.Name)
+	if !ok {
+		return method{}, fault.Final(fmt.Errorf("this release has no rule %q", spec.Name))
 	}
-	if !rule.Trained() {
-		return deferral.NewCurve(system, system.Moves(rule)), nil
+	if want := len(t.chain) - 1; rule.Trained() && len(spec.Scores) != want {
+		return method{}, fault.Final(fmt.Errorf("rule %s has %d sets of scores and needs %d", rule.Name, len(spec.Scores), want))
 	}
-	scores := make([][]float64, len(inputs))
-	for i, input := range inputs {
-		if scores[i], err = r.scores(ctx, input); err != nil {
-			return nil, err
+	if err := rule.Check(offer); err != nil && spec.Scores == nil {
+		return method{}, fault.Inputf("the rule %s %w", rule.Name, err)
+	}
+	if rule.Fit != nil {
+		return t.fit(ctx, rule)
+	}
+	m := method{outcome: Outcome{Rule: rule.Name, Diagnostic: rule.Diagnostic, Threshold: Undefined()}, chain: t.chain}
+	if m.family.Scorers = spec.scorers(len(t.chain)); rule.Diagnostic {
+		m.moves = func(s deferral.System) []deferral.Move { return s.Moves(rule) }
+	}
+	return m, nil
+}
+
+// scorers describes the scores of a rule with a common threshold.
+func (r Rule) scorers(stages int) []deferral.Scorer {
+	scorers := make([]deferral.Scorer, stages-1)
+	for stage := range scorers {
+		if scorers[stage] = (deferral.Scorer{Stage: stage, Rule: r.Name}); stage < len(r.Scores) {
+			scorers[stage].Stored = r.Scores[stage]
 		}
 	}
-	return deferral.NewCurve(system, system.Pairwise(func(stage, row int) float64 { return scores[stage][row] })), nil
+	return scorers
+}
+
+// fit fits a rule's policies on the held-out rows.
+func (t *task) fit(ctx context.Context, rule deferral.Rule) (method, error) {
+	if t.holdout.empty() {
+		return method{}, fault.Inputf("the rule %s needs held-out rows with an answer from every stage, and there are none", rule.Name)
+	}
+	if rule.Needs.Inputs {
+		if err := t.readInputs(ctx); err != nil {
+			return method{}, err
+		}
+	}
+	holdout, err := t.holdout.system(ctx, t.chain)
+	if err != nil {
+		return method{}, err
+	}
+	return method{outcome: Outcome{Rule: rule.Name, Fitted: true, Threshold: Undefined()}, chain: t.chain, family: rule.Fit(holdout)}, nil
+}
+
+// readInputs gives the rows of each split what is known of them before any stage runs.
+func (t *task) readInputs(ctx context.Context) (err error) {
+	in, info := t.source.in, t.source.data.Info
+	var all *deferral.Inputs
+	if input := t.spec.Cascade.Inputs; input != "" {
+		if all, err = stage.ReadInputs(ctx, in, input, info.Rows()); err != nil {
+			return err
+		}
+	}
+	for _, r := range []*rows{t.holdout, t.calibration, t.test} {
+		if r.empty() {
+			continue
+		}
+		ids := deferral.Pick(t.source.split(r.split).Rows, r.places())
+		if all != nil {
+			wide := make([]int, len(ids))
+			for i, id := range ids {
+				wide[i] = int(id)
+			}
+			r.inputs = all.Select(wide)
+			continue
+		}
+		examples, err := loader.Open(ctx, in, info, ids)
+		if err != nil {
+			return err
+		}
+		r.inputs = InputsOf(info.Input, examples.Resident())
+	}
+	return nil
+}
+
+// CanRouteOn reports whether a rule can route on examples of some shape.
+func CanRouteOn(input dataset.Input) bool {
+	return input.Kind == dataset.Features || input.Kind == dataset.Tokens
+}
+
+// InputsOf returns a table of examples as a router reads them. Their shape must pass CanRouteOn.
+func InputsOf(input dataset.Input, examples *dataset.Table) *deferral.Inputs {
+	if input.Kind == dataset.Features {
+		return &deferral.Inputs{Features: slices.Collect(slices.Chunk(examples.Features, input.Features))}
+	}
+	inputs := &deferral.Inputs{}
+	for tokens := range slices.Chunk(examples.Tokens, input.Length) {
+		inputs.Words = append(inputs.Words, slices.DeleteFunc(slices.Clone(tokens), func(id int32) bool { return id == dataset.PaddingToken }))
+	}
+	return inputs
 }

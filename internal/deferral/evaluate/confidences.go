@@ -39,17 +39,21 @@ type ClassGroup struct {
 
 func bin(share float64, bins int) int { return max(0, min(int(share*float64(bins)), bins-1)) }
 
+// describeConfidences returns nil unless the first stage is a classifier and the second has probabilities.
 func describeConfidences(s deferral.System, focus []int) *Confidences {
+	if !s.Stages[0].Columns.Has(deferral.Classifier) || !s.Stages[1].Columns.Has(deferral.HasProbabilities) {
+		return nil
+	}
 	var c Confidences
 	focus = slices.Sorted(slices.Values(focus))
 	stride := (len(s.Labels) + scatterPoints - 1) / scatterPoints
 	for row, label := range s.Labels {
-		first, second := s.Outputs[0][row], s.Outputs[1][row]
+		first, second := s.Stages[0].At(row), s.Stages[1].At(row)
 		calibration := &c.Calibration[bin(first.Confidence, CalibrationBins)]
 		calibration.Rows++
 		if first.Answer != label {
 			calibration.Wrong++
-			calibration.Mended += int(second.Correct(label))
+			calibration.Mended += int(second.Quality)
 		}
 		group := &c.Groups[0]
 		if _, found := slices.BinarySearch(focus, int(label)); found {

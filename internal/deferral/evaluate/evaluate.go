@@ -17,8 +17,7 @@ import (
 type evaluator struct {
 	spec      Spec
 	source    *source
-	chain     []Stage   // a cascade's stages, or the plain classifier and the expert
-	costs     []float64 // of the chain
+	chain     []Stage // a cascade's stages, or the plain classifier and the expert, with their costs
 	costKnown bool
 	negative  int32 // the class whose false positives are counted, or -1
 	notes     []string
@@ -27,7 +26,7 @@ type evaluator struct {
 // Run evaluates the stages and scores in a job's inputs against the labels in data. It calls
 // progress after each method of each task.
 func Run(ctx context.Context, spec Spec, data *dataset.Data, in job.Inputs, progress func(job.Progress)) (*Result, error) {
-	e := &evaluator{spec: spec, source: &source{in: in, data: data, outputs: map[inputSplit][]deferral.Output{}}}
+	e := &evaluator{spec: spec, source: &source{in: in, data: data, outcomes: map[inputSplit]deferral.Outcome{}}}
 	if err := e.prepare(ctx); err != nil {
 		return nil, err
 	}
@@ -62,7 +61,7 @@ func Run(ctx context.Context, spec Spec, data *dataset.Data, in job.Inputs, prog
 func (e *evaluator) prepare(ctx context.Context) error {
 	switch cascade, defers := e.spec.Cascade, e.spec.Defer; {
 	case cascade != nil && defers == nil && len(cascade.Stages) >= 2:
-		e.chain = cascade.Stages
+		e.chain = slices.Clone(cascade.Stages)
 	case defers != nil && cascade == nil && defers.Baseline >= 0 && defers.Baseline < len(defers.Methods):
 		e.chain = []Stage{defers.Model, defers.Expert}
 	default:
@@ -88,25 +87,31 @@ func (e *evaluator) prepare(ctx context.Context) error {
 }
 
 func (e *evaluator) readCosts(ctx context.Context) error {
-	for _, s := range e.chain {
-		if s.Cost <= 0 {
-			reader, err := stage.Open(ctx, e.source.in, s.Input)
-			if err != nil {
-				return err
-			}
-			s.Cost = reader.Cost
+	e.costKnown = true
+	for i := range e.chain {
+		s := &e.chain[i]
+		if s.Cost > 0 {
+			continue
 		}
-		e.costs = append(e.costs, s.Cost)
+		reader, err := stage.Open(ctx, e.source.in, s.Input)
+		if err != nil {
+			return err
+		}
+		s.Cost, s.byRow = reader.Cost, reader.CostsByRow()
+		e.costKnown = e.costKnown && (s.Cost > 0 || s.byRow)
 	}
-	if e.costKnown = slices.Min(e.costs) > 0; e.costKnown {
+	if e.costKnown {
 		return nil
 	}
-	// Two stages need costs only for relative_cost, which stays empty. More need them for the area.
-	e.costs = slices.Repeat([]float64{1}, len(e.chain))
-	if len(e.chain) > 2 {
-		e.costKnown = true
-		e.notes = append(e.notes, "a stage has no cost, so all stages count as equally costly")
+	for i := range e.chain {
+		e.chain[i].Cost, e.chain[i].byRow = 1, false
 	}
+	if len(e.chain) == 2 {
+		e.chain[0].Cost = 0 // the deferral rate stands in for the cost, which is not reported
+		return nil
+	}
+	e.costKnown = true
+	e.notes = append(e.notes, "a stage has no cost, so all stages count as equally costly")
 	return nil
 }
 
@@ -115,22 +120,24 @@ type task struct {
 	*evaluator
 	name                       string
 	holdout, calibration, test *rows
-	votes                      votes // of the chain on the test rows, if the task is binary
+	votes                      votes // of the chain on the test rows, if they are ranked
+	rivals                     int   // how many of the methods can be deployed
+	unitOf                     []int // the place of each test row's unit in Task.Units
+	unitCount                  int
+	shared                     *CostRange // if the methods are compared over cost
 }
 
 func (e *evaluator) newTask(ctx context.Context, index int) (*task, error) {
-	t := &task{evaluator: e, name: e.source.data.Info.Tasks[index], holdout: &rows{}, calibration: &rows{}}
+	t := &task{evaluator: e, name: e.source.data.Info.Tasks[index], calibration: &rows{}}
 	var err error
 	if t.test, err = e.source.rows(ctx, stage.Test, index, e.chain); err != nil {
 		return nil, err
 	}
 	if n := t.test.unanswered; n > 0 {
-		t.note(fmt.Sprintf("%d of %d labelled test rows lack an answer from the expert and are left out", n, n+len(t.test.cells)))
+		t.note(fmt.Sprintf("%d of %d labelled test rows lack an answer from a stage and are left out", n, n+len(t.test.cells)))
 	}
-	if e.spec.Defer != nil || len(e.spec.Targets) > 0 {
-		if t.holdout, err = e.source.rows(ctx, stage.Holdout, index, e.chain); err != nil {
-			return nil, err
-		}
+	if t.holdout, err = e.source.rows(ctx, stage.Holdout, index, e.chain); err != nil {
+		return nil, err
 	}
 	if len(e.spec.Targets) > 0 {
 		t.calibration, err = e.source.rows(ctx, stage.Calibration, index, e.chain)
@@ -149,37 +156,30 @@ func (t *task) note(text string) {
 
 func (t *task) binary() bool { return len(t.source.data.Info.Classes) == 2 }
 
-// chainOn returns the job's own stages on some rows.
-func (t *task) chainOn(ctx context.Context, r *rows) (deferral.System, error) {
-	inputs := make([]string, len(t.chain))
-	for i, s := range t.chain {
-		inputs[i] = s.Input
-	}
-	return r.system(ctx, t.costs, inputs...)
-}
-
-// method is a rule or a tuned method, ready to be measured.
-type method struct {
-	outcome Outcome // what is known before measuring
-	curve   func(ctx context.Context, r *rows) (*deferral.Curve, error)
+// ranked reports whether a system has an AU-ROC.
+func (t *task) ranked(s deferral.System) bool {
+	return t.binary() && !slices.ContainsFunc(s.Stages, func(o deferral.Outcome) bool { return o.Positive == nil })
 }
 
 func (t *task) run(ctx context.Context, progress func(done, total int)) (Task, error) {
-	system, err := t.chainOn(ctx, t.test)
+	system, err := t.test.system(ctx, t.chain)
 	if err != nil {
 		return Task{}, err
 	}
 	result := Task{Name: t.name, Ceiling: deferral.NewCurve(system, system.BestMoves()).Area()}
-	if t.binary() {
+	if t.ranked(system) {
 		t.votes = sortVotes(system)
 	}
-	for stage := range system.Outputs {
+	for stage := range system.Stages {
 		result.Stages = append(result.Stages, t.measureStage(system, stage))
+	}
+	if t.costKnown {
+		result.Costs = system.Costs
 	}
 	var methods []method
 	if t.spec.Cascade != nil {
 		result.Confidences = describeConfidences(system, t.spec.Focus)
-		methods, result.Baseline, err = t.rules()
+		methods, result.Baseline, err = t.rules(ctx, system)
 	} else {
 		result.Baseline = t.spec.Defer.Baseline
 		methods, err = t.tunedMethods(ctx)
@@ -187,32 +187,26 @@ func (t *task) run(ctx context.Context, progress func(done, total int)) (Task, e
 	if err != nil {
 		return Task{}, err
 	}
-	deployable := 0
 	for _, m := range methods {
 		if !m.outcome.Diagnostic {
-			deployable++
+			t.rivals++
 		}
 	}
-	var unitOf []int
-	result.Units, unitOf = unitIndex(t.test.units)
+	result.Units, t.unitOf = unitIndex(t.test.units)
+	t.unitCount = len(result.Units)
+	if t.costKnown && slices.ContainsFunc(methods, method.fitted) {
+		t.shared = sharedRange(system.Costs)
+	}
 	for i, m := range methods {
-		if err := ctx.Err(); err != nil {
-			return Task{}, err
-		}
-		curve, err := m.curve(ctx, t.test)
-		if err != nil {
-			return Task{}, err
-		}
-		outcome := t.measureCurve(m.outcome, curve)
-		outcome.Influence = make([]float32, len(result.Units))
-		for row, effect := range curve.Influence() {
-			outcome.Influence[unitOf[row]] += float32(effect / float64(len(unitOf)))
-		}
-		if outcome.Points, err = t.operatingPoints(ctx, m, curve, deployable); err != nil {
+		outcome, err := t.measure(ctx, m)
+		if err = errors.Join(err, ctx.Err()); err != nil {
 			return Task{}, err
 		}
 		result.Methods = append(result.Methods, outcome)
 		progress(i+1, len(methods))
 	}
-	return result, nil
+	if t.shared != nil {
+		err = t.addSingle(ctx, &result)
+	}
+	return result, err
 }

@@ -13,10 +13,10 @@ import (
 func (t *task) sample(c *deferral.Curve, at deferral.Position, ranks *rankSweep) Sample {
 	s := Sample{
 		Rate: Number(at.Of(c.Rate)), Accuracy: Number(at.Of(c.Accuracy)),
-		RelativeCost: Undefined(), AUROC: Undefined(), AUPR: Undefined(),
+		RelativeCost: Undefined(), MeanCost: Undefined(), AUROC: Undefined(), AUPR: Undefined(),
 	}
 	if t.costKnown {
-		s.RelativeCost = Number(at.Of(c.RelativeCost))
+		s.RelativeCost, s.MeanCost = Number(at.Of(c.RelativeCost)), Number(at.Of(c.MeanCost))
 	}
 	if ranks != nil {
 		s.AUROC = Number(at.Of(func(knot int) float64 { return ranks.at(knot).AUROC() }))
@@ -35,13 +35,42 @@ func (t *task) sample(c *deferral.Curve, at deferral.Position, ranks *rankSweep)
 	return s
 }
 
-// measureCurve completes an outcome with what its curve on the test rows shows.
+// measureFitted completes the outcome of a fitted rule, whose curve is linear between its policies.
+func (t *task) measureFitted(o Outcome, c *deferral.Curve, knots []int) Outcome {
+	samples := &o.ByCost
+	if len(c.Costs) == 2 { // the curve is over the deferral rate, and so ends with the last stage alone
+		samples, knots = &o.ByRate, append(slices.Clip(knots), c.KnotAt(math.Inf(-1)))
+	}
+	f := c.OverSpent(knots)
+	for step := range Steps + 1 {
+		*samples = append(*samples, t.sample(c, f.Find(float64(step)/Steps), nil))
+	}
+	for step := range o.ByRate {
+		o.ByRate[step].Rate = Number(step) / Steps
+	}
+	o.add(MetricArea, Number(f.Area()))
+	t.addParts(&o.Measures, t.count(c.System, make([]int8, c.Len()), f.RowAreas()), tally.meanArea)
+	o.Influence = t.byUnit(f.Influence())
+	return o
+}
+
+// byUnit sums the test rows' effects on a mean by unit.
+func (t *task) byUnit(effects []float64) []float32 {
+	sums := make([]float32, t.unitCount)
+	for row, effect := range effects {
+		sums[t.unitOf[row]] += float32(effect / float64(len(effects)))
+	}
+	return sums
+}
+
+// measureCurve completes the outcome of a method with one threshold, from its curve on the test rows.
 func (t *task) measureCurve(o Outcome, c *deferral.Curve) Outcome {
+	o.Influence = t.byUnit(c.Influence())
 	var ranks *rankSweep
 	switch {
-	case t.binary() && t.spec.Cascade != nil: // all rules share their stages
+	case t.votes != nil && t.spec.Cascade != nil: // all rules share their stages
 		ranks = newRankSweep(c, t.votes)
-	case t.binary():
+	case t.votes != nil:
 		ranks = newRankSweep(c, sortVotes(c.System))
 	}
 	for step := range Steps + 1 {
@@ -58,10 +87,10 @@ func (t *task) measureCurve(o Outcome, c *deferral.Curve) Outcome {
 		o.addOverCoverage(MetricAUPR, func(s Sample) Number { return s.AUPR })
 	}
 	if !o.Threshold.Defined() {
-		t.addParts(&o.Measures, t.count(c.System, make([]int8, len(c.Labels)), c.RowAreas()), tally.meanArea)
+		t.addParts(&o.Measures, t.count(c.System, make([]int8, c.Len()), c.RowAreas()), tally.meanArea)
 		return o
 	}
-	knot, stages := c.KnotAt(float64(o.Threshold)), make([]int8, len(c.Labels))
+	knot, stages := c.KnotAt(float64(o.Threshold)), make([]int8, c.Len())
 	c.Advance(stages, 0, knot)
 	counts := t.count(c.System, stages, c.RowAreas())
 	o.Metrics = append(o.Metrics, counts.all.system()...)
@@ -90,12 +119,12 @@ func (m *Measures) addRanking(r *stats.Ranking) {
 
 // measureStage measures one stage that answers every test row alone.
 func (t *task) measureStage(s deferral.System, stage int) Measures {
-	s.Outputs = s.Outputs[stage : stage+1]
-	counts := t.count(s, make([]int8, len(s.Labels)), nil)
+	s.Stages = s.Stages[stage : stage+1]
+	counts := t.count(s, make([]int8, s.Len()), nil)
 	accuracy := func(n tally) []Metric { return []Metric{{Name: MetricAccuracy, Value: ratio(n.keptRight, n.rows)}} }
 	m := Measures{Metrics: accuracy(counts.all)}
-	if t.binary() {
-		m.addRanking(t.votes.rank(slices.Repeat([]int8{int8(stage)}, len(s.Labels))))
+	if t.votes != nil {
+		m.addRanking(t.votes.rank(slices.Repeat([]int8{int8(stage)}, s.Len())))
 	}
 	t.addDiscrimination(&m, counts)
 	t.addParts(&m, counts, func(n tally) []Metric { return append(accuracy(n), Metric{Name: "rows", Value: Number(n.rows)}) })
@@ -132,26 +161,28 @@ type tallies struct {
 func (t *task) count(s deferral.System, stages []int8, areas []float64) *tallies {
 	info := t.source.data.Info
 	counts := &tallies{classes: make([]tally, len(info.Classes)), groups: make([]tally, len(info.Groups))}
-	for row, label := range s.Labels {
-		right := s.Outputs[stages[row]][row].Correct(label)
+	for row, stage := range stages {
+		right := s.Stages[stage].Quality[row]
 		add := func(n *tally) {
 			n.rows++
-			if stages[row] == 0 {
+			if stage == 0 {
 				n.kept++
 				n.keptRight += right
 			} else {
 				n.deferredRight += right
 			}
-			if label == t.negative {
+			if s.Labels != nil && s.Labels[row] == t.negative {
 				n.negatives++
-				n.falsePositives += 1 - int(right)
+				n.falsePositives += 1 - int(math.Round(right))
 			}
 			if areas != nil {
 				n.area += areas[row]
 			}
 		}
 		add(&counts.all)
-		add(&counts.classes[label])
+		if s.Labels != nil {
+			add(&counts.classes[s.Labels[row]])
+		}
 		if t.test.groups != nil && t.test.groups[row] >= 0 {
 			add(&counts.groups[t.test.groups[row]])
 		}

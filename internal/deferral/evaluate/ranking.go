@@ -21,10 +21,10 @@ type vote struct {
 type votes []vote
 
 func sortVotes(s deferral.System) votes {
-	v := make(votes, 0, len(s.Outputs)*len(s.Labels))
-	for stage, outputs := range s.Outputs {
-		for row, out := range outputs {
-			v = append(v, vote{probability: out.Positive, row: int32(row), stage: int8(stage), label: int8(s.Labels[row])})
+	v := make(votes, 0, len(s.Stages)*s.Len())
+	for stage, outcome := range s.Stages {
+		for row, positive := range outcome.Positive {
+			v = append(v, vote{probability: positive, row: int32(row), stage: int8(stage), label: int8(s.Labels[row])})
 		}
 	}
 	slices.SortFunc(v, func(a, b vote) int { return cmp.Compare(b.probability, a.probability) })
@@ -60,7 +60,7 @@ type rankSweep struct {
 }
 
 func newRankSweep(c *deferral.Curve, v votes) *rankSweep {
-	return &rankSweep{curve: c, votes: v, stages: make([]int8, len(c.Labels)), known: map[int]*stats.Ranking{}}
+	return &rankSweep{curve: c, votes: v, stages: make([]int8, c.Len()), known: map[int]*stats.Ranking{}}
 }
 
 func (s *rankSweep) at(knot int) *stats.Ranking {

@@ -1,18 +1,9 @@
 package evaluate
 
 import (
-	"context"
-	"fmt"
 	"slices"
 
-	"handoff/internal/format/npy"
-	"handoff/internal/jobs/job"
-)
-
-const (
-	// resultVersion is the version of the stored form of a Result.
-	resultVersion = 1
-	resultFile    = "evaluation.json"
+	"handoff/internal/deferral"
 )
 
 // Steps is the number of equal steps in which a curve is sampled.
@@ -22,6 +13,7 @@ const Steps = 100
 const (
 	MetricAccuracy           = "accuracy"
 	MetricArea               = "area"
+	MetricCostArea           = "cost_area"
 	MetricSystemAccuracy     = "system_accuracy"
 	MetricCoverage           = "coverage"
 	MetricClassifierAccuracy = "classifier_accuracy"
@@ -56,8 +48,20 @@ type Task struct {
 	// Ceiling is the area of an oracle that knows which of the stages are right.
 	Ceiling     float64      `json:"ceiling"`
 	Confidences *Confidences `json:"confidences,omitzero"` // cascades only
+	// Costs holds each stage's mean cost on the test rows, if costs are known.
+	Costs []float64 `json:"costs,omitempty"`
+	// Shared is the range of MetricCostArea, and Single the rule best-single whether or not it was
+	// listed. Both are there if a rule is fitted and costs are known.
+	Shared *CostRange `json:"shared,omitzero"`
+	Single *Outcome   `json:"single,omitzero"`
 	// Units lists the independent units of the test rows by ID: patients, say, or else the rows.
 	Units []int32 `json:"-"`
+}
+
+// CostRange is a range of the mean cost of an input.
+type CostRange struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
 }
 
 // Measures holds metrics over all rows and by group, and by class.
@@ -93,13 +97,48 @@ type Outcome struct {
 	Diagnostic bool   `json:"diagnostic,omitzero"`
 	Candidate  int    `json:"candidate,omitzero"` // the one that tuning chose
 	// Threshold is the method's own t, for the rule score > t. A cascade's rules have none.
-	Threshold Number           `json:"threshold"`
-	ByRate    []Sample         `json:"by_rate"`           // at deferral rates 0, 1/Steps, ..., 1
-	ByCost    []Sample         `json:"by_cost,omitempty"` // likewise over the range of cost; three or more stages only
-	Points    []OperatingPoint `json:"points,omitempty"`  // one for each target
+	Threshold Number `json:"threshold"`
+	// ByRate is at deferral rates 0, 1/Steps, ..., 1. A fitted rule of three or more stages has none.
+	ByRate []Sample         `json:"by_rate"`
+	ByCost []Sample         `json:"by_cost,omitempty"` // likewise over the range of cost; three or more stages only
+	Points []OperatingPoint `json:"points,omitempty"`  // one for each target
+	// Fitted says that the method's policies are more than one common threshold.
+	Fitted bool `json:"fitted,omitzero"`
+	// Frontier holds the policies that the held-out rows gave, from the cheapest to the dearest.
+	Frontier []Choice `json:"frontier,omitempty"`
+	// Units has the unit of each score that the policies read.
+	Units []deferral.Unit `json:"units,omitempty"`
 	// Influence is the effect of each of Task.Units on the area. The sum of their squares is the
-	// variance of the area over samples of test rows.
-	Influence []float32 `json:"-"`
+	// variance of the area over samples of test rows. CostInfluence is the same for MetricCostArea.
+	Influence     []float32 `json:"-"`
+	CostInfluence []float32 `json:"-"`
+
+	recipe Recipe
+}
+
+// Choice is one policy of a method, and what it did.
+type Choice struct {
+	// Threshold is t, for the rule score > t at every stage. A fitted rule has Fitted in its place.
+	Threshold Number           `json:"threshold"`
+	Fitted    *deferral.Policy `json:"policy,omitzero"`
+	// Seen is its figures on the rows that it was chosen on: held-out, or for a target, calibration.
+	Seen *Seen  `json:"seen,omitzero"`
+	Test Sample `json:"test"`
+}
+
+// Seen is what may be known of a policy before the test rows are.
+type Seen struct {
+	Accuracy float64 `json:"accuracy"`
+	Cost     float64 `json:"cost"`  // the deferral rate stands in for it where costs are unknown
+	Spent    float64 `json:"spent"` // as deferral.Curve.Spent
+}
+
+// Policy returns the policy, given the number of stages.
+func (c Choice) Policy(stages int) deferral.Policy {
+	if c.Fitted != nil {
+		return *c.Fitted
+	}
+	return deferral.CommonThreshold(stages, float64(c.Threshold))
 }
 
 // Sample is one place on a curve.
@@ -107,79 +146,17 @@ type Sample struct {
 	Rate         Number   `json:"rate"`
 	Accuracy     Number   `json:"accuracy"`
 	RelativeCost Number   `json:"cost"`
+	MeanCost     Number   `json:"mean_cost"` // in the stages' own unit; of no meaning without Task.Costs
 	AUROC        Number   `json:"auroc"`
 	AUPR         Number   `json:"aupr"`
 	Shares       []Number `json:"shares,omitempty"` // of rows that each stage answers; three or more stages only
 }
 
-// OperatingPoint is the threshold chosen for a target, and what it achieved on the test rows.
+// OperatingPoint is the policy chosen for a target.
 type OperatingPoint struct {
-	Target    Target `json:"target"`
-	Threshold Number `json:"threshold"` // t, for the rule score > t
-	// Certified says that the target's guarantee holds. If it does not, Threshold is the most
-	// accurate one on the held-out rows. A cost target has no guarantee.
-	Certified bool   `json:"certified"`
-	Test      Sample `json:"test"`
-}
-
-func unitsFile(task int) string     { return fmt.Sprintf("units-%d.npy", task) }
-func influenceFile(task int) string { return fmt.Sprintf("influence-%d.npy", task) }
-
-// Write stores the result as that of a job.
-func (r *Result) Write(ctx context.Context, out job.Outputs) error {
-	for i, task := range r.Tasks {
-		var influence []float32
-		for _, m := range task.Methods {
-			influence = append(influence, m.Influence...)
-		}
-		if err := out.Write(ctx, unitsFile(i), npy.Encode([]int{len(task.Units)}, task.Units)); err != nil {
-			return err
-		}
-		if err := out.Write(ctx, influenceFile(i), npy.Encode([]int{len(task.Methods), len(task.Units)}, influence)); err != nil {
-			return err
-		}
-	}
-	return job.WriteJSON(ctx, out, resultFile, r)
-}
-
-// ReadResult reads what Write stored, and checks that its parts fit together.
-func ReadResult(ctx context.Context, in job.Inputs, input string) (*Result, error) {
-	var r Result
-	if err := job.ReadJSON(ctx, in, input, resultFile, &r); err != nil {
-		return nil, err
-	}
-	if r.Version != resultVersion {
-		return nil, fmt.Errorf("evaluation %s has version %d, and this release reads version %d", input, r.Version, resultVersion)
-	}
-	for i := range r.Tasks {
-		if err := r.Tasks[i].readInfluence(ctx, in, input, i); err != nil {
-			return nil, fmt.Errorf("reading evaluation %s: %w", input, err)
-		}
-	}
-	return &r, nil
-}
-
-func (t *Task) readInfluence(ctx context.Context, in job.Inputs, input string, index int) error {
-	var arrays [2]*npy.Array
-	for i, name := range []string{unitsFile(index), influenceFile(index)} {
-		data, err := in.Read(ctx, input, name)
-		if err != nil {
-			return err
-		}
-		if arrays[i], err = npy.Decode(data); err != nil {
-			return err
-		}
-	}
-	for _, unit := range arrays[0].Float64s() {
-		t.Units = append(t.Units, int32(unit))
-	}
-	influence, units := arrays[1].Float32s(), len(t.Units)
-	fits := len(influence) == units*len(t.Methods) && t.Baseline >= 0 && t.Baseline < len(t.Methods)
-	if !fits || slices.ContainsFunc(t.Methods, func(o Outcome) bool { return len(o.ByRate) != Steps+1 }) {
-		return fmt.Errorf("the parts of task %d do not fit together", index)
-	}
-	for i := range t.Methods {
-		t.Methods[i].Influence = influence[i*units : (i+1)*units]
-	}
-	return nil
+	Target Target `json:"target"`
+	Choice
+	// Certified says that the target's guarantee holds. If it does not, the policy is the one that
+	// came closest on the held-out rows. A cost target has no guarantee.
+	Certified bool `json:"certified"`
 }

@@ -3,7 +3,11 @@ package evaluate
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"handoff/internal/dataset"
 	"handoff/internal/deferral"
@@ -14,9 +18,9 @@ import (
 
 // source reads a job's stages and scores, each at most once.
 type source struct {
-	in      job.Inputs
-	data    *dataset.Data
-	outputs map[inputSplit][]deferral.Output
+	in       job.Inputs
+	data     *dataset.Data
+	outcomes map[inputSplit]deferral.Outcome
 }
 
 type inputSplit struct {
@@ -24,120 +28,131 @@ type inputSplit struct {
 	split stage.Split
 }
 
-func (s *source) split(name stage.Split) dataset.Split {
-	switch name {
-	case stage.Holdout:
-		return s.data.Holdout
-	case stage.Calibration:
-		return s.data.Calibration
-	}
-	return s.data.Test
-}
+func (s *source) split(name stage.Split) *dataset.Split { return s.data.Splits()[string(name)] }
 
-// read returns a stage's outputs, rows x tasks. A rejector has two classes of its own, to which the
+// read returns a stage's outcome, rows x tasks. A rejector has two classes of its own, to which the
 // labels do not apply.
-func (s *source) read(ctx context.Context, input string, split stage.Split, rejector bool) ([]deferral.Output, error) {
-	if outputs, ok := s.outputs[inputSplit{input, split}]; ok {
-		return outputs, nil
+func (s *source) read(ctx context.Context, input string, split stage.Split, rejector bool) (deferral.Outcome, error) {
+	if outcome, ok := s.outcomes[inputSplit{input, split}]; ok {
+		return outcome, nil
 	}
 	reader, err := stage.Open(ctx, s.in, input)
 	if err != nil {
-		return nil, err
+		return deferral.Outcome{}, err
 	}
 	labels, tasks, classes := s.split(split).Labels, len(s.data.Info.Tasks), len(s.data.Info.Classes)
 	if rejector {
 		labels, classes = slices.Repeat([]int32{-1}, len(labels)), 2
 	}
-	if reader.Tasks != tasks || reader.Classes != classes {
-		return nil, fault.Inputf("input %s answers %d task(s) of %d classes, but %d of %d are needed",
+	if reader.Tasks != tasks || reader.Classes != classes && reader.Classes > 0 {
+		return deferral.Outcome{}, fault.Inputf("input %s answers %d task(s) of %d classes, but %d of %d are needed",
 			input, reader.Tasks, reader.Classes, tasks, classes)
 	}
-	outputs, err := reader.Outputs(ctx, split, labels)
-	if err != nil {
-		return nil, err
+	outcome, err := reader.Outcome(ctx, split, labels)
+	if err == nil {
+		s.outcomes[inputSplit{input, split}] = outcome
 	}
-	s.outputs[inputSplit{input, split}] = outputs
-	return outputs, nil
+	return outcome, err
 }
 
-// rows is the rows of one split on which one task is evaluated: those with a label and an answer
+// rows is the rows of one split on which one task is evaluated: those with a label and an outcome
 // from every stage.
 type rows struct {
 	source     *source
 	split      stage.Split
-	cells      []int // where each row lies in an array of rows x tasks
-	labels     []int32
+	cells      []int   // where each row lies in an array of rows x tasks
+	labels     []int32 // nil if the data has no classes
 	groups     []int32 // nil if the data has none
 	units      []int32
-	unanswered int // labelled rows that were left out
+	unanswered int              // labelled rows that were left out
+	inputs     *deferral.Inputs // if a rule routes on them
 }
 
 func (s *source) rows(ctx context.Context, split stage.Split, task int, chain []Stage) (*rows, error) {
-	var stages [][]deferral.Output
+	var qualities [][]float64
 	for _, st := range chain {
-		outputs, err := s.read(ctx, st.Input, split, false)
+		outcome, err := s.read(ctx, st.Input, split, false)
 		if err != nil {
 			return nil, err
 		}
-		stages = append(stages, outputs)
+		qualities = append(qualities, outcome.Quality)
 	}
 	all := s.split(split)
-	units := all.Units
-	if len(units) == 0 {
-		units = all.Rows
-	}
-	r := &rows{source: s, split: split}
+	r := &rows{source: s, split: split, cells: make([]int, 0, all.Len())}
 	for row := range all.Len() {
 		cell := row*len(s.data.Info.Tasks) + task
-		if all.Labels[cell] < 0 {
-			continue
-		}
-		if slices.ContainsFunc(stages, func(outputs []deferral.Output) bool { return outputs[cell].Answer < 0 }) {
+		switch {
+		case all.Labels[cell] < 0:
+		case slices.ContainsFunc(qualities, func(quality []float64) bool { return math.IsNaN(quality[cell]) }):
 			r.unanswered++
-			continue
+		default:
+			r.cells = append(r.cells, cell)
 		}
-		r.cells, r.labels, r.units = append(r.cells, cell), append(r.labels, all.Labels[cell]), append(r.units, units[row])
-		if len(all.Groups) > 0 {
-			r.groups = append(r.groups, all.Groups[row])
-		}
+	}
+	places := r.places()
+	if r.units, r.groups = deferral.Pick(all.Units, places), deferral.Pick(all.Groups, places); r.units == nil {
+		r.units = deferral.Pick(all.Rows, places)
+	}
+	if len(s.data.Info.Classes) > 0 {
+		r.labels = deferral.Pick(all.Labels, r.cells)
 	}
 	return r, nil
 }
 
 func (r *rows) empty() bool { return len(r.cells) == 0 }
 
-func pick[T any](all []T, cells []int) []T {
-	if len(all) == len(cells) {
-		return all
+// places returns where each row lies in its split.
+func (r *rows) places() []int {
+	tasks := len(r.source.data.Info.Tasks)
+	if tasks == 1 {
+		return r.cells
 	}
-	picked := make([]T, len(cells))
-	for i, cell := range cells {
-		picked[i] = all[cell]
+	places := make([]int, len(r.cells))
+	for i, cell := range r.cells {
+		places[i] = cell / tasks
 	}
-	return picked
+	return places
 }
 
-// system returns the chain of the stages in inputs on these rows.
-func (r *rows) system(ctx context.Context, costs []float64, inputs ...string) (deferral.System, error) {
-	s := deferral.System{Labels: r.labels, Costs: costs}
-	for _, input := range inputs {
-		outputs, err := r.source.read(ctx, input, r.split, false)
+// system returns a chain of stages on these rows. A stage with a Cost costs that on every row.
+func (r *rows) system(ctx context.Context, chain []Stage) (deferral.System, error) {
+	s := deferral.System{Labels: r.labels, Inputs: r.inputs}
+	for _, st := range chain {
+		outcome, err := r.source.read(ctx, st.Input, r.split, false)
 		if err != nil {
 			return s, err
 		}
-		s.Outputs = append(s.Outputs, pick(outputs, r.cells))
+		if outcome = outcome.Select(r.cells); st.byRow {
+			st.Cost = stat.Mean(outcome.Cost, nil)
+		} else {
+			outcome.Cost = nil
+		}
+		s.Stages, s.Costs = append(s.Stages, outcome), append(s.Costs, st.Cost)
 	}
 	return s, nil
 }
 
-// scores returns the scores in an input on these rows.
-func (r *rows) scores(ctx context.Context, input string) ([]float64, error) {
-	s := r.source
-	scores, err := stage.ReadScores(ctx, s.in, input, r.split, s.split(r.split).Len(), len(s.data.Info.Tasks))
+// column returns a scorer's scores on these rows, of which s is the system.
+func (r *rows) column(ctx context.Context, s deferral.System, c deferral.Scorer) (scores []float64, err error) {
+	switch data := r.source; {
+	case c.Stored != "":
+		scores, err = stage.ReadScores(ctx, data.in, c.Stored, r.split, data.split(r.split).Len(), len(data.data.Info.Tasks))
+	case c.Rejector != "":
+		var outcome deferral.Outcome
+		outcome, err = data.read(ctx, c.Rejector, r.split, true)
+		scores = outcome.Positive
+	case c.MinusConfidence:
+		scores = slices.Repeat([]float64{1}, s.Len())
+	default:
+		return c.Column(s), nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading deferral scores: %w", err)
 	}
-	return pick(scores, r.cells), nil
+	if scores = deferral.Pick(scores, r.cells); c.MinusConfidence {
+		scores = floats.SubTo(make([]float64, len(scores)), scores, s.Stages[c.Stage].Confidence)
+	}
+	return scores, nil
 }
 
 // unitIndex returns the distinct units in order, and the place of each row's unit among them.

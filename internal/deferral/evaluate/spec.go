@@ -31,13 +31,18 @@ type Stage struct {
 	// Cost, if positive, replaces the cost that the stage recorded. With it here, a new cost
 	// repeats the evaluation alone.
 	Cost float64 `json:"cost,omitzero"`
+
+	byRow bool // each row has a cost of its own
 }
 
 // Cascade is two or more stages, cheapest first, and the rules to compare on them.
 type Cascade struct {
 	Stages []Stage `json:"stages"`
-	// Rules gains the baseline, deferral.Confidence, at its front if it lacks it.
+	// Rules gains deferral.Baseline at its front if it lacks it.
 	Rules []Rule `json:"rules"`
+	// Inputs names the input that holds, for stage.ReadInputs, what a rule may route on. Without it such
+	// a rule reads the data's examples.
+	Inputs string `json:"inputs,omitzero"`
 }
 
 // Rule is one of deferral.Rules.
@@ -93,4 +98,9 @@ type Candidate struct {
 	MinusConfidence bool   `json:"minus_confidence,omitzero"`
 	// Alpha is reported as the metric "alpha" when this candidate is chosen.
 	Alpha *float64 `json:"alpha,omitzero"`
+}
+
+// scorer describes the candidate's score.
+func (c Candidate) scorer() deferral.Scorer {
+	return deferral.Scorer{Stored: c.Scores, Rejector: c.Rejector, MinusConfidence: c.MinusConfidence}
 }

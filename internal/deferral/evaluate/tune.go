@@ -23,12 +23,9 @@ func (t *task) tunedMethods(ctx context.Context) ([]method, error) {
 		if chosen.Alpha != nil {
 			outcome.add("alpha", Number(*chosen.Alpha))
 		}
-		methods = append(methods, method{
-			outcome: outcome,
-			curve: func(ctx context.Context, r *rows) (*deferral.Curve, error) {
-				return t.candidateCurve(ctx, r, chosen)
-			},
-		})
+		m := t.candidate(chosen)
+		m.outcome = outcome
+		methods = append(methods, m)
 	}
 	return methods, nil
 }
@@ -38,8 +35,8 @@ func (t *task) tune(ctx context.Context, m Method) (Outcome, error) {
 	switch {
 	case len(m.Candidates) == 0 || (m.Objective != SystemAccuracy && m.Objective != AUROC):
 		return best, fault.Final(errors.New("a deferral method has no candidate, or an objective that this release lacks"))
-	case m.Objective == AUROC && !t.binary():
-		return best, fault.Inputf("tuning for AU-ROC needs two classes, and the data has %d", len(t.source.data.Info.Classes))
+	case m.Objective == AUROC && t.votes == nil:
+		return best, fault.Inputf("tuning for AU-ROC needs two classes with their probabilities, and the data has %d", len(t.source.data.Info.Classes))
 	case t.holdout.empty() && len(m.Candidates) > 1:
 		return best, fault.Inputf("tuning alpha needs held-out rows with a label and an expert's answer, and there are none")
 	case t.holdout.empty() && m.TuneThreshold:
@@ -54,7 +51,7 @@ func (t *task) tune(ctx context.Context, m Method) (Outcome, error) {
 		}
 		var value float64
 		if m.TuneThreshold || len(m.Candidates) > 1 {
-			curve, err := t.candidateCurve(ctx, t.holdout, candidate)
+			curve, err := t.candidate(candidate).curve(ctx, t.holdout)
 			if err != nil {
 				return best, err
 			}
@@ -135,35 +132,9 @@ func spreadKnots(c *deferral.Curve) []int {
 	return slices.Compact(knots)
 }
 
-func (t *task) candidateCurve(ctx context.Context, r *rows, c Candidate) (*deferral.Curve, error) {
-	system, err := r.system(ctx, t.costs, c.Classifier, t.spec.Defer.Expert.Input)
-	if err != nil {
-		return nil, err
-	}
-	value := func(int) float64 { return 1 }
-	switch {
-	case c.Scores != "":
-		scores, err := r.scores(ctx, c.Scores)
-		if err != nil {
-			return nil, err
-		}
-		value = func(row int) float64 { return scores[row] }
-	case c.Rejector != "":
-		outputs, err := t.source.read(ctx, c.Rejector, r.split, true)
-		if err != nil {
-			return nil, err
-		}
-		value = func(row int) float64 { return outputs[r.cells[row]].Positive }
-	}
-	return deferral.NewCurve(system, system.Pairwise(func(_, row int) float64 {
-		return c.Score(value(row), system.Outputs[0][row])
-	})), nil
-}
-
-// Score returns the deferral score of a row, given its v and the classifier's output.
-func (c Candidate) Score(v float64, classifier deferral.Output) float64 {
-	if c.MinusConfidence {
-		return v - classifier.Confidence
-	}
-	return v
+// candidate returns the method in which a candidate's classifier stands in for the plain one.
+func (t *task) candidate(c Candidate) method {
+	chain := slices.Clone(t.chain)
+	chain[0].Input = c.Classifier
+	return method{chain: chain, family: deferral.Family{Scorers: []deferral.Scorer{c.scorer()}}}
 }

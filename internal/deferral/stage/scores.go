@@ -8,7 +8,6 @@ import (
 
 	"handoff/internal/deferral"
 	"handoff/internal/fault"
-	"handoff/internal/format/npy"
 	"handoff/internal/jobs/job"
 )
 
@@ -55,16 +54,9 @@ func ReadScores(ctx context.Context, in job.Inputs, input string, split Split, r
 	if rows == 0 {
 		return nil, nil
 	}
-	data, err := in.Read(ctx, input, scoresFile(split))
+	array, err := readArray(ctx, in, input, scoresFile(split), []int{rows, tasks})
 	if err != nil {
 		return nil, err
-	}
-	array, err := npy.Decode(data)
-	if err != nil {
-		return nil, fmt.Errorf("reading the %s scores of input %s: %w", split, input, err)
-	}
-	if want := []int{rows, tasks}; !slices.Equal(array.Shape, want) {
-		return nil, fault.Final(fmt.Errorf("the %s scores of input %s have shape %v where the data needs %v", split, input, array.Shape, want))
 	}
 	return array.Float64s(), nil
 }

@@ -1,5 +1,5 @@
-// Package stage defines the stored form of what every method ends in: a stage's per-example
-// answers, and a rule's per-example deferral scores. One result may hold both.
+// Package stage defines the stored form of a stage's outcome, which every source writes, and of a
+// rule's deferral scores. One result may hold both.
 //
 // Rows are in the order of the split that they belong to.
 package stage
@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 
+	"handoff/internal/deferral"
 	"handoff/internal/format/npy"
 	"handoff/internal/jobs/job"
 )
@@ -32,8 +33,18 @@ const InfoFile = "stage.json"
 // Info describes a stage.
 type Info struct {
 	Tasks   int     `json:"tasks"`
-	Classes int     `json:"classes"`
+	Classes int     `json:"classes"`       // 0 if the stage names none
 	Cost    float64 `json:"cost,omitzero"` // of one example, in multiply-adds unless given; 0 if unknown
+
+	// Table describes a stage that WriteOutcome wrote. The others have probabilities or plain answers alone.
+	Table *Table `json:"table,omitzero"`
+}
+
+// Table describes the columns of a stage that has more, or less, than probabilities.
+type Table struct {
+	Columns deferral.Columns `json:"columns"`
+	Unit    deferral.Unit    `json:"unit,omitzero"`     // of the confidence
+	Signals []string         `json:"signals,omitempty"` // the names of the further ones
 }
 
 type storedInfo struct {
@@ -59,6 +70,34 @@ func WriteProbabilities[T float32 | float64](ctx context.Context, out job.Output
 // expert. They are read as one-hot probabilities; -1, for no answer, as all zeros.
 func WriteAnswers(ctx context.Context, out job.Outputs, split Split, info Info, answers []int32) error {
 	return writeRows(ctx, out, answersFile(split), answers, info.Tasks)
+}
+
+// WriteOutcome adds the quality, cost, answers, confidence and signals of a split to a job's result,
+// as far as the outcome has them. Each is rows x tasks, and info needs its Table. Without a quality the
+// answers are graded against the labels. Probabilities, if there are any, go through WriteProbabilities.
+func WriteOutcome(ctx context.Context, out job.Outputs, split Split, info Info, o deferral.Outcome) error {
+	for name, column := range storedColumns(split, &o) {
+		if *column == nil {
+			continue
+		}
+		if err := writeRows(ctx, out, name, *column, info.Tasks); err != nil {
+			return err
+		}
+	}
+	if o.Answer == nil {
+		return nil
+	}
+	return WriteAnswers(ctx, out, split, info, o.Answer)
+}
+
+// storedColumns returns an outcome's columns of numbers, by file.
+func storedColumns(split Split, o *deferral.Outcome) map[string]*[]float64 {
+	file := func(name string) string { return string(split) + "." + name + ".npy" }
+	columns := map[string]*[]float64{file("quality"): &o.Quality, file("cost"): &o.Cost, file("confidence"): &o.Confidence}
+	for i := range o.Signals {
+		columns[file(fmt.Sprint("signal-", i))] = &o.Signals[i]
+	}
+	return columns
 }
 
 func writeRows[T float32 | float64 | int32](ctx context.Context, out job.Outputs, name string, values []T, row ...int) error {

@@ -143,7 +143,7 @@ func (x *extraction) write(ctx context.Context, name stage.Split, logits []float
 		return err
 	}
 	for i, right := range chance {
-		if train.NeverDefers(x.loss.Spec, right) {
+		if x.loss.Spec.NeverDefers(right) {
 			scores[i] = math.Inf(-1)
 		}
 	}

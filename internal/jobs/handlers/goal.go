@@ -86,12 +86,8 @@ func readAnswers(ctx context.Context, in job.Inputs, input string, name stage.Sp
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := reader.Outputs(ctx, name, labels)
-	answers := make([]int32, len(outputs))
-	for i, output := range outputs {
-		answers[i] = output.Answer
-	}
-	return answers, err
+	outcome, err := reader.Outcome(ctx, name, labels)
+	return outcome.Answer, err
 }
 
 // expertChance returns a model's probability that the expert is right on each of a split's labels,

@@ -71,6 +71,8 @@ type definition struct {
 	probabilities func(classLogits []float64) []float64
 	// score is the margin by which the method prefers to defer. It is nil unless Defers.
 	score func(classLogits []float64, deferLogit float64) float64
+	// keeps, if set, marks the inputs that are never deferred, by the chance that the expert is right.
+	keeps func(spec Spec, expertRight float64) bool
 }
 
 // definitions is filled by the losses' files as the program starts, and is then only read.
@@ -124,6 +126,15 @@ func New(spec Spec, classes, tasks int) (*Loss, error) {
 		}
 	}
 	return &Loss{Traits: d.Traits, Spec: spec, definition: d, classes: classes}, nil
+}
+
+// ScoreNeedsExpert reports whether NeverDefers can be true.
+func (s Spec) ScoreNeedsExpert() bool { return definitions[s.Name].keeps != nil }
+
+// NeverDefers reports whether the loss keeps an input on which the expert is right with the given
+// chance, whatever its score.
+func (s Spec) NeverDefers(expertRight float64) bool {
+	return s.ScoreNeedsExpert() && definitions[s.Name].keeps(s, expertRight)
 }
 
 // Outputs returns the number of logits for each task.

@@ -25,6 +25,8 @@ func init() {
 		settings: []string{"query_cost"},
 		resolve:  resolveLSH,
 		score:    func(_ []float64, deferLogit float64) float64 { return deferLogit },
+		// The loss is consistent only where c(x) is at most a half.
+		keeps: func(s Spec, expertRight float64) bool { return s.QueryCost+(1-s.QueryCost)*(1-expertRight) > 0.5 },
 		each: func(b batch) graph.Tensor {
 			c, r := b.QueryCost, b.deferring(b.logits).Neg()
 			yh := b.classLogits().Mul(b.oneHotLabel().Affine(2, -1)).Sum(-1)

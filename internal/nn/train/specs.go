@@ -106,6 +106,9 @@ func (PosthocSpec) Kind() (string, int) { return "posthoc", 1 }
 // PosthocWeightsFile names the weights of one task's rule.
 func PosthocWeightsFile(task int) string { return fmt.Sprintf("task-%d.safetensors", task) }
 
+// PosthocInputFile names the deferral.RuleInput of one task's rule. A rule on probabilities alone has none.
+func PosthocInputFile(task int) string { return fmt.Sprintf("task-%d.input.json", task) }
+
 // PosthocSettings is the `cascade.posthoc:` section. Its defaults are those of Jitkrittum et al. 2023.
 type PosthocSettings struct {
 	Hidden    []int   `yaml:"hidden" min:"1"`
@@ -126,10 +129,4 @@ func (s PosthocSettings) Resolve(rule string, seed int64) (PosthocSpec, error) {
 	// The penalty is L2 times the sum of the squared weights, so its gradient has a factor of 2.
 	recipe := Recipe{Epochs: s.Epochs, BatchSize: s.BatchSize, Optimizer: Adam, LR: s.LR, WeightDecay: 2 * s.L2, Schedule: Constant, Precision: FP32}
 	return PosthocSpec{Rule: rule, Model: spec, Recipe: recipe, Seed: seed}, err
-}
-
-// NeverDefers reports whether a loss keeps an input on which the expert is right with the given
-// chance, whatever its score. The loss lsh is consistent only where asking costs at most a half.
-func NeverDefers(l loss.Spec, expertRight float64) bool {
-	return l.Name == loss.LSH && l.QueryCost+(1-l.QueryCost)*(1-expertRight) > 0.5
 }

@@ -9,7 +9,6 @@ import (
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/fault"
 	"handoff/internal/nn/train"
-	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/yamltree"
 )
 
@@ -24,8 +23,8 @@ type Cascade struct {
 // SetDefaults implements yamltree.Defaulter.
 func (c *Cascade) SetDefaults() { c.Posthoc.SetDefaults() }
 
-// Validate checks the rules, and fills in all that apply if none is listed.
-func (c *Cascade) Validate() error {
+// Validate checks the lists. Which rules can run depends on the data, so planning sees to that, and to the defaults.
+func (c Cascade) Validate() error {
 	if len(c.Models) < 2 {
 		return fault.Setting("models", "a cascade needs two or more models, cheapest first")
 	}
@@ -35,11 +34,6 @@ func (c *Cascade) Validate() error {
 	if err := distinct(c.Models); err != nil {
 		return fault.Under("models", err)
 	}
-	if c.Rules == nil {
-		c.Rules = slices.DeleteFunc(deferral.Names(), func(name string) bool {
-			return name == deferral.OracleSelector && len(c.Models) == 2
-		})
-	}
 	for i, name := range c.Rules {
 		if _, ok := deferral.Lookup(name); !ok {
 			return fault.Setting("rules."+strconv.Itoa(i), "%s", yamltree.Unknown("rule", name, deferral.Names()))
@@ -48,21 +42,19 @@ func (c *Cascade) Validate() error {
 	return fault.Under("rules", distinct(c.Rules))
 }
 
+// mayRun reports whether a name is that of a listed rule, or of a usual one if none is listed.
+func (c *Cascade) mayRun(name string) bool {
+	rule, isRule := deferral.Lookup(name)
+	return name == deferral.Confidence || slices.Contains(c.Rules, name) || c.Rules == nil && isRule && !rule.Optional
+}
+
 func (s *Settings) checkCascade() error {
 	if s.Cascade == nil {
 		return nil
 	}
 	for i, name := range s.Cascade.Models {
-		key := fmt.Sprint("cascade.models.", i)
-		switch {
-		case name != layout.ExpertName:
-			if err := s.checkModel(key, name); err != nil {
-				return err
-			}
-		case s.Expert == nil:
-			return fault.Setting(key, "there is no expert section to say who the expert is")
-		case i != len(s.Cascade.Models)-1:
-			return fault.Setting(key, "the expert can only be the last stage")
+		if err := s.checkStage(fmt.Sprint("cascade.models.", i), name); err != nil {
+			return err
 		}
 	}
 	return nil

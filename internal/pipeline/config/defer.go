@@ -6,12 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/fault"
 	"handoff/internal/nn/loss"
 	"handoff/internal/nn/train"
-	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/yamltree"
 )
 
@@ -109,7 +107,7 @@ func (m *Method) Trains() bool { return m.Method != ModelConfidence && m.Method 
 // ShorthandKey implements yamltree.Shorthand.
 func (*Method) ShorthandKey() string { return "method" }
 
-// Validate refuses settings that the method would ignore, and fills in what its name implies.
+// Validate refuses settings that the method would ignore.
 func (m *Method) Validate() error {
 	if !slices.Contains(Methods(), m.Method) {
 		return fault.Setting("method", "%s", yamltree.Unknown("method", m.Method, Methods()))
@@ -130,37 +128,29 @@ func (m *Method) Validate() error {
 		return fault.Setting("impute", "applies to %s alone", LCEImpute)
 	case m.Train != nil && m.Train.Epochs == 0:
 		return fault.Setting("train.epochs", "0 epochs would leave the deferring output untrained")
-	case m.Name == layout.ExpertName || strings.HasPrefix(m.Name, "model:"):
+	case m.Name == ExpertSource || strings.HasPrefix(m.Name, "model:"):
 		return fault.Setting("name", "the results use %q for a stage alone; choose another name", m.Name)
-	case m.Method == LCEImpute:
-		m.Impute = cmp.Or(m.Impute, train.ImputeProbability)
 	}
-	m.FromPlain = m.FromPlain || m.PlainEpochs > 0 || m.Method == LCETwoStep
-	m.Name = cmp.Or(m.Name, m.Method)
 	return fault.Under("alpha", distinct(m.Alpha))
 }
 
-// Validate fills in the defaults, and adds the baseline of the verdict if it is not listed.
-func (d *Defer) Validate() error {
-	if d.Model == "" {
-		return fault.Setting("model", "name the model that learns to defer")
-	}
+// complete fills in the defaults and what the methods' names imply, and adds the baseline of the
+// verdict if it is not listed.
+func (d *Defer) complete() {
 	d.SecondModel = cmp.Or(d.SecondModel, d.Model)
 	if d.Methods == nil {
-		d.Methods = []Method{{Method: loss.LCE, Name: loss.LCE}, {Method: CompareConfidence, Name: CompareConfidence}}
+		d.Methods = []Method{{Method: loss.LCE}, {Method: CompareConfidence}}
 	}
 	if d.Baseline() < 0 {
-		d.Methods = append(d.Methods, Method{Method: ModelConfidence, Name: ModelConfidence})
+		d.Methods = append(d.Methods, Method{Method: ModelConfidence})
 	}
-	var names []string
-	for _, m := range d.Methods {
-		names = append(names, m.Name)
+	for i := range d.Methods {
+		m := &d.Methods[i]
+		m.Name, m.FromPlain = cmp.Or(m.Name, m.Method), m.FromPlain || m.PlainEpochs > 0 || m.Method == LCETwoStep
+		if m.Method == LCEImpute {
+			m.Impute = cmp.Or(m.Impute, train.ImputeProbability)
+		}
 	}
-	if err := distinct(names); err != nil {
-		repeat, _ := errors.AsType[*fault.SettingError](err)
-		return fault.Setting("methods."+repeat.Key, "%s; give each use a name of its own", repeat.Problem)
-	}
-	return nil
 }
 
 // Baseline returns the index of the method that the others are compared with, or -1.
@@ -169,19 +159,26 @@ func (d *Defer) Baseline() int {
 }
 
 func (s *Settings) checkDefer() error {
-	if s.Defer == nil {
+	d := s.Defer
+	switch {
+	case d == nil:
 		return nil
-	}
-	if s.Expert == nil {
+	case d.Model == "":
+		return fault.Setting("defer.model", "name the model that learns to defer")
+	case len(s.Experts) == 0:
 		return fault.Setting("defer", "needs an expert section, as in expert: {kind: classes, first: 5}")
 	}
-	if err := s.checkModel("defer.model", s.Defer.Model); err != nil {
-		return err
-	}
-	for _, m := range s.Defer.Methods {
-		if s.Cascade != nil && (m.Name == deferral.Confidence || slices.Contains(s.Cascade.Rules, m.Name)) {
+	var names []string
+	for _, m := range d.Methods {
+		if names = append(names, m.Name); s.Cascade != nil && s.Cascade.mayRun(m.Name) {
 			return fault.Setting("defer.methods", "the name %s is that of a rule of the cascade; choose another", m.Name)
 		}
 	}
-	return s.checkModel("defer.second_model", s.Defer.SecondModel)
+	if repeat, ok := errors.AsType[*fault.SettingError](distinct(names)); ok {
+		return fault.Setting("defer.methods."+repeat.Key, "%s; give each use a name of its own", repeat.Problem)
+	}
+	if err := cmp.Or(s.checkModel("defer.model", d.Model), s.checkModel("defer.second_model", d.SecondModel)); err != nil {
+		return err
+	}
+	return s.checkNetworks(d)
 }

@@ -42,7 +42,7 @@ func (p *Point) conditions() []condition {
 		add("temperature_scaling", section[0] == "models", "on a net that defers", "")
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Models)) {
-		if m := p.Models[name]; !m.Imported() {
+		if m := p.Models[name]; m.Trained() {
 			training(m.Train, "models", name, "train")
 		}
 	}

@@ -1,19 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"handoff/internal/dataset"
 	"handoff/internal/dataset/source"
 	"handoff/internal/deferral/expert"
-	"handoff/internal/deferral/imported"
 	"handoff/internal/fault"
-	"handoff/internal/nn/model"
 	"handoff/internal/nn/train"
-	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/yamltree"
 )
 
@@ -34,37 +31,9 @@ type Settings struct {
 	Cascade *Cascade          `yaml:"cascade"`
 	Expert  *expert.Settings  `yaml:"expert"`
 	Defer   *Defer            `yaml:"defer"`
-}
 
-// Model is one entry of `models:`.
-type Model struct {
-	model.Settings
-	Weights string         `yaml:"weights" path:"true"`
-	Train   train.Settings `yaml:"train"` // with the top-level section as its defaults
-	Data    ModelData      `yaml:"data"`
-	Cost    float64        `yaml:"cost" min:"0"`
-	// Predictions stands in for all but the cost, for a model that was trained elsewhere.
-	Predictions *imported.Settings `yaml:"predictions"`
-}
-
-// ModelData is the settings that choose one model's training rows.
-type ModelData struct {
-	Specialist *dataset.Specialist `yaml:"specialist"`
-}
-
-// Validate checks the architecture, so that a model which no job uses is checked too.
-func (m *Model) Validate() error {
-	if m.Imported() {
-		return m.validateImported()
-	}
-	if m.Arch == "" {
-		return fault.Setting("", "needs predictions, or an arch such as %s", strings.Join(model.Architectures(), ", "))
-	}
-	if m.Train.Epochs == 0 && m.Weights == "" {
-		return fault.Setting("train.epochs", "0 epochs would leave the model untrained; give it weights, or train it")
-	}
-	_, err := m.Resolve()
-	return err
+	// Experts holds every expert by its name as a stage.
+	Experts map[string]*expert.Settings `yaml:"-"`
 }
 
 func newPoint(base *yamltree.Node, chosen []choice) (Point, error) {
@@ -83,7 +52,11 @@ func newPoint(base *yamltree.Node, chosen []choice) (Point, error) {
 	if p.root, err = inheritTraining(p.root); err != nil {
 		return p, err
 	}
-	return p, p.Locate(p.root.Decode(&p.Settings))
+	if err = p.root.Decode(&p.Settings); err == nil {
+		p.complete()
+		err = p.check()
+	}
+	return p, p.Locate(err)
 }
 
 // Locate gives an error that blames a setting its file and line, and names the point.
@@ -103,7 +76,7 @@ func inheritTraining(root *yamltree.Node) (*yamltree.Node, error) {
 	}
 	defaults := root.Get("train").Over(&yamltree.Node{Position: root.Position, Kind: yamltree.Map})
 	for _, e := range models.Entries {
-		if e.Node.Kind == yamltree.Map && e.Node.Get("predictions").IsNull() {
+		if e.Node.Kind == yamltree.Map && !slices.ContainsFunc(sourceFields(), func(f yamltree.Field) bool { return !e.Node.Get(f.Key).IsNull() }) {
 			e.Node = e.Node.Put(yamltree.Entry{Position: e.Position, Key: "train", Node: inherit(e.Node.Get("train"), defaults)})
 			models = models.Put(e)
 		}
@@ -135,37 +108,26 @@ func inherit(own, defaults *yamltree.Node) *yamltree.Node {
 	return own.Without(removed...).Over(defaults)
 }
 
-// Validate checks the sections against one another.
-func (s *Settings) Validate() error {
+// complete fills in what the sections imply. Each has been checked by itself, and no check changes anything.
+func (s *Settings) complete() {
 	maps.DeleteFunc(s.Models, func(_ string, m *Model) bool { return m == nil })
-	_, clash := s.Models[layout.ExpertName]
+	if s.Expert != nil {
+		s.Experts = map[string]*expert.Settings{ExpertSource: s.Expert}
+	}
+	if s.Defer != nil {
+		s.Defer.complete()
+	}
+}
+
+// check checks the sections against one another.
+func (s *Settings) check() error {
 	switch {
 	case s.Data.Source == "":
 		return fault.Setting("data", "needs a source, as in data: {source: glyphs}")
 	case len(s.Models) == 0:
 		return fault.Setting("models", "needs at least one model, as in models: {small: {arch: resnet8}}")
-	case clash:
-		return fault.Setting("models.expert", "this name stands for the expert; choose another")
 	case s.Cascade == nil && s.Defer == nil:
 		return fault.Setting("", "there is nothing to evaluate: add cascade, defer or both")
 	}
-	if s.Expert != nil && s.Expert.Kind == expert.Model {
-		if err := s.checkModel("expert.model", s.Expert.Model); err != nil {
-			return err
-		}
-	}
-	if err := s.checkCascade(); err != nil {
-		return err
-	}
-	if err := s.checkDefer(); err != nil {
-		return err
-	}
-	return s.checkImported()
-}
-
-func (s *Settings) checkModel(key, name string) error {
-	if _, ok := s.Models[name]; !ok {
-		return fault.Setting(key, "%s", yamltree.Unknown("model", name, slices.Sorted(maps.Keys(s.Models))))
-	}
-	return nil
+	return cmp.Or(s.checkExperts(), s.checkCascade(), s.checkDefer())
 }

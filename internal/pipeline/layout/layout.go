@@ -5,13 +5,11 @@ package layout
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // version is the version of the stored form of a Layout.
 const version = 1
-
-// ExpertName is the name of a stage that is the expert.
-const ExpertName = "expert"
 
 // Layout is the content of job.Graph.Layout.
 type Layout struct {
@@ -40,11 +38,38 @@ type Run struct {
 // Evaluation names the parts of an evaluate job, which knows them only by position.
 type Evaluation struct {
 	Key string `json:"key"`
-	// Stages names a cascade's stages, or else the plain classifier and then the expert. The
-	// expert's name is ExpertName.
+	// Stages names a cascade's stages, or else the plain classifier and then the expert.
 	Stages []string `json:"stages"`
+	// Labels is what the results call each stage alone, unless that is implied. Use StageLabels.
+	Labels []string `json:"labels,omitempty"`
+	// Agreement says that the stages are graded against one stage's answers, and not against labels.
+	Agreement bool `json:"agreement,omitzero"`
 	// Methods names the methods of learning to defer. A cascade's rules have their own names.
 	Methods []string `json:"methods,omitempty"`
+}
+
+// NewEvaluation names the stages of an evaluation. It stores no labels that are implied, so that the
+// report of a sweep from before there were any keeps its key.
+func NewEvaluation(stages, labels []string) Evaluation {
+	e := Evaluation{Stages: stages}
+	if !slices.Equal(labels, e.StageLabels()) {
+		e.Labels = labels
+	}
+	return e
+}
+
+// StageLabels returns what the results call each stage alone.
+func (e Evaluation) StageLabels() []string {
+	if e.Labels != nil {
+		return e.Labels
+	}
+	labels := slices.Clone(e.Stages)
+	for i, name := range labels {
+		if name != "expert" {
+			labels[i] = "model:" + name
+		}
+	}
+	return labels
 }
 
 // Model is a named model or other stage. Either key may be empty.

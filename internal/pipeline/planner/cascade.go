@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"handoff/internal/dataset"
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
 	"handoff/internal/nn/train"
-	"handoff/internal/pipeline/layout"
 )
 
 // cascade plans the stages of `cascade:`, its trained rules and its evaluation.
@@ -18,8 +18,13 @@ func (r *run) cascade() error {
 	if c == nil {
 		return nil
 	}
-	spec := evaluate.Spec{Cascade: &evaluate.Cascade{}, Targets: resolveTargets(c.Targets), Focus: r.focus(c.Models...)}
-	inputs := map[string]string{}
+	e := evaluation{
+		section: "cascade", inputs: map[string]string{}, names: r.nameStages(c.Models...),
+		spec: evaluate.Spec{Cascade: &evaluate.Cascade{}, Targets: resolveTargets(c.Targets), Focus: r.focus(c.Models...)},
+	}
+	offer := deferral.Offer{
+		Names: c.Models, Inputs: evaluate.CanRouteOn(r.info.Input), Holdout: r.source.Sizes.Holdout > 0 || r.info.Placeholder,
+	}
 	var stages []string
 	for i, name := range c.Models {
 		keys, err := r.stage(name)
@@ -27,62 +32,83 @@ func (r *run) cascade() error {
 			return err
 		}
 		input := fmt.Sprint("stage.", i)
-		inputs[input], stages = keys.stage, append(stages, keys.stage)
-		spec.Cascade.Stages = append(spec.Cascade.Stages, evaluate.Stage{Input: input, Cost: r.cost(name)})
+		e.inputs[input], stages, offer.Columns = keys.stage, append(stages, keys.stage), append(offer.Columns, r.sourceOf(name).columns())
+		e.spec.Cascade.Stages = append(e.spec.Cascade.Stages, evaluate.Stage{Input: input, Cost: r.Cost(name)})
 	}
-	if err := r.needCascadeAnswers("cascade.models", "evaluation", "test"); err != nil {
+	if err := r.needOutcomes("cascade.models", "evaluation", "test", c.Models...); err != nil {
 		return err
 	}
-	for _, name := range c.Rules {
-		scores, err := r.posthoc(name, stages)
+	rules, err := r.rules(offer)
+	if err != nil {
+		return err
+	}
+	for _, rule := range rules {
+		scores, err := r.posthoc(rule, stages)
 		if err != nil {
 			return err
 		}
-		rule := evaluate.Rule{Name: name}
+		listed := evaluate.Rule{Name: rule.Name}
 		for i, key := range scores {
-			input := fmt.Sprintf("rule.%s.%d", name, i)
-			inputs[input], rule.Scores = key, append(rule.Scores, input)
+			input := fmt.Sprintf("rule.%s.%d", rule.Name, i)
+			e.inputs[input], listed.Scores = key, append(listed.Scores, input)
 		}
-		spec.Cascade.Rules = append(spec.Cascade.Rules, rule)
+		if e.spec.Cascade.Rules = append(e.spec.Cascade.Rules, listed); rule.Needs.Inputs {
+			e.need |= dataset.Examples
+		}
 	}
-	return r.evaluation("cascade", spec, inputs, layout.Evaluation{Stages: c.Models})
+	return r.addEvaluation(e)
+}
+
+// rules returns the rules that the config lists, all of which must be able to run, or else the defaults.
+func (r *run) rules(offer deferral.Offer) ([]deferral.Rule, error) {
+	if r.Cascade.Rules == nil {
+		return r.defaultRules(offer)
+	}
+	rules := make([]deferral.Rule, len(r.Cascade.Rules))
+	for i, name := range r.Cascade.Rules {
+		rules[i], _ = deferral.Lookup(name)
+		if err := rules[i].Check(offer); err != nil {
+			return nil, fault.Setting(fmt.Sprint("cascade.rules.", i), "the rule %s %v", name, err)
+		}
+	}
+	return rules, nil
+}
+
+// defaultRules returns the rules that can run: all of them if a stage is logged, and else those that
+// are not optional.
+func (r *run) defaultRules(offer deferral.Offer) ([]deferral.Rule, error) {
+	logged := slices.ContainsFunc(offer.Names, func(name string) bool {
+		_, is := r.sourceOf(name).(loggedSource)
+		return is
+	})
+	if baseline, _ := deferral.Lookup(deferral.Confidence); !logged && baseline.Check(offer) != nil {
+		return nil, fault.Setting("cascade.models", "the rule %s %v; make that the last stage, or list rules that can pass it, such as chain-skip",
+			baseline.Name, baseline.Check(offer))
+	}
+	return slices.DeleteFunc(deferral.Rules(), func(rule deferral.Rule) bool {
+		// With two stages, choosing among all of them is what a pairwise rule does.
+		return rule.Check(offer) != nil || rule.Optional && !logged || rule.Select != nil && len(offer.Names) == 2
+	}), nil
 }
 
 // posthoc adds, if a rule is trained, its job for each pair of consecutive stages.
-func (r *run) posthoc(name string, stages []string) ([]string, error) {
-	if rule, _ := deferral.Lookup(name); !rule.Trained() {
+func (r *run) posthoc(rule deferral.Rule, stages []string) ([]string, error) {
+	if rule.Trained() || rule.Fit != nil {
+		if err := r.needOutcomes("cascade.rules", "the trained rule "+rule.Name, "holdout", r.Cascade.Models...); err != nil {
+			return nil, err
+		}
+	}
+	if !rule.Trained() {
 		return nil, nil
 	}
-	if err := r.needHoldout("cascade.rules", "the trained rule "+name); err != nil {
-		return nil, err
-	}
-	if err := r.needCascadeAnswers("cascade.rules", "the trained rule "+name, "holdout"); err != nil {
-		return nil, err
-	}
-	spec, err := r.Cascade.Posthoc.Resolve(name, r.seed)
+	spec, err := r.Cascade.Posthoc.Resolve(rule.Name, r.seed)
 	if err != nil {
 		return nil, fault.Under("cascade.posthoc", err)
 	}
 	keys := make([]string, len(stages)-1)
 	for i := range keys {
-		what := fmt.Sprintf("%s %s->%s", name, r.Cascade.Models[i], r.Cascade.Models[i+1])
+		what := fmt.Sprintf("%s %s->%s", rule.Name, r.Cascade.Models[i], r.Cascade.Models[i+1])
 		keys[i] = r.add(what, spec, job.Light, 0, map[string]string{train.FirstInput: stages[i], train.SecondInput: stages[i+1]})
 	}
 	return keys, nil
-}
-
-// needCascadeAnswers is needAnswers, if the expert ends the cascade.
-func (r *run) needCascadeAnswers(key, what, split string) error {
-	if !slices.Contains(r.Cascade.Models, layout.ExpertName) {
-		return nil
-	}
-	return r.needAnswers(key, what, split)
-}
-
-// cost returns the cost that the config gives a stage, or 0.
-func (r *run) cost(name string) float64 {
-	if name == layout.ExpertName {
-		return r.Expert.Cost
-	}
-	return r.Models[name].Cost
 }

@@ -106,7 +106,7 @@ func (r *run) focus(models ...string) []int {
 			if spec, _ := m.Data.Specialist.Resolve(r.info); spec != nil { // planning the model reports any error
 				return spec.Classes
 			}
-		} else if spec, _ := r.Expert.Resolve(r.info); spec.Classes != nil {
+		} else if spec, _ := r.Experts[name].Resolve(r.info); spec.Classes != nil {
 			return spec.Classes
 		}
 	}

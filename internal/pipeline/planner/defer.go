@@ -11,7 +11,6 @@ import (
 	"handoff/internal/nn/loss"
 	"handoff/internal/nn/train"
 	"handoff/internal/pipeline/config"
-	"handoff/internal/pipeline/layout"
 )
 
 // The inputs of the evaluation that every method of learning to defer can use.
@@ -23,7 +22,8 @@ const (
 // comparison is the `defer:` section of a run, while it is being planned.
 type comparison struct {
 	*run
-	plain planned
+	expert expertSource
+	plain  planned
 	// teacher is the expert's job without any redraw, so that a redraw trains nothing again.
 	teacher string
 	inputs  map[string]string // of the evaluation
@@ -39,9 +39,9 @@ func (r *run) deferral() error {
 	if err != nil {
 		return err
 	}
-	spec := evaluate.Spec{Targets: resolveTargets(d.Targets), Focus: r.focus(d.Model, layout.ExpertName), Defer: &evaluate.Defer{
-		Model:    evaluate.Stage{Input: plainInput, Cost: r.cost(d.Model)},
-		Expert:   evaluate.Stage{Input: expertInput, Cost: r.cost(layout.ExpertName)},
+	spec := evaluate.Spec{Targets: resolveTargets(d.Targets), Focus: r.focus(d.Model, c.expert.name), Defer: &evaluate.Defer{
+		Model:    evaluate.Stage{Input: plainInput, Cost: r.Cost(d.Model)},
+		Expert:   evaluate.Stage{Input: expertInput, Cost: r.Cost(c.expert.name)},
 		Baseline: d.Baseline(),
 	}}
 	if d.Negative != "" && !r.info.Placeholder {
@@ -54,7 +54,7 @@ func (r *run) deferral() error {
 		}
 		spec.Negative = r.info.Classes[class]
 	}
-	names := layout.Evaluation{Stages: []string{d.Model, layout.ExpertName}}
+	names := r.nameStages(d.Model, c.expert.name)
 	for i := range d.Methods {
 		method, err := c.method(fmt.Sprint("defer.methods.", i), &d.Methods[i])
 		if err != nil {
@@ -62,7 +62,7 @@ func (r *run) deferral() error {
 		}
 		spec.Defer.Methods, names.Methods = append(spec.Defer.Methods, method), append(names.Methods, d.Methods[i].Name)
 	}
-	return r.evaluation("defer", spec, c.inputs, names)
+	return r.addEvaluation(evaluation{section: "defer", spec: spec, inputs: c.inputs, names: names})
 }
 
 func (r *run) newComparison() (*comparison, error) {
@@ -70,15 +70,19 @@ func (r *run) newComparison() (*comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	answers, err := r.stage(layout.ExpertName)
+	if wanted := deferral.HasConfidence | deferral.HasChance; !r.sourceOf(r.Defer.Model).columns().Has(wanted) {
+		return nil, fault.Setting("defer.model", "%s must give %s; for other signals, use a cascade that ends with the expert", r.Defer.Model, deferral.HasChance)
+	}
+	person := r.expert(config.ExpertSource)
+	answers, err := r.stage(person.name)
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{run: r, plain: plain, inputs: map[string]string{plainInput: plain.stage, expertInput: answers.stage}}
-	if c.teacher, err = r.expert(0); err != nil {
+	c := &comparison{run: r, expert: person, plain: plain, inputs: map[string]string{plainInput: plain.stage, expertInput: answers.stage}}
+	if c.teacher, err = person.answers(0); err != nil {
 		return nil, err
 	}
-	return c, r.needAnswers("expert", "evaluation", "test")
+	return c, person.need("expert", "evaluation", "test")
 }
 
 // input adds a job's result to the evaluation's inputs, under a name that the user did not choose.
@@ -117,7 +121,7 @@ func (c *comparison) method(key string, m *config.Method) (evaluate.Method, erro
 	if err := c.needHoldout(key, "tuning "+m.Name); err != nil {
 		return method, err
 	}
-	return method, c.needAnswers(key, "tuning "+m.Name, "holdout")
+	return method, c.expert.need(key, "tuning "+m.Name, "holdout")
 }
 
 // baseline plans a method that keeps the plain classifier, and decides apart from it.
@@ -125,7 +129,7 @@ func (c *comparison) baseline(key string, m *config.Method) (evaluate.Method, er
 	method := evaluate.Method{Threshold: &deferral.Threshold{Inclusive: true}}
 	candidate := evaluate.Candidate{Classifier: plainInput, MinusConfidence: true}
 	oracle := m.Method == config.GroupOracle || m.Method == config.LearnedOracle
-	if oracle && c.Expert.Kind != expert.Classes && len(c.info.Groups) == 0 && !c.info.Placeholder {
+	if oracle && c.expert.settings.Kind != expert.Classes && len(c.info.Groups) == 0 && !c.info.Placeholder {
 		return method, fault.Setting(key, "%s needs an expert of kind classes, or data with groups", m.Method)
 	}
 	var rejector string
@@ -135,8 +139,8 @@ func (c *comparison) baseline(key string, m *config.Method) (evaluate.Method, er
 		method.TuneThreshold, method.Threshold = true, nil
 	case config.GroupOracle:
 		candidate.Scores, method.Diagnostic = expertInput, true
-		if c.Expert.Kind != expert.Classes && c.Expert.Kind != expert.Groups { // its accuracy is measured
-			err = c.needAnswers(key, m.Name, "train")
+		if c.expert.settings.Kind != expert.Classes && c.expert.settings.Kind != expert.Groups { // its accuracy is measured
+			err = c.expert.need(key, m.Name, "train")
 		}
 	case config.CompareConfidence:
 		rejector, err = c.secondNet(key, m, train.ExpertCorrect, false)
@@ -171,11 +175,11 @@ func (c *comparison) secondNet(key string, m *config.Method, subject train.Subje
 
 func (c *comparison) needAnswersToTrain(key string, m *config.Method, n net) error {
 	if n.settings.KeepEpoch == "best" {
-		if err := c.needAnswers(key, "choosing the best epoch of "+m.Name, "holdout"); err != nil {
+		if err := c.expert.need(key, "choosing the best epoch of "+m.Name, "holdout"); err != nil {
 			return err
 		}
 	}
-	return c.needAnswers(key, m.Name, "train")
+	return c.expert.need(key, m.Name, "train")
 }
 
 // joint plans a method that trains a classifier with a deferral loss, once for each alpha.

@@ -48,10 +48,12 @@ func importedNames(point *config.Point) []string {
 		used = slices.Clone(point.Cascade.Models)
 	}
 	if point.Defer != nil {
-		used = append(used, point.Defer.Model, layout.ExpertName)
+		used = append(used, point.Defer.Model, config.ExpertSource)
 	}
-	if slices.Contains(used, layout.ExpertName) && point.Expert.Kind == expert.Model {
-		used = append(used, point.Expert.Model)
+	for _, name := range used {
+		if e := point.Experts[name]; e != nil && e.Kind == expert.Model {
+			used = append(used, e.Model)
+		}
 	}
 	for _, name := range used {
 		if point.Models[name].Imported() {

@@ -146,28 +146,49 @@ func (r *run) needHoldout(key, what string) error {
 	return fault.Setting(key, "%s needs held-out rows, and there are none; set data.holdout", what)
 }
 
-// evaluation adds an evaluate job for the section, and records what its stages and methods are called.
-func (r *run) evaluation(section string, spec evaluate.Spec, inputs map[string]string, names layout.Evaluation) error {
-	if len(spec.Targets) > 0 {
+// evaluation is an evaluate job, while it is being planned.
+type evaluation struct {
+	section string // of the config
+	spec    evaluate.Spec
+	need    dataset.Need // besides the side columns
+	inputs  map[string]string
+	names   layout.Evaluation
+}
+
+// addEvaluation adds the job, and records what its stages and methods are called.
+func (r *run) addEvaluation(e evaluation) error {
+	key := e.section + ".targets"
+	if len(e.spec.Targets) > 0 {
 		if r.source.Sizes.Calibration == 0 && !r.info.Placeholder {
-			return fault.Setting(section+".targets", "need calibration rows, and data.calibration is 0")
+			return fault.Setting(key, "need calibration rows, and data.calibration is 0")
 		}
-		if slices.Contains(names.Stages, layout.ExpertName) {
-			if err := r.needAnswers(section+".targets", "a target", "calibration"); err != nil {
-				return err
-			}
+		if err := r.needOutcomes(key, "a target", "calibration", e.names.Stages...); err != nil {
+			return err
 		}
 	}
-	for i, target := range spec.Targets {
-		if target.MinAccuracy != nil {
-			if err := r.needHoldout(fmt.Sprint(section, ".targets.", i), "min_accuracy"); err != nil {
-				return err
-			}
+	for i, target := range e.spec.Targets {
+		if err := r.checkTarget(fmt.Sprint(key, ".", i), target, e.names.Stages); err != nil {
+			return err
 		}
 	}
-	names.Key = r.add(section, spec, job.Light, dataset.Columns, inputs)
-	r.result.Evaluations = append(r.result.Evaluations, names)
+	e.names.Key = r.add(e.section, e.spec, job.Light, e.need|dataset.Columns, e.inputs)
+	r.result.Evaluations = append(r.result.Evaluations, e.names)
 	return nil
+}
+
+func (r *run) checkTarget(key string, target evaluate.Target, stages []string) error {
+	if target.MinAccuracy != nil {
+		return r.needHoldout(key, "min_accuracy")
+	}
+	if target.MaxCost == nil {
+		return nil
+	}
+	for _, name := range stages {
+		if priced, ok := r.sourceOf(name).(pricedSource); r.Cost(name) == 0 && (!ok || !priced.knowsCost()) {
+			return fault.Setting(key, "max_cost needs the cost of every stage, and %s has none", name)
+		}
+	}
+	return r.needHoldout(key, "max_cost")
 }
 
 func resolveTargets(targets []evaluate.Target) []evaluate.Target {

@@ -169,7 +169,7 @@ func TestRefusals(t *testing.T) {
 		changes []string
 		want    string
 	}{
-		{cascade, []string{"data.holdout=0"}, "sweep.yaml:5: cascade.rules: the trained rule diff-01 needs held-out rows"},
+		{cascade, []string{"data.holdout=0"}, "sweep.yaml:5: cascade.rules.1: the rule diff-01 needs held-out rows"},
 		{cascade, []string{"train.schedule=anneal"}, "--set train.schedule=anneal: models.small.train.schedule: anneal needs milestones"},
 		{cascade, []string{"models.small.arch=textcnn"}, "textcnn takes text, but the data is images"},
 		{cascade, []string{"models.large.data.specialist.first=11"}, "the data has 10 classes"},

@@ -186,7 +186,7 @@ func (e *exporter) deferStages(ctx context.Context, chosen int) ([]Stage, error)
 		return nil, errUnfit
 	}
 	first := Stage{Name: e.method.names.Stages[0], Score: &Score{Own: c.Scores != "", MinusConfidence: c.MinusConfidence}}
-	last := Stage{Name: layout.ExpertName}
+	last := Stage{Name: expertKind}
 	var errs [4]error
 	first.Model, errs[0] = e.model(ctx, e.keyOf(c.Classifier))
 	last.Model, errs[1] = e.model(ctx, e.keyOf(d.Expert.Input))

@@ -92,7 +92,7 @@ type Score struct {
 	Own             bool `json:"own,omitzero"` // the score of the stage's own loss
 	Rejector        *int `json:"rejector,omitzero"`
 	MinusConfidence bool `json:"minus_confidence,omitzero"`
-	// ExpertModel gives the chance that the expert is right, for train.NeverDefers.
+	// ExpertModel gives the chance that the expert is right, for loss.Spec.NeverDefers.
 	ExpertModel *int `json:"expert_model,omitzero"`
 }
 
@@ -157,7 +157,7 @@ func (m *Manifest) checkStage(s Stage, depth int) error {
 	}
 	if s.Score.Rule != "" {
 		rule, known := deferral.Lookup(s.Score.Rule)
-		if !known || rule.Diagnostic || rule.Trained() != (s.Score.RuleWeights != "") {
+		if !known || rule.Diagnostic || rule.Score == nil || rule.Trained() != (s.Score.RuleWeights != "") {
 			return fmt.Errorf("has the rule %q, which this release cannot apply as it is given", s.Score.Rule)
 		}
 	}

@@ -36,7 +36,11 @@ func (f finished) recorded(t *testing.T) ([]int32, map[string][]deferral.Output,
 		scores[m.Name], _ = stage.ReadScores(t.Context(), in, "stage", stage.Test, data.Test.Len(), len(data.Info.Tasks))
 		reader, err := stage.Open(t.Context(), in, "stage")
 		if err == nil {
-			outputs[m.Name], err = reader.Outputs(t.Context(), stage.Test, data.Test.Labels)
+			var outcome deferral.Outcome
+			outcome, err = reader.Outcome(t.Context(), stage.Test, data.Test.Labels)
+			for row := range outcome.Len() {
+				outputs[m.Name] = append(outputs[m.Name], outcome.At(row))
+			}
 		}
 		if err != nil {
 			t.Fatal(err)
@@ -71,7 +75,7 @@ func (f finished) checkRepeats(t *testing.T, choice Choice, input string) []Deci
 			if d.Answered && (d.Answer != b.Classes[said.Answer] || d.Confidence != said.Confidence) {
 				t.Fatalf("%+v, and in the sweep %s said %+v", d, d.Stage, said)
 			}
-			if right += said.Correct(labels[i]); d.Deferred {
+			if right += said.Quality; d.Deferred {
 				deferred++
 			}
 		}

@@ -7,10 +7,8 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/deferral"
-	"handoff/internal/deferral/evaluate"
 	"handoff/internal/fault"
 	"handoff/internal/nn/lowered"
-	"handoff/internal/nn/train"
 )
 
 // window is some inputs on their way through the stages.
@@ -161,15 +159,16 @@ func (w *window) scores(ctx context.Context, s Stage, task int, rows []int, outp
 	if err != nil {
 		return nil, err
 	}
-	candidate := evaluate.Candidate{MinusConfidence: s.Score.MinusConfidence}
 	for i, out := range outputs {
 		if s.Score.Own {
 			scores[i] = out.score
 		}
-		if expertRight != nil && train.NeverDefers(w.networks[s.Model].loss.Spec, expertRight[i]) {
+		if expertRight != nil && w.networks[s.Model].loss.Spec.NeverDefers(expertRight[i]) {
 			scores[i] = math.Inf(-1)
 		}
-		scores[i] = candidate.Score(scores[i], deferral.Summarize(out.probabilities, -1))
+		if s.Score.MinusConfidence {
+			scores[i] -= slices.Max(out.probabilities)
+		}
 	}
 	return scores, nil
 }

@@ -51,7 +51,11 @@ const (
 	Line                 // a line without marks
 	Steps                // a histogram, whose X holds the bins' edges and so has one more value than Y
 	Scatter              // small dots
+	Named                // large marks, each with its name beside it
 )
+
+// Plain is the style of black dots.
+const Plain = 7
 
 // Series is one entry of the legend. Points whose X or Y is NaN are left out.
 type Series struct {
@@ -60,6 +64,7 @@ type Series struct {
 	Shape  Shape
 	Dashed bool
 	X, Y   []float64
+	Names  []string  // of the points of a Named series
 	Spread []float64 // if present, a band reaches this far on either side of Y
 }
 

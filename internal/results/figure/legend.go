@@ -52,7 +52,7 @@ func (l legend) draw(c draw.Canvas) {
 	for i, s := range l.entries {
 		x := left + vg.Length(i%l.columns)*l.pitch
 		y := c.Min.Y + (vg.Length(l.rows()-i/l.columns)-0.5)*rowHeight
-		if s.Shape != Scatter {
+		if s.Shape != Scatter && s.Shape != Named {
 			c.StrokeLine2(s.line(), x, y, x+sampleWidth, y)
 		}
 		if s.Shape != Steps && s.Shape != Line {

@@ -68,6 +68,35 @@ func (all seriesPlotter) Plot(c draw.Canvas, p *plot.Plot) {
 	}
 	for i, s := range all {
 		s.draw(c, trace(s, 0), (float64(i)+0.5)/float64(len(all)))
+		if points := trace(s, 0); len(s.Names) == len(points) {
+			s.drawNames(c, points)
+		}
+	}
+}
+
+// drawNames writes each name below its point, on the side that has room, and clear of the names before it.
+func (s Series) drawNames(c draw.Canvas, points []vg.Point) {
+	const gap = 4
+	style := labelStyle(6.5)
+	var taken []vg.Rectangle
+	for i, at := range points {
+		name := shorten(style, s.Names[i], c.Size().X/2)
+		size := vg.Point{X: style.Width(name), Y: style.Height(name)}
+		corner := vg.Point{X: at.X + gap, Y: at.Y - size.Y}
+		if corner.X+size.X > c.Max.X {
+			corner.X, corner.Y = max(at.X-size.X, c.Max.X-size.X), corner.Y-gap
+		}
+		step := -size.Y
+		if corner.Y < c.Min.Y+size.Y {
+			corner.Y, step = max(corner.Y, c.Min.Y), size.Y
+		}
+		for slices.ContainsFunc(taken, func(r vg.Rectangle) bool {
+			return corner.X < r.Max.X && r.Min.X < corner.X+size.X && corner.Y < r.Max.Y && r.Min.Y < corner.Y+size.Y
+		}) {
+			corner.Y += step
+		}
+		taken = append(taken, vg.Rectangle{Min: corner, Max: corner.Add(size)})
+		c.FillText(style, vg.Point{X: corner.X, Y: corner.Y + size.Y/2}, name)
 	}
 }
 
@@ -77,9 +106,12 @@ func (s Series) draw(c draw.Canvas, points []vg.Point, phase float64) {
 		return
 	}
 	mark := s.mark()
-	if s.Shape == Scatter {
+	switch s.Shape {
+	case Scatter:
 		mark.Color, mark.Radius = s.color(140), 1.1
-	} else {
+	case Named:
+		mark.Radius = 2.6
+	default:
 		c.StrokeLines(s.line(), points)
 	}
 	switch {

@@ -76,10 +76,10 @@ func recordConfig(t *testing.T, label, model, config string) *stored {
 		plan.Points[0].Runs = append(plan.Points[0].Runs, layout.Run{
 			Seed:        int64(seed),
 			Data:        map[string]string{dataset.SplitInput: add("split", split.Out)},
-			Evaluations: []layout.Evaluation{{Key: add(name, evaluation), Stages: []string{model, layout.ExpertName}}},
+			Evaluations: []layout.Evaluation{{Key: add(name, evaluation), Stages: []string{model, "expert"}}},
 			Models: []layout.Model{
 				{Name: model, Train: add("train", jobtest.Result{stage.WeightsFile: []byte("weights")}), Stage: add("extract", s.world.Env.In["model"])},
-				{Name: layout.ExpertName, Stage: add("expert", s.world.Env.In["expert"])},
+				{Name: "expert", Stage: add("expert", s.world.Env.In["expert"])},
 			},
 		})
 	}

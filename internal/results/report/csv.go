@@ -24,7 +24,10 @@ func seedText(seed int64) string      { return strconv.FormatInt(seed, 10) }
 // sheets returns the CSVs by file name. Each is there even without rows, so that pulling into a
 // used folder leaves no stale one.
 func (s *sweep) sheets() map[string]sheet {
+	frontier, policies := s.frontiers()
 	return map[string]sheet{
+		"frontier.csv":         frontier,
+		"policies.csv":         policies,
 		"curves.csv":           s.curves(),
 		"metrics.csv":          s.measures("group", func(m measured) []evaluate.Metric { return m.Metrics }),
 		"classes.csv":          s.measures("class", func(m measured) []evaluate.Metric { return m.Classes }),
@@ -40,17 +43,17 @@ func (t trial) binary() bool {
 }
 
 func (s *sweep) curves() sheet {
-	binary, shares := false, 0
+	binary, stages := false, 0
 	for _, p := range s.points {
 		for _, t := range p.trials {
-			binary, shares = binary || t.binary(), max(shares, len(t.Methods[0].ByRate[0].Shares))
+			binary, stages = binary || t.binary(), max(stages, len(t.Methods[t.Baseline].ByRate[0].Shares))
 		}
 	}
 	columns := []string{"seed", "method", "task", "deferral_rate", "accuracy", "relative_cost"}
 	if binary {
 		columns = append(columns, evaluate.MetricAUROC, evaluate.MetricAUPR)
 	}
-	for stage := range shares {
+	for stage := range stages {
 		columns = append(columns, fmt.Sprintf("share_%d", stage+1))
 	}
 	out := s.newSheet(columns...)
@@ -65,7 +68,7 @@ func (s *sweep) curves() sheet {
 					for _, share := range at.Shares {
 						row = append(row, number(share))
 					}
-					out.add(p, append(row, make([]string, shares)...)[:len(columns)]...)
+					out.add(p, append(row, make([]string, stages)...)[:len(columns)]...)
 				}
 			}
 		}

@@ -44,7 +44,7 @@ func (e entry) series(shape figure.Shape) figure.Series {
 func (p *point) figures() []Figure {
 	var all []Figure
 	for _, q := range p.panels {
-		for _, f := range append(q.curveFigures(), q.confidenceFigures()...) {
+		for _, f := range slices.Concat(q.frontierFigures(), q.curveFigures(), q.confidenceFigures()) {
 			f.File, f.Caption = join("_", f.File, q.Name, p.Label), join(": ", q.Name, f.Caption)
 			all = append(all, f)
 		}
@@ -55,12 +55,23 @@ func (p *point) figures() []Figure {
 	return all
 }
 
+// family begins the names of the panel's figures.
+func (q *panel) family() string {
+	if q.cascade {
+		return "cascade-"
+	}
+	return "defer-"
+}
+
 func (q *panel) curveFigures() []Figure {
 	type quantity = func(evaluate.Sample) evaluate.Number
 	curves := func(xAxis figure.Axis, byCost bool, x quantity, yLabel string, y quantity) figure.Panel {
 		p := figure.Panel{X: xAxis, Y: figure.Axis{Label: yLabel}}
 		for i := range q.methods {
 			e := entry{panel: q, index: i}
+			if !byCost && q.Methods[i].ByRate == nil {
+				continue
+			}
 			s := e.series(figure.Curve)
 			for step := range evaluate.Steps + 1 {
 				extend(&s, e.sampled(step, byCost, x).Mean, e.sampled(step, byCost, y))
@@ -71,19 +82,18 @@ func (q *panel) curveFigures() []Figure {
 	}
 	coverage := func(s evaluate.Sample) evaluate.Number { return 1 - s.Rate }
 	var all []Figure
-	family := "defer-"
+	family, quality := q.family(), capitalized(q.quality())
 	if q.cascade {
-		family = "cascade-"
-		all = append(all, onePanel(family+"accuracy", "Accuracy against deferral rate",
-			curves(unitAxis("Deferral rate"), false, sampleRate, "Accuracy", sampleAccuracy)))
+		all = append(all, onePanel(family+"accuracy", quality+" against deferral rate",
+			curves(unitAxis("Deferral rate"), false, sampleRate, quality, sampleAccuracy)))
 	} else {
 		all = append(all, onePanel(family+"accuracy", "System accuracy against coverage",
 			curves(unitAxis("Coverage"), false, coverage, "System accuracy", sampleAccuracy)))
 	}
-	first := q.Methods[0].ByRate[0]
+	first := q.Methods[q.Baseline].ByRate[0]
 	if first.RelativeCost.Defined() {
-		all = append(all, onePanel(family+"cost", "Accuracy against cost, relative to the last stage alone",
-			curves(figure.Axis{Label: "Relative cost"}, true, sampleCost, "Accuracy", sampleAccuracy)))
+		all = append(all, onePanel(family+"cost", quality+" against cost, relative to the last stage alone",
+			curves(figure.Axis{Label: "Relative cost"}, true, sampleCost, quality, sampleAccuracy)))
 	}
 	if first.AUROC.Defined() {
 		all = append(all,

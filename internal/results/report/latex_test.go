@@ -23,7 +23,7 @@ func TestTablesCompile(t *testing.T) {
 	var document strings.Builder
 	document.WriteString(`\documentclass{article}\usepackage{booktabs}\begin{document}` + "\n")
 	for _, made := range []madeUp{
-		makeUp(t, "data.label_noise.first", []float64{5, 10}, 2, specialist(2, deferral.Names()...)),
+		makeUp(t, "data.label_noise.first", []float64{5, 10}, 2, specialist(2, deferral.Names()[:14]...)),
 		makeUp(t, "data.train_size", []float64{1000, 2000}, 2, fourteenMethods()),
 		hostile(t),
 	} {

@@ -27,7 +27,8 @@ type point struct {
 // trial is one task of one evaluation of one seed.
 type trial struct {
 	*evaluate.Task
-	seed int64
+	seed  int64
+	names layout.Evaluation
 	// stages and methods name the task's, as the CSVs do.
 	stages, methods []string
 }
@@ -84,9 +85,11 @@ func loadPoint(ctx context.Context, planned layout.Point, in job.Inputs) (*point
 	}
 	p.metrics, p.verdicts = p.summarize(), p.judge()
 	for _, t := range p.trials { // these are as long as the test set, and only verdicts need them
-		t.Units = nil
+		if t.Units = nil; t.Single != nil {
+			t.Single.CostInfluence = nil
+		}
 		for i := range t.Methods {
-			t.Methods[i].Influence = nil
+			t.Methods[i].Influence, t.Methods[i].CostInfluence = nil, nil
 		}
 	}
 	return p, nil
@@ -116,13 +119,7 @@ func (p *point) add(result *evaluate.Result, seed int64, index int, e layout.Eva
 	}
 	cascade := len(e.Methods) == 0
 	for i := range result.Tasks {
-		t := trial{Task: &result.Tasks[i], seed: seed, methods: e.Methods}
-		for _, name := range e.Stages {
-			if name != layout.ExpertName {
-				name = "model:" + name
-			}
-			t.stages = append(t.stages, name)
-		}
+		t := trial{Task: &result.Tasks[i], seed: seed, names: e, stages: e.StageLabels(), methods: e.Methods}
 		if cascade {
 			for _, m := range t.Methods {
 				t.methods = append(t.methods, m.Rule)

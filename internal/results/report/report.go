@@ -100,7 +100,7 @@ func (s *sweep) summary() *Summary {
 	for i, name := range layout.PointNames(planned) {
 		p := s.points[i]
 		findings := Findings{
-			Point: name, Label: p.Label, Values: map[string]string{}, Verdicts: p.verdicts, Summary: p.metrics,
+			Point: name, Label: p.Label, Values: map[string]string{}, Verdicts: p.verdicts, Advice: p.advise(), Summary: p.metrics,
 			OperatingPoints: p.operatingPoints(), Notes: append(p.notes, p.unmetTargets()...),
 		}
 		for k, key := range s.keys {

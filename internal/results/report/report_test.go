@@ -57,7 +57,7 @@ func values(t *testing.T, s sheet, column string, match ...string) []float64 {
 }
 
 func TestSheets(t *testing.T) {
-	made := makeUp(t, "k", []float64{5, 10}, 2, specialist(2, deferral.Names()...))
+	made := makeUp(t, "k", []float64{5, 10}, 2, specialist(2, deferral.Names()[:10]...))
 	sheets, again := made.load(t).sheets(), made.load(t).sheets()
 	for name, want := range map[string]string{
 		"curves.csv":           "k,seed,method,task,deferral_rate,accuracy,relative_cost",
@@ -150,7 +150,7 @@ func checkFigure(t *testing.T, name string, data []byte) {
 
 func TestEveryKindOfFigureOfACascade(t *testing.T) {
 	files := makeUp(t, "k", []float64{5}, 2, specialist(3, "diff-01", "oracle-selector")).build(t)
-	for _, kind := range []string{"cascade-accuracy", "cascade-cost", "calibration", "confidence-histograms", "confidence-scatter", "training"} {
+	for _, kind := range []string{"cascade-accuracy", "cascade-cost", "cascade-frontier", "calibration", "confidence-histograms", "confidence-scatter", "training"} {
 		for _, format := range []string{".pdf", ".svg", ".png"} {
 			name := "figures/" + kind + "_k=5" + format
 			if files[name] == nil {
@@ -159,8 +159,8 @@ func TestEveryKindOfFigureOfACascade(t *testing.T) {
 			checkFigure(t, name, files[name])
 		}
 	}
-	if images := bytes.Count(files["report.html"], []byte(`src="data:image/svg`)); images != 6 {
-		t.Errorf("the page holds %d figures, want 6", images)
+	if images := bytes.Count(files["report.html"], []byte(`src="data:image/svg`)); images != 7 {
+		t.Errorf("the page holds %d figures, want 7", images)
 	}
 }
 
@@ -224,7 +224,7 @@ func TestGallery(t *testing.T) {
 	for name, made := range map[string]madeUp{
 		"two-rules":    makeUp(t, "k", []float64{5}, 1, specialist(2, "confidence", "diff-01")),
 		"nine-rules":   makeUp(t, "models.large.data.specialist.first", []float64{3, 5, 10}, 3, specialist(2, deferral.Names()[:9]...)),
-		"three-stages": makeUp(t, "k", []float64{6}, 3, specialist(3, deferral.Names()...)),
+		"three-stages": makeUp(t, "k", []float64{6}, 3, specialist(3, deferral.Names()[:14]...)),
 		"fourteen":     makeUp(t, "data.train_size", []float64{1000, 5000, 50000}, 3, fourteenMethods()),
 		"hostile":      hostile(t),
 	} {

@@ -3,7 +3,6 @@ package report
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"handoff/internal/results/typeset"
@@ -36,6 +35,7 @@ type Findings struct {
 	Label           string            `json:"label"`
 	Values          map[string]string `json:"values"`
 	Verdicts        []Verdict         `json:"verdicts"`
+	Advice          []Advice          `json:"advice,omitempty"`
 	Summary         []Statistic       `json:"summary"`
 	OperatingPoints []OperatingPoint  `json:"operating_points"`
 	Notes           []string          `json:"notes,omitempty"`
@@ -89,12 +89,14 @@ func (s *Summary) Text() string {
 			if t.Brief && len(s.Points) <= maxTabulated {
 				line(t.Caption)
 				text.WriteString(t.Text() + "\n")
-				tables = true
+				tables, diagnostics = true, diagnostics || strings.Contains(t.Text(), markDiagnostic("", true))
 			}
 		}
 		for _, v := range p.Verdicts {
 			line("Verdict: " + join(": ", v.Task, v.Text))
-			diagnostics = diagnostics || slices.ContainsFunc(v.Comparisons, func(c Comparison) bool { return c.Diagnostic })
+		}
+		for _, a := range p.Advice {
+			line("Ship: " + join(": ", a.Task, a.Text))
 		}
 		for _, note := range p.Notes {
 			line("Note: " + note)
@@ -104,7 +106,7 @@ func (s *Summary) Text() string {
 	if tables {
 		line("* the best in its column; ± is the standard deviation over seeds, where there are several")
 	}
-	if tables && diagnostics {
+	if diagnostics {
 		line("† a diagnostic: it looks at the label or at the later stage, so it cannot be deployed and never wins")
 	}
 	for _, note := range s.Notes {

@@ -142,7 +142,7 @@ func clinic(tasks, groups []string, methods ...string) runMaker {
 				Diagnostic: name == "group-oracle",
 			})
 		}
-		return w, spec, layout.Evaluation{Stages: []string{"small", layout.ExpertName}, Methods: append([]string{"model-confidence"}, methods...)}
+		return w, spec, layout.Evaluation{Stages: []string{"small", "expert"}, Methods: append([]string{"model-confidence"}, methods...)}
 	}
 }
 

@@ -130,10 +130,10 @@ func (p *point) tables() []Table {
 			metricColumn("AU-PR", evaluate.MetricAUPR, higher),
 			metricColumn("discrimination", evaluate.MetricDiscrimination, lower),
 		}
-		add("stages", true, entryTable("Each stage alone", "stage", stages,
-			append([]column{metricColumn("accuracy", evaluate.MetricAccuracy, higher)}, atThreshold...)...))
+		add("stages", true, stageTable(stages, atThreshold))
 		for _, rivals := range contests(methods) {
-			add("area", true, areaTable(rivals))
+			add("cost", true, costTable(rivals))
+			add("area", rivals[0].Shared == nil, areaTable(rivals))
 		}
 		add("system", true, entryTable("Accuracy and coverage at each method's own threshold", "method", methods,
 			metricColumn("system", evaluate.MetricSystemAccuracy, higher),
@@ -153,6 +153,24 @@ func (p *point) tables() []Table {
 	return all
 }
 
+// stageTable lists each stage alone, with its cost if the rules are compared over cost.
+func stageTable(stages []entry, more []column) typeset.Table {
+	columns := append([]column{metricColumn(stages[0].quality(), evaluate.MetricAccuracy, higher)}, more...)
+	table := entryTable("Each stage alone", "stage", stages, columns...)
+	if stages[0].Shared == nil || len(table.Rows) != len(stages) {
+		return table
+	}
+	table.Header = append(table.Header, "mean cost")
+	for i, e := range stages {
+		var cost typeset.Cell
+		if s := e.stageCost(e.index); s.N > 0 {
+			cost.Text = amount(s.Mean)
+		}
+		table.Rows[i] = append(table.Rows[i], cost)
+	}
+	return table
+}
+
 // contests splits methods into those that can be compared.
 func contests(methods []entry) [][]entry {
 	var all [][]entry
@@ -166,9 +184,9 @@ func contests(methods []entry) [][]entry {
 }
 
 func areaTable(methods []entry) typeset.Table {
-	caption := "Area, and accuracy at three deferral rates"
+	caption := "Area, and " + methods[0].quality() + " at three deferral rates"
 	if len(methods[0].stages) > 2 {
-		caption = "Area, and accuracy at three shares of the range of cost"
+		caption = "Area, and " + methods[0].quality() + " at three shares of the range of cost"
 	}
 	caption += ", deferring to " + methods[0].stages[len(methods[0].stages)-1]
 	columns := []column{metricColumn("area", evaluate.MetricArea, higher)}
@@ -190,6 +208,9 @@ func (p *point) verdictTable(task string) typeset.Table {
 		for _, c := range v.Comparisons {
 			if v.Task == task {
 				row := labelCells(markDiagnostic(c.Method, c.Diagnostic), v.Baseline, fmt.Sprintf("%+.4f", c.Difference), c.interval())
+				if v.Range != nil {
+					table.Caption = "Paired difference from the baseline: for the fitted rules over their shared costs, and for the others in area"
+				}
 				row[2].Best = c.Method == v.Winner
 				table.Rows = append(table.Rows, row)
 			}

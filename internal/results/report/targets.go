@@ -78,7 +78,7 @@ func (e entry) certified(target string) int {
 func targetTable(entries []entry) typeset.Table {
 	table := typeset.Table{
 		Caption: "Operating points on the test rows",
-		Header:  []string{"target", "method", "certified", "deferral rate", "accuracy", "relative cost"},
+		Header:  []string{"target", "method", "certified", "deferral rate", entries[0].quality(), "relative cost"},
 		Labels:  3,
 	}
 	for _, target := range targets(entries) {

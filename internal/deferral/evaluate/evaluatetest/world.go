@@ -171,11 +171,11 @@ func (w *World) Files(spec evaluate.Spec) jobtest.Result {
 	return out.Out
 }
 
-// UntrainedRules returns every rule that needs no scores.
+// UntrainedRules returns the default rules that need no scores.
 func UntrainedRules() []evaluate.Rule {
 	var rules []evaluate.Rule
 	for _, rule := range deferral.Rules() {
-		if !rule.Trained() {
+		if !rule.Trained() && !rule.Optional {
 			rules = append(rules, evaluate.Rule{Name: rule.Name})
 		}
 	}

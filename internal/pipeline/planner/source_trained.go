@@ -4,17 +4,37 @@ import (
 	"fmt"
 
 	"handoff/internal/dataset"
+	"handoff/internal/deferral"
 	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
 	"handoff/internal/nn/loss"
 	"handoff/internal/nn/model"
 	"handoff/internal/nn/train"
+	"handoff/internal/pipeline/config"
 	"handoff/internal/pipeline/layout"
 )
 
-// planned is the keys of a stage's jobs.
-type planned struct {
-	train, stage string
+func init() {
+	sources[config.TrainedSource] = func(r *run, name string) stageSource { return trainedSource{r, name} }
+}
+
+// trainedSource is a network of our own.
+type trainedSource struct {
+	*run
+	name string
+}
+
+func (trainedSource) columns() deferral.Columns { return deferral.Classifier }
+
+func (trainedSource) knowsCost() bool { return true }
+
+func (s trainedSource) plan(trainRows bool) (planned, error) {
+	n, err := s.plainNet(s.name)
+	if err != nil {
+		return planned{}, err
+	}
+	n.trainRows = trainRows
+	return s.addNet(n)
 }
 
 // net is a network to train and run: a model of the config, or one that a method derives from it.
@@ -29,40 +49,12 @@ type net struct {
 	trainRows bool
 }
 
-// stage plans a model of the config, or the expert.
-func (r *run) stage(name string) (planned, error) {
-	if done, ok := r.stages[name]; ok {
-		return done, nil
-	}
-	var keys planned
-	var err error
-	if name == layout.ExpertName {
-		keys.stage, err = r.expert(r.Expert.Redraw)
-		r.result.Models = append(r.result.Models, layout.Model{Name: name, Stage: keys.stage})
-	} else {
-		keys, err = r.classifier(name)
-	}
-	r.stages[name] = keys
-	return keys, err
-}
-
-func (r *run) classifier(name string) (planned, error) {
-	n, err := r.plainNet(name)
-	if err != nil {
-		return planned{}, err
-	}
-	return r.addNet(n)
-}
-
 // plainNet describes a model of the config as a plain classifier.
 func (r *run) plainNet(name string) (net, error) {
 	m, section := r.Models[name], "models."+name
 	n := net{
 		name: name, model: name, settings: m.Train, trainKey: section + ".train", inputs: map[string]string{},
 		spec: train.Spec{Loss: loss.Spec{Name: loss.CrossEntropy}, Seed: r.seed},
-	}
-	if m.Imported() {
-		return n, nil
 	}
 	var err error
 	if n.spec.Model, err = m.Resolve(); err != nil {
@@ -90,11 +82,8 @@ func (r *run) network(n net) (*model.Network, error) {
 	return r.networks[key], nil
 }
 
-// addNet adds the jobs that train a network and extract its answers, or the one that imports them.
+// addNet adds the jobs that train a network and extract its answers.
 func (r *run) addNet(n net) (planned, error) {
-	if r.Models[n.model].Imported() {
-		return r.importStage(n.model, n.trainRows), nil
-	}
 	recipe, err := r.recipe(n)
 	if err != nil {
 		return planned{}, err
@@ -117,22 +106,12 @@ func (r *run) addNet(n net) (planned, error) {
 	if n.settings.TemperatureScaling && !network.Defers {
 		spec.Calibrate, inputs[train.ExpertInput] = &n.spec.Subject, n.inputs[train.ExpertInput]
 	}
-	if spec.Loss.Name == loss.LSH {
+	if spec.Loss.ScoreNeedsExpert() {
 		inputs[train.ExpertModelInput] = n.inputs[train.ExpertModelInput]
 	}
 	keys.stage = r.add(n.name, spec, r.Device, dataset.Examples, inputs)
 	r.record(layout.Model{Name: n.name, Train: keys.train, Stage: keys.stage})
 	return keys, nil
-}
-
-// record lists a network among the run's results, once.
-func (r *run) record(m layout.Model) {
-	for _, other := range r.result.Models {
-		if other.Name == m.Name && other.Train == m.Train {
-			return
-		}
-	}
-	r.result.Models = append(r.result.Models, m)
 }
 
 func (r *run) recipe(n net) (train.Recipe, error) {

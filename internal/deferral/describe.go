@@ -1,0 +1,74 @@
+package deferral
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Describe puts the policy into words, with the thresholds in the signals' own units. units has one
+// for each scorer.
+func (p *Policy) Describe(names []string, units []Unit) string {
+	clauses := func(branches []Branch, whose string) []string {
+		var all []string
+		for _, b := range branches {
+			if b.possible() {
+				all = append(all, names[b.Ask]+b.condition(whose, units[b.Score]))
+			}
+		}
+		return all
+	}
+	text := "ask " + names[p.First]
+	routes := clauses(p.Route, "the")
+	if len(routes) > 0 {
+		text = "ask " + strings.Join(routes, ", or ") + ", and otherwise " + names[p.First]
+	}
+	alone := len(routes) == 0
+	for stage, reachable := range p.Reachable(len(names)) {
+		whose, then := names[stage]+"'s", "; after "+names[stage]+", ask "
+		if alone {
+			then = ", then "
+		}
+		if asks := clauses(p.Branches(stage), whose); reachable && len(asks) > 0 {
+			text, alone = text+then+strings.Join(asks, ", or "), false
+		}
+	}
+	if alone {
+		return text + " alone"
+	}
+	return text
+}
+
+// condition says where a branch applies, or nothing if it always does.
+func (b Branch) condition(whose string, unit Unit) string {
+	bounds := []struct {
+		words string
+		value float64
+	}{{"above", float64(b.Above)}, {"at most", float64(b.AtMost)}}
+	if unit.Negated {
+		bounds[0].words, bounds[0].value = "below", 0-bounds[0].value
+		bounds[1].words, bounds[1].value = "at least", 0-bounds[1].value
+		slices.Reverse(bounds)
+	}
+	var parts []string
+	for _, bound := range bounds {
+		if !math.IsInf(bound.value, 0) {
+			parts = append(parts, bound.words+" "+shortNumber(bound.value))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" if %s %s is %s", whose, unit.Name, strings.Join(parts, " and "))
+}
+
+// shortNumber keeps four digits of a number, or of its distance from 1, where confidences crowd.
+func shortNumber(v float64) string {
+	digits := 4
+	if gap := math.Abs(1 - math.Abs(v)); gap > 0 && gap < 0.1 {
+		digits = min(3-int(math.Floor(math.Log10(gap))), 16)
+	}
+	return strconv.FormatFloat(v, 'g', digits, 64)
+}

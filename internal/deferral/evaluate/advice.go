@@ -1,0 +1,60 @@
+package evaluate
+
+import "slices"
+
+// Advice is the policy to ship. It is chosen on the held-out or calibration rows, never on the test rows.
+type Advice struct {
+	Choice
+	Method int     // an index into Task.Methods, or -1 for Task.Single
+	Target *Target // nil if the evaluation has none
+	Policy int     // without a target, its place in the method's Frontier
+}
+
+// Advise returns, for each target, the best operating point of those that meet it. Without targets it
+// returns the cheapest policy that is as accurate on the held-out rows as the best stage alone, if
+// the methods were compared over cost.
+func (t *Task) Advise() []Advice {
+	var all []Advice
+	for i, point := range t.Methods[t.Baseline].Points {
+		best := Advice{Target: &point.Target}
+		for method, o := range t.Methods {
+			if i >= len(o.Points) {
+				continue
+			}
+			p := o.Points[i]
+			if p.Seen != nil && (p.Certified || p.Target.Cost != nil) && (best.Seen == nil || p.Target.prefers(*p.Seen, *best.Seen)) {
+				best.Method, best.Choice = method, p.Choice
+			}
+		}
+		if best.Seen != nil {
+			all = append(all, best)
+		}
+	}
+	if t.Single == nil || len(t.Methods[t.Baseline].Points) > 0 {
+		return all
+	}
+	alone := t.Single.Frontier
+	best := Advice{Method: slices.IndexFunc(t.Methods, func(o Outcome) bool { return o.Rule == t.Single.Rule })}
+	best.Policy = argMax(len(alone), func(i int) float64 { return alone[i].Seen.Accuracy })
+	best.Choice = alone[best.Policy]
+	goal := best.Seen.Accuracy
+	for method, o := range t.Methods {
+		for i, c := range o.Frontier {
+			if c.Seen.Accuracy >= goal && c.Seen.Cost < best.Seen.Cost*(1-1e-9) {
+				best = Advice{Choice: c, Method: method, Policy: i}
+			}
+		}
+	}
+	return []Advice{best}
+}
+
+// prefers reports whether a serves the target better than b, given that both meet it.
+func (t Target) prefers(a, b Seen) bool {
+	switch {
+	case t.Cost != nil:
+		return a.Accuracy-*t.Cost*a.Spent > b.Accuracy-*t.Cost*b.Spent
+	case t.MinAccuracy != nil:
+		return a.Cost < b.Cost || a.Cost == b.Cost && a.Accuracy > b.Accuracy
+	}
+	return a.Accuracy > b.Accuracy || a.Accuracy == b.Accuracy && a.Cost < b.Cost
+}

@@ -1,0 +1,157 @@
+package evaluate
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"handoff/internal/deferral"
+	"handoff/internal/deferral/stage"
+)
+
+// method is a family of policies over some stages, ready to be measured.
+type method struct {
+	outcome Outcome // what is known before measuring
+	chain   []Stage
+	// family has no policies if they are one common threshold on its scores.
+	family deferral.Family
+	// moves stands in for the family of a diagnostic, which is no policy.
+	moves func(deferral.System) []deferral.Move
+}
+
+func (m method) fitted() bool { return m.family.Policies != nil }
+
+// curve returns what the method does on some rows.
+func (m method) curve(ctx context.Context, r *rows) (*deferral.Curve, error) {
+	system, err := r.system(ctx, m.chain)
+	if err != nil {
+		return nil, err
+	}
+	if m.moves != nil {
+		return deferral.NewCurve(system, m.moves(system)), nil
+	}
+	scores := make([][]float64, len(m.family.Scorers))
+	for i, scorer := range m.family.Scorers {
+		if r.split == stage.Holdout && m.family.HeldOut != nil {
+			scores[i] = m.family.HeldOut[i]
+		} else if scores[i], err = r.column(ctx, system, scorer); err != nil {
+			return nil, err
+		}
+	}
+	if m.fitted() {
+		return m.family.Curve(system, scores), nil
+	}
+	return deferral.NewCurve(system, system.Pairwise(func(stage, row int) float64 { return scores[stage][row] })), nil
+}
+
+// option is one of a method's policies.
+type option struct {
+	Choice
+	cut  float64 // the threshold at which the method's curves have it
+	rate float64 // on the held-out rows
+}
+
+func thresholdOption(t float64) option { return option{Choice: Choice{Threshold: Number(t)}, cut: t} }
+
+func seenAt(c *deferral.Curve, knot int) *Seen {
+	return &Seen{Accuracy: c.Accuracy(knot), Cost: c.MeanCost(knot), Spent: c.Spent(knot)}
+}
+
+// options returns the policies that the held-out rows give a method, from the cheapest to the dearest.
+func (t *task) options(ctx context.Context, m method) ([]option, error) {
+	if t.holdout.empty() || m.outcome.Diagnostic {
+		return nil, nil
+	}
+	curve, err := m.curve(ctx, t.holdout)
+	if err != nil {
+		return nil, err
+	}
+	var options []option
+	for i := range m.family.Policies {
+		options = append(options, option{Choice: Choice{Threshold: Undefined(), Fitted: &m.family.Policies[i]}, cut: m.family.Cut(i)})
+	}
+	if !m.fitted() {
+		for _, knot := range spreadKnots(curve) {
+			options = append(options, thresholdOption(curve.Threshold(knot)))
+		}
+	}
+	for i := range options {
+		knot := curve.KnotAt(options[i].cut)
+		options[i].Seen, options[i].rate = seenAt(curve, knot), curve.Rate(knot)
+	}
+	if m.fitted() {
+		sortBy(options, func(o option) float64 { return o.Seen.Cost })
+	}
+	return options, nil
+}
+
+// measure returns all that is found of one method. Its policies are settled before it reads a test row.
+func (t *task) measure(ctx context.Context, m method) (Outcome, error) {
+	options, err := t.options(ctx, m)
+	if err != nil {
+		return Outcome{}, err
+	}
+	chosen, err := t.meetTargets(ctx, m, options)
+	if err != nil {
+		return Outcome{}, err
+	}
+	curve, err := m.curve(ctx, t.test)
+	if err != nil {
+		return Outcome{}, err
+	}
+	o := m.outcome
+	o.recipe = Recipe{Stages: inputsOf(m.chain), Scorers: m.family.Scorers}
+	for _, scorer := range m.family.Scorers {
+		o.Units = append(o.Units, scorer.Unit(curve.System))
+	}
+	tested := func(p option) Choice {
+		p.Test = t.sample(curve, deferral.Position{Knot: curve.KnotAt(p.cut)}, nil)
+		return p.Choice
+	}
+	var knots []int
+	for _, p := range options {
+		o.Frontier, knots = append(o.Frontier, tested(p)), append(knots, curve.KnotAt(p.cut))
+	}
+	for i, p := range chosen {
+		o.Points = append(o.Points, OperatingPoint{Target: t.spec.Targets[i].Resolved(), Choice: tested(p.option), Certified: p.certified})
+	}
+	if m.fitted() {
+		o = t.measureFitted(o, curve, knots)
+	} else {
+		o = t.measureCurve(o, curve)
+	}
+	if t.shared != nil && len(knots) > 0 {
+		frontier := curve.OverCost(knots, t.shared.Low, t.shared.High)
+		o.add(MetricCostArea, Number(frontier.Area()))
+		o.CostInfluence = t.byUnit(frontier.Influence())
+	}
+	return o, nil
+}
+
+// sharedRange returns the costs over which all rules can be compared: from the first stage alone to
+// the dearest alone or, if that is the first, to all stages in turn. It is nil if nothing costs anything.
+func sharedRange(costs []float64) *CostRange {
+	for _, high := range []float64{slices.Max(costs), floats.Sum(costs)} {
+		if high > costs[0] && !math.IsInf(high, 0) {
+			return &CostRange{Low: costs[0], High: high}
+		}
+	}
+	return nil
+}
+
+// addSingle adds what one stage alone achieves over the shared range of cost.
+func (t *task) addSingle(ctx context.Context, result *Task) error {
+	rule, _ := deferral.Lookup(deferral.BestSingle)
+	m, err := t.fit(ctx, rule)
+	if err != nil {
+		return err
+	}
+	single, err := t.measure(ctx, m)
+	result.Shared, result.Single = t.shared, &Outcome{
+		Measures: Measures{Metrics: single.Metrics}, Rule: single.Rule, Threshold: Undefined(),
+		Frontier: single.Frontier, CostInfluence: single.CostInfluence,
+	}
+	return err
+}

@@ -1,0 +1,71 @@
+package evaluate
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"handoff/internal/deferral"
+	"handoff/internal/jobs/job"
+)
+
+// recipesFile is apart from the result, as a router's weights are large and a report needs none.
+const recipesFile = "recipes.json"
+
+// Recipe is what it takes, besides one of its policies, to apply a method to new inputs. It names
+// stages and stored scores as inputs of the evaluate job.
+type Recipe struct {
+	Stages  []string          `json:"stages"`
+	Scorers []deferral.Scorer `json:"scorers"`
+}
+
+func (r *Result) writeRecipes(ctx context.Context, out job.Outputs) error {
+	recipes := make([][]Recipe, len(r.Tasks))
+	for i, task := range r.Tasks {
+		for _, m := range task.Methods {
+			recipes[i] = append(recipes[i], m.recipe)
+		}
+	}
+	return job.WriteJSON(ctx, out, recipesFile, recipes)
+}
+
+// ReadRecipes returns the recipes of the result in an input, by task and then by method. Results from
+// before there were fitted rules hold none, and theirs follow from the job's spec.
+func (r *Result) ReadRecipes(ctx context.Context, in job.Inputs, input string, spec Spec) (recipes [][]Recipe, err error) {
+	if slices.Contains(in.Files(input), recipesFile) {
+		err = job.ReadJSON(ctx, in, input, recipesFile, &recipes)
+	} else {
+		recipes = r.impliedRecipes(spec)
+	}
+	if err == nil && !slices.EqualFunc(recipes, r.Tasks, func(own []Recipe, t Task) bool { return len(own) == len(t.Methods) }) {
+		err = errors.New("the stored evaluation does not fit its settings")
+	}
+	return recipes, err
+}
+
+func (r *Result) impliedRecipes(spec Spec) [][]Recipe {
+	recipes := make([][]Recipe, len(r.Tasks))
+	for i, task := range r.Tasks {
+		for k, o := range task.Methods {
+			if c, d := spec.Cascade, spec.Defer; c != nil {
+				rule := Rule{Name: o.Rule}
+				if at := slices.IndexFunc(c.Rules, func(listed Rule) bool { return listed.Name == o.Rule }); at >= 0 {
+					rule = c.Rules[at]
+				}
+				recipes[i] = append(recipes[i], Recipe{inputsOf(c.Stages), rule.scorers(len(c.Stages))})
+			} else if d != nil && k < len(d.Methods) && o.Candidate < len(d.Methods[k].Candidates) {
+				chosen := d.Methods[k].Candidates[o.Candidate]
+				recipes[i] = append(recipes[i], Recipe{[]string{chosen.Classifier, d.Expert.Input}, []deferral.Scorer{chosen.scorer()}})
+			}
+		}
+	}
+	return recipes
+}
+
+func inputsOf(chain []Stage) []string {
+	inputs := make([]string, len(chain))
+	for i, s := range chain {
+		inputs[i] = s.Input
+	}
+	return inputs
+}

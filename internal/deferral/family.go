@@ -1,0 +1,100 @@
+package deferral
+
+import (
+	"math"
+	"reflect"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+)
+
+// MaxFitRows is the most held-out rows that a rule is fitted on, if it learns from signals. Such fits
+// have few parameters, and gain nothing from more.
+const MaxFitRows = 50_000
+
+// prices is how many prices of cost a fit tries, besides 0 and one that no gain can pay.
+const prices = 120
+
+// Family is the policies that a rule fitted, from the cheapest to the dearest, and the scores that they read.
+type Family struct {
+	Scorers  []Scorer
+	Policies []Policy
+	// HeldOut, if set, stands in for Columns on the rows of the fit, which the scorers have learnt too
+	// well to be judged on.
+	HeldOut [][]float64
+}
+
+// Columns returns the scores on a system, by scorer and then by row.
+func (f Family) Columns(s System) [][]float64 {
+	columns := make([][]float64, len(f.Scorers))
+	for i, scorer := range f.Scorers {
+		columns[i] = scorer.Column(s)
+	}
+	return columns
+}
+
+// Cut returns the threshold at which a family's curve has its i-th policy.
+func (Family) Cut(i int) float64 { return -float64(i) - 0.5 }
+
+// Curve runs each policy in turn on a system, and keeps what it changes as moves. The curve ends, after
+// the last policy, with the last stage alone.
+func (f Family) Curve(s System, scores [][]float64) *Curve {
+	stages, costs := make([]int8, s.Len()), make([]float64, s.Len())
+	for row := range costs {
+		costs[row] = s.Cost(0, row)
+	}
+	var moves []Move
+	for i, p := range append(slices.Clip(f.Policies), Policy{First: len(s.Stages) - 1}) {
+		for row, before := range stages {
+			if stage, cost := p.Run(&s, scores, row); int8(stage) != before || cost != costs[row] {
+				moves = append(moves, Move{Score: -float64(i), Cost: cost - costs[row], Row: int32(row), From: before, To: int8(stage)})
+				stages[row], costs[row] = int8(stage), cost
+			}
+		}
+	}
+	return newCurve(s, moves, true)
+}
+
+// FitRows returns the rows to fit on, of so many: all, or MaxFitRows that are evenly spread.
+func FitRows(rows int) []int {
+	chosen := make([]int, min(rows, MaxFitRows))
+	for i := range chosen {
+		chosen[i] = i * rows / len(chosen)
+	}
+	return chosen
+}
+
+// sweepPrices returns the distinct policies that fit gives as lambda, the price of a unit of cost in
+// quality, falls from above any gain to 0.
+func sweepPrices(s System, fit func(lambda float64) Policy) []Policy {
+	whole := max(floats.Sum(s.Costs), 1e-300)
+	least := whole // of the amounts that a choice can save
+	for i, cost := range s.Costs {
+		for _, other := range append([]float64{0}, s.Costs[:i]...) {
+			if saved := math.Abs(cost - other); saved > whole*1e-6 {
+				least = min(least, saved)
+			}
+		}
+	}
+	const smallestGain = 1e-3 // that is worth the whole cost
+	lambdas := floats.LogSpan(make([]float64, prices), 1/least, smallestGain/whole)
+	var policies []Policy
+	for _, lambda := range slices.Concat([]float64{1e6 / least}, lambdas, []float64{0}) {
+		if p := fit(lambda); !slices.ContainsFunc(policies, func(q Policy) bool { return reflect.DeepEqual(p, q) }) {
+			policies = append(policies, p)
+		}
+	}
+	return policies
+}
+
+// fitBestSingle takes, at each price, the one stage with the best mean quality less the price of its cost.
+func fitBestSingle(s System) Family {
+	qualities := make([]float64, len(s.Stages))
+	for stage, o := range s.Stages {
+		qualities[stage] = stat.Mean(o.Quality, nil)
+	}
+	return Family{Policies: sweepPrices(s, func(lambda float64) Policy {
+		return Policy{First: floats.MaxIdx(floats.AddScaledTo(make([]float64, len(qualities)), qualities, -lambda, s.Costs))}
+	})}
+}

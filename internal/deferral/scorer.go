@@ -1,0 +1,63 @@
+package deferral
+
+// BeforeAnyStage is the Stage of a scorer that reads the input itself.
+const BeforeAnyStage = -1
+
+// Scorer says how one of the scores that a method's policies read comes about. Higher scores speak
+// for asking another stage.
+type Scorer struct {
+	// Stage is the stage that must have been asked for the score to be known.
+	Stage int `json:"stage"`
+
+	// These three need nothing but the stage's outcome, or the input.
+	Rule     string    `json:"rule,omitzero"` // the Score of that rule; with Stored if it is trained
+	Estimate *Estimate `json:"estimate,omitzero"`
+	Router   *Router   `json:"router,omitzero"`
+
+	// The others come from a network, and name the result of the job that ran it. The score is that
+	// job's own, or the Rejector's probability of class 1, or else 1; less the stage's confidence with
+	// MinusConfidence.
+	Stored          string `json:"stored,omitzero"`
+	Rejector        string `json:"rejector,omitzero"`
+	MinusConfidence bool   `json:"minus_confidence,omitzero"`
+}
+
+// Column returns the scores of a scorer that needs no network, on all rows of a system. It reads no
+// stage but the scorer's own.
+func (c Scorer) Column(s System) []float64 {
+	if c.Router != nil {
+		return c.Router.Gains(s.Inputs)
+	}
+	o := &s.Stages[c.Stage]
+	if c.Estimate != nil {
+		return c.Estimate.Scores(o)
+	}
+	rule, _ := Lookup(c.Rule)
+	scores := make([]float64, o.Len())
+	for row := range scores {
+		scores[row] = rule.Score(Example{First: o.At(row)})
+	}
+	return scores
+}
+
+// Unit names a quantity as its user knows it. With Negated, the number at hand is minus that quantity.
+type Unit struct {
+	Name    string `json:"name"`
+	Negated bool   `json:"negated,omitzero"`
+}
+
+// Unit returns the unit of the scores on a system.
+func (c Scorer) Unit(s System) Unit {
+	switch {
+	case c.Router != nil:
+		return Unit{Name: "predicted gain"}
+	case c.Estimate != nil:
+		return Unit{Name: "estimated quality", Negated: true}
+	case c.Rule == Confidence:
+		own := s.Stages[c.Stage].Unit
+		return Unit{Name: own.Name, Negated: !own.Negated}
+	case c.Rule != "":
+		return Unit{Name: c.Rule + " score"}
+	}
+	return Unit{Name: "deferral score"}
+}

@@ -1,0 +1,158 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"handoff/internal/dataset"
+	"handoff/internal/deferral/expert"
+	"handoff/internal/deferral/imported"
+	"handoff/internal/fault"
+	"handoff/internal/nn/model"
+	"handoff/internal/nn/train"
+	"handoff/internal/pipeline/yamltree"
+)
+
+// The sources of stages that no field of Model stands for.
+const (
+	TrainedSource = "arch"
+	// ExpertSource is also the name of the stage that the section `expert:` describes.
+	ExpertSource = "expert"
+)
+
+// Model is one entry of `models:`. A field with the tag source gives the model's outcome in place of
+// a network, and the tag lists the other keys that go with it.
+type Model struct {
+	model.Settings
+	Weights string         `yaml:"weights" path:"true"`
+	Train   train.Settings `yaml:"train"` // with the top-level section as its defaults
+	Data    ModelData      `yaml:"data"`
+	Cost    float64        `yaml:"cost" min:"0"`
+
+	Predictions *imported.Settings `yaml:"predictions" source:"cost"`
+}
+
+// ModelData is the settings that choose one model's training rows.
+type ModelData struct {
+	Specialist *dataset.Specialist `yaml:"specialist"`
+}
+
+func sourceFields() []yamltree.Field {
+	return slices.DeleteFunc(yamltree.Fields(reflect.TypeFor[Model]()), func(f yamltree.Field) bool { return f.Tag.Get("source") == "" })
+}
+
+func (m *Model) has(f yamltree.Field) bool {
+	return !reflect.ValueOf(m).Elem().FieldByIndex(f.Index).IsZero()
+}
+
+// Source returns the key that says where the model's outcome comes from.
+func (m *Model) Source() string {
+	for _, f := range sourceFields() {
+		if m.has(f) {
+			return f.Key
+		}
+	}
+	return TrainedSource
+}
+
+// Trained reports whether the model is a network of our own.
+func (m *Model) Trained() bool { return m.Source() == TrainedSource }
+
+// Imported reports whether the model's answers come from files of predictions.
+func (m *Model) Imported() bool { return m != nil && m.Predictions != nil }
+
+// Validate checks the architecture too, so that a model which no job uses is checked.
+func (m *Model) Validate() error {
+	var sources []string
+	for _, source := range sourceFields() {
+		if sources = append(sources, source.Key); !m.has(source) {
+			continue
+		}
+		for _, f := range yamltree.Fields(reflect.TypeFor[Model]()) {
+			if f.Key != source.Key && m.has(f) && !slices.Contains(strings.Fields(source.Tag.Get("source")), f.Key) {
+				return fault.Setting(f.Key, "does not apply to a model with %s, which is not trained here", source.Key)
+			}
+		}
+		return nil
+	}
+	if m.Arch == "" {
+		return fault.Setting("", "needs %s, or an arch such as %s", strings.Join(sources, ", "), strings.Join(model.Architectures(), ", "))
+	}
+	if m.Train.Epochs == 0 && m.Weights == "" {
+		return fault.Setting("train.epochs", "0 epochs would leave the model untrained; give it weights, or train it")
+	}
+	_, err := m.Resolve()
+	return err
+}
+
+// Source returns the source of the stage with a name.
+func (s *Settings) Source(stage string) string {
+	if s.Experts[stage] != nil {
+		return ExpertSource
+	}
+	return s.Models[stage].Source()
+}
+
+// Cost returns the cost that the config gives a stage, or 0.
+func (s *Settings) Cost(stage string) float64 {
+	if e := s.Experts[stage]; e != nil {
+		return e.Cost
+	}
+	return s.Models[stage].Cost
+}
+
+func (s *Settings) checkModel(key, name string) error {
+	if _, ok := s.Models[name]; !ok {
+		return fault.Setting(key, "%s", yamltree.Unknown("model", name, slices.Sorted(maps.Keys(s.Models))))
+	}
+	return nil
+}
+
+// checkStage refuses a name that is neither a model's nor an expert's.
+func (s *Settings) checkStage(key, name string) error {
+	switch {
+	case s.Experts[name] != nil:
+		return nil
+	case name == ExpertSource && s.Models[name] == nil:
+		return fault.Setting(key, "there is no expert section to say who the expert is")
+	}
+	return s.checkModel(key, name)
+}
+
+func (s *Settings) checkExperts() error {
+	for name, e := range s.Experts {
+		if s.Models[name] != nil {
+			return fault.Setting("models."+name, "this name stands for the expert; choose another")
+		}
+		if e.Kind != expert.Model {
+			continue
+		}
+		if err := s.checkModel("expert.model", e.Model); err != nil {
+			return err
+		}
+		if m := s.Models[e.Model]; e.Group != "" && !m.Trained() {
+			return fault.Setting("expert.group", "trains the expert's model on one group, and %s is only %s", e.Model, m.Source())
+		}
+	}
+	return nil
+}
+
+// checkNetworks refuses the methods that would train a model which is no network of our own.
+func (s *Settings) checkNetworks(d *Defer) error {
+	first, second := s.Models[d.Model], s.Models[d.SecondModel]
+	for i, m := range d.Methods {
+		key := fmt.Sprint("defer.methods.", i)
+		switch {
+		case m.Loss() != "" && !first.Trained():
+			return fault.Setting(key, "%s trains the model, and %s is only %s; list methods from %s, %s, %s and %s",
+				m.Method, d.Model, first.Source(), ModelConfidence, GroupOracle, CompareConfidence, LearnedOracle)
+		case m.Trains() && !second.Trained():
+			return fault.Setting(key, "%s takes any second net from %s, which is only %s; name a model with an arch as defer.second_model",
+				m.Method, d.SecondModel, second.Source())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,24 @@
+package planner
+
+import "handoff/internal/deferral"
+
+func init() {
+	sources["predictions"] = func(r *run, name string) stageSource { return importedSource{r, name} }
+}
+
+// importedSource is a model whose predictions are in the user's files.
+type importedSource struct {
+	*run
+	name string
+}
+
+func (s importedSource) columns() deferral.Columns {
+	if s.imports.current[s.name].spec.AnswersOnly() {
+		return deferral.PlainAnswers
+	}
+	return deferral.Classifier
+}
+
+func (s importedSource) plan(trainRows bool) (planned, error) {
+	return s.importStage(s.name, trainRows), nil
+}
