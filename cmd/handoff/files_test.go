@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // userWithFiles starts in a copy of a folder of testdata/files.
@@ -40,6 +41,38 @@ func TestOutHoldsOneSweep(t *testing.T) {
 	if first != 3 || costFigures() != 0 {
 		t.Errorf("the sweep with costs left %d such figures, and %d lie among those of the sweep without", first, costFigures())
 	}
+}
+
+func TestFileOfTheSameSizeAndTimeIsNoticed(t *testing.T) {
+	u := userWithFiles(t, "same-size-and-time")
+	backdate := func() {
+		long := time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)
+		if err := os.Chtimes(filepath.Join(u.dir, "data.npz"), long, long); err != nil {
+			t.Fatal(err)
+		}
+	}
+	backdate()
+	time.Sleep(2 * time.Second) // the fingerprint of a file that changed more recently is not kept
+	u.run(0, "run", "sweep.yaml", "--out", "out")
+	if kept, err := os.ReadDir(filepath.Join(u.dir, "cache", "fingerprints")); len(kept) == 0 {
+		t.Fatalf("no fingerprint was kept, so none can be stale (%v)", err)
+	}
+	const perfect = "0,model:large,,,accuracy,1\n"
+	before := u.read("out/metrics.csv")
+	u.write("data.npz", u.read("corrected.npz"))
+	backdate()
+	u.run(0, "run", "sweep.yaml", "--out", "out")
+	if after := u.read("out/metrics.csv"); strings.Contains(before, perfect) || !strings.Contains(after, perfect) {
+		t.Errorf("only the corrected file should give an accuracy of 1:\n%s\n%s", before, after)
+	}
+}
+
+func TestTwelveBitsInSixteen(t *testing.T) {
+	u := userWithFiles(t, "twelve-bits-in-sixteen")
+	stdout, stderr := u.run(0, "plan", "sweep.yaml")
+	contains(t, stdout+stderr, "grey levels are left", "data.pixel_range")
+	u.run(0, "run", "sweep.yaml", "--set", "data.pixel_range=[0, 4095]", "--out", "out")
+	contains(t, u.read("out/metrics.csv"), "0,model:large,,,accuracy,1\n")
 }
 
 func TestMissingTemporaryFolderIsNamed(t *testing.T) {

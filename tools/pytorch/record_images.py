@@ -75,6 +75,19 @@ def record_resizing() -> None:
     np.savez_compressed(FOLDER / "resized.npz", **arrays)
 
 
+def record_crops() -> None:
+    """Write the corner of a CenterCrop that is smaller than the Resize before it."""
+    noise = np.random.default_rng(1).integers(0, 256, (20, 28), dtype=np.uint8)
+    arrays: dict[str, Any] = {"noise": noise}
+    for length in range(20, 29):
+        for resize, crop in ((16, 12), (16, 13), (16, 14), (16, 15), (48, 42)):
+            for suffix, pixels in (("", noise[:, :length]), ("-tall", noise[:, :length].T)):
+                cut = transforms.CenterCrop(crop)(transforms.Resize(resize)(Image.fromarray(pixels)))
+                arrays[f"{length}-{resize}-{crop}{suffix}"] = np.asarray(cut)[:4, :4]
+    np.savez_compressed(FOLDER / "cropped.npz", **arrays)
+
+
 if __name__ == "__main__":
     record_formats()
     record_resizing()
+    record_crops()

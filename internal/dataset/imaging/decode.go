@@ -9,7 +9,6 @@ import (
 	_ "image/gif" // the decoders register themselves
 	_ "image/jpeg"
 	_ "image/png"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,60 +50,82 @@ func ReadFile(path string) ([]byte, error) {
 	return data, nil
 }
 
-// Inspect returns the upright height and width of an image file, without decoding its pixels.
-// It refuses a file that is too large, or that plainly lacks its end.
-func Inspect(file []byte) (height, width int, err error) {
+// Facts is what an image file says of itself.
+type Facts struct {
+	Height, Width int  // when it is upright
+	Deep          bool // it has 16 bits to a sample
+}
+
+// Inspect checks an image file, as a rule without decoding its pixels.
+func Inspect(file []byte) (Facts, error) {
+	config, format, err := decodeConfig(file)
+	if err == nil && mayBeCut(format, file) {
+		_, _, err = decode(file)
+	}
+	if orientation(format, file).transposes() {
+		config.Height, config.Width = config.Width, config.Height
+	}
+	return Facts{config.Height, config.Width, isDeep(config.ColorModel)}, err
+}
+
+// mayBeCut picks the few files that are worth decoding while planning, because they end unusually.
+func mayBeCut(format string, file []byte) bool {
+	if format == "webp" {
+		return int(binary.LittleEndian.Uint32(file[4:])) > len(file)-8
+	}
+	return !bytes.HasSuffix(file, []byte(map[string]string{"jpeg": "\xff\xd9", "png": "IEND\xae\x42\x60\x82"}[format]))
+}
+
+// decodeConfig refuses an image that is too large before anything is allocated for it.
+func decodeConfig(file []byte) (image.Config, string, error) {
 	config, format, err := image.DecodeConfig(bytes.NewReader(file))
 	switch {
 	case len(file) == 0:
-		return 0, 0, errors.New("the file is empty")
+		err = errors.New("the file is empty")
 	case errors.Is(err, image.ErrFormat):
-		return 0, 0, errors.New("not a JPEG, PNG, WebP, BMP, GIF or TIFF image")
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return 0, 0, errTruncated
+		err = errors.New("not a JPEG, PNG, WebP, BMP, GIF or TIFF image")
 	case err != nil:
-		return 0, 0, err
+		err = damaged(err)
 	case config.Width <= 0 || config.Height <= 0:
-		return 0, 0, errors.New("the image has no pixels")
+		err = errNoPixels
 	case config.Width > MaxPixels/config.Height:
-		return 0, 0, fmt.Errorf("%d x %d pixels is past the limit of %d", config.Width, config.Height, MaxPixels)
-	case lacksEnd(format, file):
-		return 0, 0, errTruncated
-	case orientation(file).transposes():
-		return config.Width, config.Height, nil
+		err = fmt.Errorf("%d x %d pixels is past the limit of %d", config.Width, config.Height, MaxPixels)
 	}
-	return config.Height, config.Width, nil
+	return config, format, err
 }
 
-var errTruncated = errors.New("the file is truncated")
+var errNoPixels = errors.New("the image has no pixels")
 
-func lacksEnd(format string, file []byte) bool {
-	switch format {
-	case "jpeg":
-		_, scans := jpegHeader(file)
-		return !bytes.Contains(scans, []byte{0xff, 0xd9})
-	case "png":
-		return bytes.LastIndex(file, []byte("IEND")) < 0
-	case "webp":
-		return int(binary.LittleEndian.Uint32(file[4:])) > len(file)-8
-	}
-	return false
+func damaged(err error) error {
+	return fmt.Errorf("the file is truncated, damaged or of a rare kind: %w", err)
 }
 
-// Decode decodes an image file, and turns it upright as its EXIF data says.
-func Decode(file []byte) (Picture, error) {
-	if _, _, err := Inspect(file); err != nil {
-		return Picture{}, err
+func decode(file []byte) (image.Image, string, error) {
+	if _, _, err := decodeConfig(file); err != nil {
+		return nil, "", err
 	}
 	img, format, err := image.Decode(bytes.NewReader(file))
+	if err != nil {
+		return nil, "", damaged(err)
+	}
+	if img.Bounds().Empty() {
+		return nil, "", errNoPixels
+	}
+	return img, format, nil
+}
+
+// Decode decodes an image file, and turns it upright as its EXIF data says. Without a range, an
+// image of 16 bits is taken to use them all.
+func Decode(file []byte, used *Range) (Picture, error) {
+	img, format, err := decode(file)
 	if err != nil {
 		return Picture{}, err
 	}
 	if format == "webp" {
 		widenRange(img)
 	}
-	if img.Bounds().Empty() {
-		return Picture{}, errors.New("the image has no pixels")
+	if used != nil {
+		used.stretch(img)
 	}
-	return orientation(file).apply(fromImage(img)), nil
+	return orientation(format, file).apply(fromImage(img)), nil
 }

@@ -1,6 +1,7 @@
 package imaging
 
 import (
+	"cmp"
 	"math"
 
 	"handoff/internal/dataset/augment"
@@ -11,18 +12,42 @@ const weightBits = 22
 
 // Fit scales a picture until it just covers size, and cuts out the middle. For a square this is
 // torchvision's Resize followed by CenterCrop: bilinear, and antialiased when it shrinks.
-func (p Picture) Fit(size Size) Picture {
+//
+// Evaluation later takes the middle of the result, and two rounded cuts can be a pixel off one. Given
+// the size of that view, Fit cuts so that the two together are torchvision's. The view may be zero.
+func (p Picture) Fit(size, view Size) Picture {
 	if size.Channels < p.Channels {
 		p = p.withChannels(size.Channels)
 	}
 	if p.Height != size.Height || p.Width != size.Width {
-		height, width := size.Height, size.Height*p.Width/p.Height
-		if width < size.Width {
-			height, width = size.Width*p.Height/p.Width, size.Width
-		}
-		p = p.resample(filter(p.Height, height, size.Height), filter(p.Width, width, size.Width))
+		height, width := p.covering(size)
+		top, left := p.corner(size, view)
+		p = p.resample(filter(p.Height, height, top, size.Height), filter(p.Width, width, left, size.Width))
 	}
 	return p.withChannels(size.Channels)
+}
+
+// NeedsView reports whether Fit cuts a picture of this size otherwise with the view than without.
+func (s Size) NeedsView(size, view Size) bool {
+	top, left := s.corner(size, view)
+	plainTop, plainLeft := s.corner(size, Size{})
+	return top != plainTop || left != plainLeft
+}
+
+// covering returns the sides of a picture of this size once it is scaled to just cover another.
+func (s Size) covering(size Size) (height, width int) {
+	if width = size.Height * s.Width / s.Height; width >= size.Width {
+		return size.Height, width
+	}
+	return size.Width * s.Height / s.Width, size.Width
+}
+
+// corner returns where the cut begins in the scaled picture.
+func (s Size) corner(size, view Size) (top, left int) {
+	height, width := s.covering(size)
+	view = cmp.Or(view, size)
+	return augment.Margin(height, view.Height) - augment.Margin(size.Height, view.Height),
+		augment.Margin(width, view.Width) - augment.Margin(size.Width, view.Width)
 }
 
 // taps is the weights of the pixels from start on that make up one output pixel.
@@ -31,15 +56,15 @@ type taps struct {
 	weights []int32
 }
 
-// filter returns the taps for the middle kept pixels of an axis that is scaled from one length to
-// another.
-func filter(from, to, kept int) []taps {
+// filter returns the taps for the kept pixels, from first on, of an axis that is scaled from one
+// length to another.
+func filter(from, to, first, kept int) []taps {
 	scale := float64(from) / float64(to)
 	support := max(scale, 1)
 	all := make([]taps, kept)
 	var exact []float64
 	for i := range all {
-		center := float64((float64(augment.Margin(to, kept)+i) + 0.5) * scale) // rounded here, as some processors would fuse it
+		center := float64((float64(first+i) + 0.5) * scale) // rounded here, as some processors would fuse it
 		start, end := max(int(center-support+0.5), 0), min(int(center+support+0.5), from)
 		exact = exact[:0]
 		total := 0.0

@@ -22,8 +22,11 @@ import (
 // RawInput names the input of a prepare job that holds the uploaded records.
 const RawInput = "raw"
 
-// chunkRows is how many images are in memory at once.
-const chunkRows = 64
+// The most images that are in memory at once, and the most bytes that they have when fitted.
+const (
+	chunkRows  = 64
+	chunkBytes = 256 << 20
+)
 
 // Spec is the settings of a prepare job. With neither Pixels nor Glyphs, records are image files.
 type Spec struct {
@@ -31,6 +34,8 @@ type Spec struct {
 	Pixels *preprocess.Layout `json:"pixels,omitzero"` // records are raw pixels, laid out so
 	Glyphs *synth.Glyphs      `json:"glyphs,omitzero"` // there is no input: the images are drawn
 	Skip   bool               `json:"skip,omitzero"`   // unreadable images are left out
+	Range  *imaging.Range     `json:"range,omitzero"`  // of image files of 16 bits
+	View   imaging.Size       `json:"view,omitzero"`   // as imaging.Picture.Fit takes it
 }
 
 // Kind implements job.Spec.
@@ -104,14 +109,14 @@ func (r *run) convertInput(ctx context.Context) error {
 
 // convert decodes records on all the job's cores, and writes them in their order.
 func (r *run) convert(ctx context.Context, records []shard.Record) error {
-	for chunk := range slices.Chunk(records, chunkRows) {
+	for chunk := range slices.Chunk(records, min(max(chunkBytes/max(r.Size.Len(), 1), 1), chunkRows)) {
 		pictures, problems := make([]imaging.Picture, len(chunk)), make([]error, len(chunk))
 		var decoders errgroup.Group
 		decoders.SetLimit(runtime.GOMAXPROCS(0))
 		for i, record := range chunk {
 			decoders.Go(func() error {
 				if pictures[i], problems[i] = r.picture(record); problems[i] == nil {
-					pictures[i] = pictures[i].Fit(r.Size)
+					pictures[i] = pictures[i].Fit(r.Size, r.View)
 				}
 				return ctx.Err()
 			})
@@ -138,7 +143,7 @@ func (s Spec) picture(record shard.Record) (imaging.Picture, error) {
 	case s.Glyphs != nil:
 		return s.Glyphs.Draw(int(record.Row)), nil
 	case s.Pixels == nil:
-		return imaging.Decode(record.Data)
+		return imaging.Decode(record.Data, s.Range)
 	case len(record.Data) != s.Pixels.Len():
 		return imaging.Picture{}, errors.New("the record does not fit its layout")
 	}

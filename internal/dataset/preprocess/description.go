@@ -24,6 +24,11 @@ type Description struct {
 
 	// Levels is the values that stand for black and white in arrays of images that are not uint8.
 	Levels *Levels `json:"levels,omitempty"`
+	// PixelRange is the same for image files of 16 bits, if they do not use them all.
+	PixelRange *imaging.Range `json:"pixel_range,omitempty"`
+	// Recentered says that images are stored with regard to the model's view. It is set only if that
+	// moves any image of the data.
+	Recentered bool `json:"recentered,omitzero"`
 
 	// Columns is one for each raw feature. Those of a table have names, and those of an array none.
 	Columns  []Column `json:"columns,omitempty"`
@@ -48,6 +53,14 @@ const firstWord = dataset.UnknownToken + 1
 // StoredSize returns the shape of a row in a table of images.
 func StoredSize(in dataset.Input) imaging.Size {
 	return imaging.Size{Height: in.StoredHeight, Width: in.StoredWidth, Channels: in.Channels}
+}
+
+// View returns the view with which images are fitted to their stored size.
+func (d *Description) View() imaging.Size {
+	if !d.Recentered {
+		return imaging.Size{}
+	}
+	return imaging.Size{Height: d.Input.Height, Width: d.Input.Width, Channels: d.Input.Channels}
 }
 
 // isTable reports whether records hold the cells of a table, rather than an array's floats.

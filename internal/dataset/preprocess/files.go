@@ -112,14 +112,14 @@ func (e *Encoder) visitImage(path string, visit visitor) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	picture, err := imaging.Decode(file)
+	picture, err := imaging.Decode(file, e.PixelRange)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	if !imaging.Convertible(picture.Channels, e.Input.Channels) {
 		return fmt.Errorf("%s: the model takes arrays of %d channels", path, e.Input.Channels)
 	}
-	return visit(path, picture.Fit(StoredSize(e.Input)).Pixels)
+	return visit(path, picture.Fit(StoredSize(e.Input), e.View()).Pixels)
 }
 
 func (e *Encoder) visitTable(path string, visit visitor) error {
@@ -217,6 +217,6 @@ func (e *Encoder) arrayRecords(h npy.Header) (func(*npy.Array) []byte, error) {
 		return nil, errors.New("is not uint8, and the model was trained on pixels from 0 to 255 of that type")
 	}
 	return func(a *npy.Array) []byte {
-		return layout.Picture(e.Levels.Pixels(a)).Fit(StoredSize(e.Input)).Pixels
+		return layout.Picture(e.Levels.Pixels(a)).Fit(StoredSize(e.Input), e.View()).Pixels
 	}, nil
 }

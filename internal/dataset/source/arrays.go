@@ -93,7 +93,8 @@ func (a arrayRef) scan(ctx context.Context, visit func(firstRow int, rows *npy.A
 	}
 }
 
-func (a arrayRef) inspect(ctx context.Context) (arrayFacts, error) {
+// inspect also gives the rows to visit, once they have proved sound.
+func (a arrayRef) inspect(ctx context.Context, visit func(firstRow int, rows *npy.Array) error) (arrayFacts, error) {
 	facts := arrayFacts{Low: math.Inf(1), High: math.Inf(-1)}
 	hash := sha256.New()
 	h, err := a.scan(ctx, func(firstRow int, rows *npy.Array) error {
@@ -103,7 +104,7 @@ func (a arrayRef) inspect(ctx context.Context) (arrayFacts, error) {
 		}
 		facts.Low, facts.High = min(facts.Low, low), max(facts.High, high)
 		hash.Write(rows.Raw())
-		return nil
+		return visit(firstRow, rows)
 	})
 	facts.Shape, facts.IsPixels, facts.Digest = h.Shape, preprocess.IsPixels(h), fingerprint.Of(h, hash.Sum(nil))
 	return facts, err
@@ -113,7 +114,7 @@ func (a arrayRef) inspect(ctx context.Context) (arrayFacts, error) {
 type arraySplit struct {
 	x      arrayRef
 	facts  arrayFacts
-	stamp  fingerprint.Stamp
+	files  remembered
 	labels column
 }
 
@@ -126,7 +127,9 @@ func (r reader) readArraySplit(ctx context.Context, split string) (arraySplit, e
 	if s.labels, err = readLabelArray(*y); err != nil {
 		return s, err
 	}
-	s.facts, s.stamp, err = remember(r, "array "+x.name, []string{x.file}, func() (arrayFacts, error) { return x.inspect(ctx) })
+	s.facts, s.files, err = remember(r, "array "+x.name, []string{x.file}, func() (arrayFacts, error) {
+		return x.inspect(ctx, func(int, *npy.Array) error { return nil })
+	})
 	if err == nil && s.facts.Shape[0] != len(s.labels.cells) {
 		err = fmt.Errorf("the arrays do not match: %s has %d rows, and %s has %d", x, s.facts.Shape[0], y, len(s.labels.cells))
 	}
@@ -168,10 +171,10 @@ func (r reader) readArrays(ctx context.Context) (*contents, error) {
 	newBlock := func(label string, s arraySplit) block {
 		return block{
 			label: label, digest: fingerprint.Of(s.facts.Digest, c.description.Levels), rows: len(s.labels.cells),
-			recordBytes: recordBytes, files: []string{s.x.file}, stamp: s.stamp,
-			read: func(ctx context.Context, write func(int, []byte) error) error {
-				_, err := s.x.scan(ctx, func(firstRow int, rows *npy.Array) error { return write(firstRow, convert(rows)) })
-				return err
+			recordBytes: recordBytes, files: s.files,
+			read: func(ctx context.Context, write func(int, []byte) error) (string, error) {
+				now, err := s.x.inspect(ctx, func(firstRow int, rows *npy.Array) error { return write(firstRow, convert(rows)) })
+				return fingerprint.Of(now.Digest, c.description.Levels), err
 			},
 		}
 	}
@@ -189,6 +192,8 @@ func (r reader) describeImageArray(c *contents, train arraySplit) (*preprocess.L
 	const brightEnough = 128
 	switch low, high := train.facts.Low, train.facts.High; {
 	case train.facts.IsPixels:
+	case len(r.PixelRange) > 0:
+		r.applyPixelRange(&c.description)
 	case low >= 0 && high <= 1:
 		c.description.Levels = &preprocess.Levels{White: 1}
 	case low >= 0 && high >= brightEnough && high <= math.MaxUint8:
@@ -200,7 +205,7 @@ func (r reader) describeImageArray(c *contents, train arraySplit) (*preprocess.L
 		if low < 0 { // already centred, so the model gets the values back
 			set.normalize = Normalize{Mean: []float64{-low / (high - low)}, Std: []float64{1 / (high - low)}}
 		}
-		c.warn("%s is stored as 256 levels from %.4g to %.4g", train.x, low, high)
+		c.warn("%s is stored as 256 levels from %.4g to %.4g; data.pixel_range sets other ends", train.x, low, high)
 	}
 	c.description.Input, err = r.imageInput(set)
 	return &layout, err

@@ -2,12 +2,11 @@ package source
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"os"
 	"slices"
 
 	"handoff/internal/dataset/fingerprint"
-	"handoff/internal/dataset/prepare"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/dataset/shard"
 	"handoff/internal/fault"
@@ -21,10 +20,9 @@ type block struct {
 	digest      string // of all that decides the records
 	rows        int
 	recordBytes int
-	files       []string
-	stamp       fingerprint.Stamp // of the files when they were fingerprinted
-	// read gives every record once, in runs that begin at some row.
-	read func(ctx context.Context, write func(firstRow int, records []byte) error) error
+	files       remembered
+	// read gives every record once, in runs that begin at some row. It returns the digest of what it read.
+	read func(ctx context.Context, write func(firstRow int, records []byte) error) (string, error)
 }
 
 // scatter returns the order in which n training rows are stored. Files are often sorted by class,
@@ -53,7 +51,8 @@ func (c *contents) addBlocks(train, test block, layout *preprocess.Layout) {
 			Pack:  func(ctx context.Context, out job.Outputs) error { return b.pack(ctx, out, firstRow, order(b.rows)) },
 		}}
 		if layout != nil {
-			p.prepare = &prepare.Spec{Size: preprocess.StoredSize(c.description.Input), Pixels: layout}
+			p.prepare = c.prepareSpec(layout.Size)
+			p.prepare.Pixels = layout
 		}
 		if b.rows > 0 {
 			c.parts = append(c.parts, p)
@@ -65,20 +64,19 @@ func (c *contents) addBlocks(train, test block, layout *preprocess.Layout) {
 func (b block) pack(ctx context.Context, out job.Outputs, firstRow int, order []int) error {
 	spool, err := os.CreateTemp("", "handoff-pack-")
 	if err != nil {
-		return err
+		return noTemporaryRoom(err)
 	}
 	defer spool.Close()
 	if err := os.Remove(spool.Name()); err != nil { // so that nothing is left, however this ends
 		return err
 	}
-	err = b.read(ctx, func(row int, records []byte) error {
-		_, err := spool.WriteAt(records, int64(row)*int64(b.recordBytes))
-		return errors.Join(err, ctx.Err())
+	digest, err := b.read(ctx, func(row int, records []byte) error {
+		if _, err := spool.WriteAt(records, int64(row)*int64(b.recordBytes)); err != nil {
+			return noTemporaryRoom(err)
+		}
+		return ctx.Err()
 	})
-	if stamp, _ := fingerprint.StampOf(b.files...); !slices.Equal(stamp, b.stamp) {
-		return changed(b.files[0])
-	}
-	if err != nil {
+	if err := b.files.verify(digest == b.digest, err); err != nil {
 		return err
 	}
 	w, record := shard.NewWriter(out), make([]byte, b.recordBytes)
@@ -91,6 +89,10 @@ func (b block) pack(ctx context.Context, out job.Outputs, firstRow int, order []
 		}
 	}
 	return w.Close(ctx)
+}
+
+func noTemporaryRoom(err error) error {
+	return fmt.Errorf("packing needs the temporary folder %s; set TMPDIR to a folder that exists and has room for the data: %w", os.TempDir(), err)
 }
 
 func changed(path string) error {
@@ -114,9 +116,29 @@ func recordsPart(label string, records [][]byte) part {
 	}}
 }
 
+// remembered is files whose facts went into a key, and that are read again to be packed under it.
+type remembered struct {
+	paths  []string
+	stamp  fingerprint.Stamp
+	forget func()
+}
+
 // remember returns the facts about some files, from the fingerprint cache if they are unchanged.
-func remember[T any](r reader, what string, files []string, read func() (T, error)) (T, fingerprint.Stamp, error) {
+func remember[T any](r reader, what string, files []string, read func() (T, error)) (T, remembered, error) {
 	cache := fingerprint.Open[T](r.fingerprints(), what, files)
 	defer cache.Save()
-	return cache.Get(files, read)
+	stamp, _ := fingerprint.StampOf(files...) // Get reports a file that is missing
+	facts, err := cache.Get(files, read)
+	return facts, remembered{files, stamp, cache.Forget}, err
+}
+
+// verify takes the outcome of reading the files again: whether the content was the same, and any
+// error. Other content must never be stored under the key, where every later sweep would find it.
+func (m remembered) verify(same bool, err error) error {
+	now, _ := fingerprint.StampOf(m.paths...)
+	if err == nil && !same || err != nil && !slices.Equal(now, m.stamp) {
+		m.forget()
+		return changed(m.paths[0])
+	}
+	return err
 }

@@ -171,17 +171,32 @@ func (f cifarFormat) inspectBatch(ctx context.Context, where string, r io.Reader
 	return namedBlock{fingerprint.Of(hash.Sum(nil)), labels}, err
 }
 
-func (f cifarFormat) records(files []string, facts namedFacts, test bool, write func(int, []byte) error) error {
+func (f cifarFormat) records(files []string, facts namedFacts, test bool, write func(int, []byte) error) (string, error) {
 	names := f.train
 	if test {
 		names = []string{f.test}
 	}
-	return f.walk(files, func(name, where string, r io.Reader) error {
+	digests := make([]string, len(names))
+	err := f.walk(files, func(name, where string, r io.Reader) error {
 		batch := slices.Index(names, name)
 		if batch < 0 {
 			return nil
 		}
 		before := batch * len(facts.Train.Labels) / len(f.train)
-		return f.readBatch(where, r, func(firstRow int, _, pixels []byte) error { return write(before+firstRow, pixels) })
+		hash := sha256.New()
+		err := f.readBatch(where, r, func(firstRow int, _, pixels []byte) error {
+			hash.Write(pixels)
+			return write(before+firstRow, pixels)
+		})
+		digests[batch] = fingerprint.Of(hash.Sum(nil))
+		return err
 	})
+	if test {
+		return digests[0], err
+	}
+	chained := "" // as inspect chains the training batches
+	for _, digest := range digests {
+		chained = fingerprint.Of(chained, digest)
+	}
+	return chained, err
 }

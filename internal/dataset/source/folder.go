@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,6 +16,8 @@ type classFolders struct {
 	images  [][]string // by class
 	ignored []string
 }
+
+var errNoClasses = errors.New("has no images in folders named after their classes")
 
 func listClasses(dir string) (classFolders, error) {
 	var f classFolders
@@ -34,7 +37,7 @@ func listClasses(dir string) (classFolders, error) {
 		f.classes, f.images, f.ignored = append(f.classes, e.Name), append(f.images, images), append(f.ignored, others...)
 	}
 	if !slices.ContainsFunc(f.images, func(images []string) bool { return len(images) > 0 }) {
-		return f, fmt.Errorf("%s has no images in folders named after their classes, as in %[1]s/CLASS/IMAGE", dir)
+		return f, fmt.Errorf("%s %w, as in %[1]s/CLASS/IMAGE", dir, errNoClasses)
 	}
 	return f, nil
 }
@@ -48,22 +51,37 @@ func (f classFolders) rows(classes []string) (paths []string, labels []int32) {
 	return paths, labels
 }
 
-// listTest returns the first of the test folders that has classes. In ImageNet's own layout test/
-// has none, and val/ serves.
-func (r reader) listTest() (classFolders, error) {
-	var firstProblem error
+// listTest returns the first of the test folders that has classes, or else one that a file labels.
+// In ImageNet's own layout test/ has neither, and val/ serves.
+func (r reader) listTest(train classFolders) (classFolders, error) {
+	var problem error
+	var labelled, labels string
 	for _, name := range []string{"test", "val", "valid", "validation"} {
-		if dir := findIn(r.Path, name); dir != "" {
-			test, err := listClasses(dir)
-			if err == nil {
-				return test, nil
-			}
-			if firstProblem == nil {
-				firstProblem = err
-			}
+		dir := findIn(r.Path, name)
+		if dir == "" {
+			continue
+		}
+		test, err := listClasses(dir)
+		if slices.Equal(test.classes, []string{"images"}) && !slices.Contains(train.classes, "images") { // as in Tiny ImageNet
+			err = errNoClasses
+		}
+		switch {
+		case err == nil:
+			return test, nil
+		case !errors.Is(err, errNoClasses):
+			problem = err
+			continue
+		}
+		problem = fmt.Errorf("%s %w. Move each image to %[1]s/CLASS/IMAGE; or, for ImageNet's val folder, "+
+			"put LOC_val_solution.csv, whose lines begin with an image's name and its class, into %[3]s", dir, errNoClasses, r.Path)
+		if file := findFolderLabels(dir); file != "" {
+			labelled, labels = dir, file
 		}
 	}
-	return classFolders{}, firstProblem
+	if labelled != "" {
+		return listLabelled(labelled, labels)
+	}
+	return classFolders{}, problem
 }
 
 func (r reader) readFolder(ctx context.Context) (*contents, error) {
@@ -78,7 +96,7 @@ func (r reader) readFolder(ctx context.Context) (*contents, error) {
 	if len(train.classes) < 2 {
 		return nil, fmt.Errorf("%s has only the class %s, and there must be at least two", trainDir, train.classes[0])
 	}
-	test, err := r.listTest()
+	test, err := r.listTest(train)
 	if err != nil {
 		return nil, err
 	}

@@ -3,9 +3,12 @@ package source
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/imaging"
+	"handoff/internal/dataset/prepare"
+	"handoff/internal/dataset/preprocess"
 	"handoff/internal/fault"
 )
 
@@ -13,7 +16,12 @@ import (
 const (
 	defaultImageSize  = 224
 	defaultCenterCrop = 0.875
-	maxStoredSide     = 1 << 14
+)
+
+// The limits on an image as it is stored. The largest image_size fits at the usual center_crop.
+const (
+	maxStoredSide  = 1 << 14
+	maxStoredBytes = 64 << 20
 )
 
 // imageSet is what a source knows of its images.
@@ -39,10 +47,15 @@ func (r reader) imageInput(set imageSet) (dataset.Input, error) {
 	}
 	in.Height, in.Width = cmp.Or(r.ImageSize, in.Height), cmp.Or(r.ImageSize, in.Width)
 	in.StoredHeight, in.StoredWidth = int(math.Round(float64(in.Height)/crop)), int(math.Round(float64(in.Width)/crop))
-	if max(in.StoredHeight, in.StoredWidth) > maxStoredSide {
-		return in, fault.Setting("image_size", "is required, as the images are %d x %d", in.Width, in.Height)
-	}
 	in.Channels = cmp.Or(r.Channels, set.native.Channels)
+	if max(in.StoredHeight, in.StoredWidth) > maxStoredSide || preprocess.StoredSize(in).Len() > maxStoredBytes {
+		need := "must be smaller, or center_crop larger"
+		if r.ImageSize == 0 {
+			need = "is required"
+		}
+		return in, fault.Setting("image_size", "%s, as each image would be stored as %d x %d x %d; the limits are %d MiB and %d pixels a side",
+			need, in.StoredWidth, in.StoredHeight, in.Channels, maxStoredBytes>>20, maxStoredSide)
+	}
 	if !imaging.Convertible(set.native.Channels, in.Channels) {
 		return in, fault.Setting("channels", "cannot convert images of %d channels", set.native.Channels)
 	}
@@ -64,6 +77,15 @@ func (r reader) imageInput(set imageSet) (dataset.Input, error) {
 		return in, fault.Setting("normalize", "needs one mean and std, or one for each of the images' %d channels", in.Channels)
 	}
 	return in, nil
+}
+
+// prepareSpec returns the spec that stores images of the given sizes, and completes the description
+// to match. The view enters both only where it moves an image, so that other keys do not depend on it.
+func (c *contents) prepareSpec(sizes ...imaging.Size) *prepare.Spec {
+	d := &c.description
+	stored, view := preprocess.StoredSize(d.Input), imaging.Size{Height: d.Input.Height, Width: d.Input.Width}
+	d.Recentered = slices.ContainsFunc(sizes, func(size imaging.Size) bool { return size.NeedsView(stored, view) })
+	return &prepare.Spec{Size: stored, View: d.View()}
 }
 
 func perChannel(values []float64, channels int) []float32 {

@@ -62,11 +62,7 @@ func (idxFormat) inspect(ctx context.Context, files []string, classes int) (name
 		if into.Labels, err = byteLabels(labelFile, raw, classes); err != nil {
 			return facts, err
 		}
-		pixels := sha256.New()
-		shape, err := readIDX(imageFile, 3, func(_ int, records []byte) error {
-			pixels.Write(records)
-			return ctx.Err()
-		})
+		shape, digest, err := readIDXImages(imageFile, func(int, []byte) error { return ctx.Err() })
 		if err != nil {
 			return facts, err
 		}
@@ -77,18 +73,27 @@ func (idxFormat) inspect(ctx context.Context, files []string, classes int) (name
 		case i > 0 && size != facts.Size:
 			return facts, fmt.Errorf("the files do not match: the images of %s and %s differ in size", files[0], imageFile)
 		}
-		facts.Size, into.Digest = size, fingerprint.Of(shape, pixels.Sum(nil))
+		facts.Size, into.Digest = size, digest
 	}
 	return facts, nil
 }
 
-func (idxFormat) records(files []string, _ namedFacts, test bool, write func(int, []byte) error) error {
+func (idxFormat) records(files []string, _ namedFacts, test bool, write func(int, []byte) error) (string, error) {
 	file := files[0]
 	if test {
 		file = files[2]
 	}
-	_, err := readIDX(file, 3, write)
-	return err
+	_, digest, err := readIDXImages(file, write)
+	return digest, err
+}
+
+func readIDXImages(path string, write func(firstRow int, records []byte) error) (shape []int, digest string, err error) {
+	pixels := sha256.New()
+	shape, err = readIDX(path, 3, func(firstRow int, records []byte) error {
+		pixels.Write(records)
+		return write(firstRow, records)
+	})
+	return shape, fingerprint.Of(shape, pixels.Sum(nil)), err
 }
 
 // readIDX reads an array of bytes that has the given number of axes, and returns its shape.

@@ -30,8 +30,8 @@ type namedFormat interface {
 	find(path string) ([]string, error)
 	// inspect reads and checks them.
 	inspect(ctx context.Context, files []string, classes int) (namedFacts, error)
-	// records reads the pixels of the training rows, or of the test rows.
-	records(files []string, facts namedFacts, test bool, write func(firstRow int, records []byte) error) error
+	// records reads the pixels of the training rows, or of the test rows, and returns their digest.
+	records(files []string, facts namedFacts, test bool, write func(firstRow int, records []byte) error) (string, error)
 }
 
 // namedFacts is what the files of a named set hold.
@@ -156,7 +156,7 @@ func (r reader) download(ctx context.Context, set namedSet, dir string) error {
 }
 
 func (r reader) namedContents(ctx context.Context, set namedSet, files []string) (*contents, error) {
-	facts, stamp, err := remember(r, r.Source, files, func() (namedFacts, error) {
+	facts, known, err := remember(r, r.Source, files, func() (namedFacts, error) {
 		return set.format.inspect(ctx, files, len(set.classes))
 	})
 	if err != nil {
@@ -179,8 +179,8 @@ func (r reader) namedContents(ctx context.Context, set namedSet, files []string)
 	}
 	newBlock := func(label string, b namedBlock, test bool) block {
 		return block{
-			label: r.Source + " " + label, digest: b.Digest, rows: len(b.Labels), recordBytes: facts.Size.Len(), files: files, stamp: stamp,
-			read: func(_ context.Context, write func(int, []byte) error) error {
+			label: r.Source + " " + label, digest: b.Digest, rows: len(b.Labels), recordBytes: facts.Size.Len(), files: known,
+			read: func(_ context.Context, write func(int, []byte) error) (string, error) {
 				return set.format.records(files, facts, test, write)
 			},
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -17,7 +18,6 @@ import (
 	"handoff/internal/dataset/fingerprint"
 	"handoff/internal/dataset/imaging"
 	"handoff/internal/dataset/prepare"
-	"handoff/internal/dataset/preprocess"
 	"handoff/internal/dataset/shard"
 	"handoff/internal/jobs/job"
 )
@@ -37,6 +37,7 @@ const (
 type photoFacts struct {
 	Digest        [sha256.Size]byte
 	Height, Width int32
+	Deep          bool   // it has 16 bits
 	Problem       string // why it is unreadable, if it is
 }
 
@@ -46,7 +47,7 @@ func (r reader) addPhotos(ctx context.Context, c *contents, paths []string) erro
 	if err != nil {
 		return err
 	}
-	var unreadable []string
+	var unreadable, deep []string
 	sizes := map[imaging.Size]bool{}
 	set := imageSet{normalize: imagenetNormalize(), photos: true}
 	for row, f := range facts {
@@ -56,6 +57,9 @@ func (r reader) addPhotos(ctx context.Context, c *contents, paths []string) erro
 		}
 		set.native = imaging.Size{Height: int(f.Height), Width: int(f.Width), Channels: 3}
 		sizes[set.native] = true
+		if f.Deep {
+			deep = append(deep, paths[row])
+		}
 	}
 	if len(unreadable) > 0 {
 		if !r.SkipUnreadable || len(unreadable) == len(paths) {
@@ -73,11 +77,19 @@ func (r reader) addPhotos(ctx context.Context, c *contents, paths []string) erro
 		c.warn("the images all have %d x %d pixels and keep that size; data.image_size makes them smaller", in.Width, in.Height)
 	}
 
-	spec := &prepare.Spec{Size: preprocess.StoredSize(c.description.Input), Skip: r.SkipUnreadable}
+	if len(deep) > 0 {
+		r.applyPixelRange(&c.description)
+		if err := r.checkDepth(ctx, c, deep); err != nil {
+			return err
+		}
+	}
+
+	spec := c.prepareSpec(slices.Collect(maps.Keys(sizes))...)
+	spec.Skip, spec.Range = r.SkipUnreadable, c.description.PixelRange
 	trainRows := c.labels.Info.TrainRows
 	for _, order := range [][]int{scatter(trainRows), inOrder(len(paths))[trainRows:]} {
 		for rows := range slices.Chunk(order, partImages) {
-			c.parts = append(c.parts, part{upload: photoUpload(rows, paths, facts), prepare: spec})
+			c.parts = append(c.parts, part{upload: r.photoUpload(rows, paths, facts), prepare: spec})
 		}
 	}
 	return nil
@@ -88,12 +100,12 @@ func (r reader) addPhotos(ctx context.Context, c *contents, paths []string) erro
 func (r reader) inspectPhotos(ctx context.Context, paths []string) ([]photoFacts, error) {
 	buckets := make([][]int32, cacheBuckets)
 	for row, path := range paths {
-		bucket := crc32.ChecksumIEEE([]byte(filepath.Dir(path))) % cacheBuckets
+		bucket := bucketOf(path)
 		buckets[bucket] = append(buckets[bucket], int32(row))
 	}
 	facts, done := make([]photoFacts, len(paths)), 0
 	for bucket, rows := range buckets {
-		cache := fingerprint.Open[photoFacts](r.fingerprints(), "images", r.Path, bucket)
+		cache := r.photoCache(bucket)
 		err := inspectRows(ctx, cache, rows, paths, facts)
 		cache.Save() // also after an interruption, which then loses nothing
 		if err != nil {
@@ -106,6 +118,14 @@ func (r reader) inspectPhotos(ctx context.Context, paths []string) ([]photoFacts
 	return facts, nil
 }
 
+func bucketOf(path string) int {
+	return int(crc32.ChecksumIEEE([]byte(filepath.Dir(path))) % cacheBuckets)
+}
+
+func (r reader) photoCache(bucket int) *fingerprint.Cache[photoFacts] {
+	return fingerprint.Open[photoFacts](r.fingerprints(), "images", r.Path, bucket)
+}
+
 func inspectRows(ctx context.Context, cache *fingerprint.Cache[photoFacts], rows []int32, paths []string, facts []photoFacts) error {
 	var readers errgroup.Group
 	readers.SetLimit(max(runtime.GOMAXPROCS(0), 8)) // they often wait for the disk
@@ -115,7 +135,7 @@ func inspectRows(ctx context.Context, cache *fingerprint.Cache[photoFacts], rows
 		}
 		readers.Go(func() error {
 			var err error
-			facts[row], _, err = cache.Get(paths[row:row+1], func() (photoFacts, error) { return inspectPhoto(paths[row]) })
+			facts[row], err = cache.Get(paths[row:row+1], func() (photoFacts, error) { return inspectPhoto(paths[row]) })
 			if failure, ok := errors.AsType[*fs.PathError](err); ok {
 				err = failure.Err
 			}
@@ -133,11 +153,11 @@ func inspectPhoto(path string) (photoFacts, error) {
 	if err != nil {
 		return photoFacts{}, err
 	}
-	height, width, err := imaging.Inspect(file)
-	return photoFacts{Digest: sha256.Sum256(file), Height: int32(height), Width: int32(width)}, err
+	f, err := imaging.Inspect(file)
+	return photoFacts{Digest: sha256.Sum256(file), Height: int32(f.Height), Width: int32(f.Width), Deep: f.Deep}, err
 }
 
-func photoUpload(rows []int, paths []string, facts []photoFacts) *job.Upload {
+func (r reader) photoUpload(rows []int, paths []string, facts []photoFacts) *job.Upload {
 	digests := sha256.New()
 	for _, row := range rows {
 		digests.Write(facts[row].Digest[:])
@@ -151,6 +171,7 @@ func photoUpload(rows []int, paths []string, facts []photoFacts) *job.Upload {
 			}
 			file, err := imaging.ReadFile(paths[row])
 			if err != nil || sha256.Sum256(file) != facts[row].Digest {
+				r.photoCache(bucketOf(paths[row])).Forget()
 				return changed(paths[row])
 			}
 			if err := w.Add(ctx, shard.Record{Row: int32(row), Name: paths[row], Data: file}); err != nil {

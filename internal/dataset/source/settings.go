@@ -58,6 +58,7 @@ type Files struct {
 	CenterCrop     float64    `yaml:"center_crop" min:"0.25" max:"1"`
 	Channels       int        `yaml:"channels" min:"1" max:"3"`
 	Normalize      *Normalize `yaml:"normalize"`
+	PixelRange     []float64  `yaml:"pixel_range" min:"-1e30" max:"1e30" for:"folder csv chexpert npy"`
 	ImageRoot      string     `yaml:"image_root" path:"true" for:"csv"`
 	SkipUnreadable bool       `yaml:"skip_unreadable" for:"folder csv chexpert"`
 
@@ -103,6 +104,8 @@ func (s Settings) Validate() error {
 		{s.Source == "csv" && s.Image == "" && s.SkipUnreadable, "image", "is required by skip_unreadable"},
 		{slices.ContainsFunc(slices.Concat(s.Features, s.Categorical), func(name string) bool { return hasName(s.Ignore, name) }),
 			"ignore", "names a column that features or categorical names too"},
+		{len(s.PixelRange) > 2 || s.pixelRange().Black >= s.pixelRange().White,
+			"pixel_range", "must be the value for black and a greater one for white, such as [0, 4095]"},
 		{s.Channels == 2, "channels", "must be 1 or 3"},
 		{s.Group != "" && s.GroupFile != "", "group_file", "give group or group_file, not both"},
 		{!hasColumns && len(s.Answers) > 0 && s.AnswersFile == "", "answers", "names a column, and this source has none; give answers_file"},

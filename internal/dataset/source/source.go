@@ -201,7 +201,7 @@ func (r reader) read(ctx context.Context) (*contents, error) {
 	}
 	c, err := read(ctx)
 	if err == nil && !c.labels.Info.Placeholder {
-		err = errors.Join(r.checkKind(c.description.Input.Kind), r.readSideFiles(c))
+		err = errors.Join(r.checkKind(c.description), r.readSideFiles(c))
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -223,7 +223,11 @@ func (r reader) firstAbsent() (key, path string) {
 	return "", ""
 }
 
-func (r reader) checkKind(kind dataset.Kind) error {
+func (r reader) checkKind(d preprocess.Description) error {
+	kind := d.Input.Kind
+	if len(r.PixelRange) > 0 && d.PixelRange == nil {
+		return fault.Setting("pixel_range", "is for images of more than 8 bits, and this data has none")
+	}
 	if kind != dataset.Image && (r.ImageSize+r.Channels > 0 || r.CenterCrop > 0 || r.Normalize != nil) {
 		return fault.Setting("", "image_size, center_crop, channels and normalize are for images, and this data has none")
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -63,13 +62,15 @@ type gloveFacts struct {
 
 // addVectors plans the upload of the vectors of those words that the data has.
 func (r reader) addVectors(ctx context.Context, c *contents, words map[string]bool) error {
-	facts, stamp, err := remember(r, "glove", []string{r.GloVe}, func() (gloveFacts, error) {
+	scan := func(ctx context.Context, visit func(word string, vector []float32)) (gloveFacts, error) {
 		hash := sha256.New()
 		width, err := scanVectors(ctx, r.GloVe, func(word string, vector []float32) {
 			hash.Write(append([]byte(word+" "), preprocess.FloatRecord(vector)...))
+			visit(word, vector)
 		})
 		return gloveFacts{fingerprint.Of(hash.Sum(nil)), width}, err
-	})
+	}
+	facts, file, err := remember(r, "glove", []string{r.GloVe}, func() (gloveFacts, error) { return scan(ctx, func(string, []float32) {}) })
 	if err != nil {
 		return err
 	}
@@ -78,15 +79,12 @@ func (r reader) addVectors(ctx context.Context, c *contents, words map[string]bo
 	c.vectors.Pack = func(ctx context.Context, out job.Outputs) error {
 		var found []string
 		var values []float32
-		_, err := scanVectors(ctx, r.GloVe, func(word string, vector []float32) {
+		now, err := scan(ctx, func(word string, vector []float32) {
 			if words[word] {
 				found, values = append(found, word), append(values, vector...)
 			}
 		})
-		if now, _ := fingerprint.StampOf(r.GloVe); !slices.Equal(now, stamp) {
-			return changed(r.GloVe)
-		}
-		if err != nil {
+		if err := file.verify(now == facts, err); err != nil {
 			return err
 		}
 		return preprocess.WriteVectors(ctx, out, found, facts.Width, values)

@@ -195,13 +195,17 @@ func (p *Predictions) Upload() job.Upload {
 func (p *Predictions) pack(ctx context.Context, out job.Outputs) error {
 	writing, ctx := errgroup.WithContext(ctx)
 	writing.SetLimit(parallelWrites)
-	block := 0
+	block, hash := 0, sha256.New()
 	err := p.blocks(ctx, func(values []float64) error {
 		block++
-		name := fmt.Sprintf("block-%06d.npy", block)
-		writing.Go(func() error { return out.Write(ctx, name, p.encode(values)) })
+		name, data := fmt.Sprintf("block-%06d.npy", block), p.encode(values)
+		hash.Write(data)
+		writing.Go(func() error { return out.Write(ctx, name, data) })
 		return nil
 	})
+	if err == nil && !slices.Equal(hash.Sum(nil), p.digest) { // other values must never be stored under this key
+		err = fault.Inputf("%s changed while it was being read; try again once it is complete", p.file.path)
+	}
 	return cmp.Or(writing.Wait(), err) // a failed write is the cause of any cancelled read
 }
 
