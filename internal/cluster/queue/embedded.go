@@ -41,6 +41,7 @@ type embedded struct {
 
 	mu       sync.Mutex
 	endpoint endpoint
+	server   *miniredis.Miniredis
 	stop     func() // set while this process runs the queue
 }
 
@@ -80,6 +81,7 @@ func newEmbedded(dir, storeID string, serve bool) *Queue {
 	e := &embedded{dir: dir, serve: serve}
 	q := newQueue(&redis.Options{Dialer: e.dial, CredentialsProvider: e.credentials}, storeID)
 	q.embedded = e
+	q.redis.AddHook(skipIdlePolls{e})
 	return q
 }
 
@@ -143,7 +145,7 @@ func (e *embedded) start(lock *flock.Flock) error {
 	if err := server.StartAddr("127.0.0.1:0"); err != nil {
 		return err
 	}
-	e.endpoint.Address = server.Addr()
+	e.server, e.endpoint.Address = server, server.Addr()
 	file := filepath.Join(e.dir, endpointFile)
 	data, _ := json.Marshal(e.endpoint) // strings always encode
 	_ = os.Remove(file)                 // a killed command's, perhaps of another user
