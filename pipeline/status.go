@@ -43,6 +43,8 @@ type Status struct {
 	// Demand counts the jobs that run or could, by "light", "cpu" and "cuda": the slots that the
 	// sweep has use for. A light job trains no base model, and runs on any worker.
 	Demand map[string]int `json:"demand,omitempty"`
+	// Warnings names the workers that could run its jobs, but are unwell.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Counts says how many of a sweep's jobs are in each state. Those in none are yet to start.
@@ -99,7 +101,7 @@ type Job struct {
 func newStatus(s coordinator.Status) Status {
 	return Status{
 		ID: s.ID, Name: s.Name, State: State(s.State), Round: s.Round, Created: s.Created, Finished: s.Finished,
-		Jobs: Counts(s.Jobs), Waiting: s.Waiting, ETASeconds: s.ETASeconds, Demand: s.Demand,
+		Jobs: Counts(s.Jobs), Waiting: s.Waiting, ETASeconds: s.ETASeconds, Demand: s.Demand, Warnings: s.Warnings,
 		Devices:  convert(s.Devices, func(d job.Device) string { return string(d) }),
 		Running:  convert(s.Running, newRunningJob),
 		Failures: convert(s.Failures, func(f ledger.Failure) Failure { return Failure(f) }),

@@ -20,7 +20,7 @@ const (
 
 // Why a job is stopped, other than by a drain.
 var (
-	errRevoked  = errors.New("the attempt was given up while this worker was out of touch")
+	errRevoked  = errors.New("the attempt was given up while this worker was out of touch with Redis or the store")
 	errUnwanted = errors.New("no sweep needs the job any more")
 )
 
@@ -59,18 +59,25 @@ func (w *Worker) attempt(ctx, drain context.Context, task queue.Task, slot *slot
 		return
 	}
 	// The claim comes first, so that an attempt with a record and no claim is a lost one.
-	if claimed, _ := w.queue.Claim(ctx, task.AttemptID, w.id, w.config.ClaimLife); !claimed {
+	if claimed, err := w.queue.Claim(ctx, task.AttemptID, w.id, w.config.ClaimLife); !claimed {
+		if err != nil && ctx.Err() == nil {
+			w.dropTask("claim", err)
+		}
 		return
 	}
+	w.list(a, true) // from here on it may get stuck
 	holding, release := context.WithCancel(ctx)
 	var holder sync.WaitGroup
 	holder.Go(func() { a.holdClaim(holding) })
 
 	owner := a.currentOwner()
 	record := ledger.Attempt{Key: task.Key, Number: task.Attempt, Sweep: owner.ID, Round: owner.Round, Worker: w.id}
-	if ours, _ := w.ledger.Begin(wanted, record); ours {
+	if ours, err := w.ledger.Begin(wanted, record); ours {
 		a.carryOut(ctx, wanted)
+	} else if err != nil && drain.Err() == nil {
+		w.dropTask("begin", err)
 	}
+	w.list(a, false)
 	release()
 	holder.Wait()
 	_ = w.queue.Release(ctx, task.AttemptID) // it lapses otherwise
@@ -82,7 +89,6 @@ func (a *attempt) announce(ctx context.Context, kind queue.EventKind) {
 
 // carryOut runs an attempt that is ours, and records how it ended.
 func (a *attempt) carryOut(ctx, wanted context.Context) {
-	leave := a.enter(a)
 	a.announce(ctx, queue.Started)
 	a.config.Log.Info("job started", "job", a.task.Label, "attempt", a.task.Attempt, "device", a.slot.device.name)
 
@@ -96,7 +102,10 @@ func (a *attempt) carryOut(ctx, wanted context.Context) {
 	if err := a.record(ctx, result, hello); err != nil {
 		a.config.Log.Warn("could not record how a job ended; it will run again", "job", a.task.Label, "error", err)
 	}
-	leave(result.End.Outcome)
+	a.count(a, result.End.Outcome)
+	if result.End.Outcome == ledger.Done {
+		a.health.noteSuccess()
+	}
 	took := time.Since(a.started).Round(time.Millisecond)
 	switch end := result.End; end.Outcome {
 	case ledger.Done, ledger.Returned:
@@ -140,7 +149,7 @@ func (a *attempt) holdClaim(ctx context.Context) {
 		case err != nil: // the heartbeat reports the outage
 			continue
 		case state == queue.Revoked:
-			a.stop(errRevoked)
+			a.giveUp()
 			return
 		case state == queue.Restored || a.ownerStopped(ctx):
 			select {
@@ -150,6 +159,15 @@ func (a *attempt) holdClaim(ctx context.Context) {
 		}
 		a.publishCurve(ctx)
 	}
+}
+
+// giveUp stops an attempt that a coordinator has closed. Recording that may have to wait for the store.
+func (a *attempt) giveUp() {
+	if stuck := a.meter.running().Stuck; stuck != "" {
+		a.health.rest(stuck)
+	}
+	a.list(a, false)
+	a.stop(errRevoked)
 }
 
 func (a *attempt) publishCurve(ctx context.Context) {
@@ -174,7 +192,7 @@ func (a *attempt) monitor(ctx context.Context) {
 		case <-a.recheck:
 		}
 		if closed, _ := a.ledger.IsFinished(ctx, a.task.Key, a.task.Attempt); closed {
-			a.stop(errRevoked)
+			a.giveUp()
 		} else if standing, _ := a.ledger.Standing(ctx, a.task.Key); standing.Done || !a.findOwner(ctx) {
 			a.stop(errUnwanted)
 		}

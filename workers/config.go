@@ -23,6 +23,7 @@ const (
 type Config struct {
 	Store string // a directory or s3://bucket/prefix; default .handoff
 	Redis string // a redis:// or rediss:// URL; default: the store's embedded queue
+	Sweep string // the ID of the only sweep whose jobs it takes; default: every sweep's
 
 	// Slots is how many jobs run on the CPU at once. The default is 1 beside GPUs, and otherwise one
 	// for each core up to four, or for every four cores if that is more. Negative means none.

@@ -16,13 +16,17 @@ const beatsPerClaim = 6
 
 // stats returns the worker's slots, running jobs and counters at this moment.
 func (w *Worker) stats() queue.Worker {
+	fault, problem := w.health.assess()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	stats := w.info
-	stats.Counters.Outcomes = maps.Clone(stats.Counters.Outcomes)
+	stats.Problem = problem
+	stats.Counters.Outcomes, stats.Counters.Errors = maps.Clone(stats.Counters.Outcomes), maps.Clone(stats.Counters.Errors)
 	stats.Running = []queue.RunningJob{}
 	for a := range w.attempts {
-		stats.Running = append(stats.Running, a.meter.running())
+		running := a.meter.running()
+		running.Stuck = cmp.Or(fault, running.Stuck)
+		stats.Running = append(stats.Running, running)
 	}
 	slices.SortFunc(stats.Running, func(a, b queue.RunningJob) int {
 		return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.Key, b.Key))
@@ -59,16 +63,35 @@ func (w *Worker) heartbeat(ctx context.Context, drain <-chan struct{}) {
 	}
 }
 
-// enter lists an attempt as running until the returned function is told how it ended.
-func (w *Worker) enter(a *attempt) (leave func(ledger.Outcome)) {
+// leave takes the worker off the list. Whatever fails here expires, or is only a few bytes.
+func (w *Worker) leave(ctx context.Context) {
+	_ = w.queue.Deregister(ctx, w.id)
+	w.queue.Announce(ctx, queue.Event{Kind: queue.WorkersChanged})
+	for _, intake := range w.intakes {
+		for _, pool := range intake.pools {
+			if pool.Sweep != "" {
+				_ = w.queue.Discard(ctx, pool)
+			}
+		}
+	}
+}
+
+// list adds an attempt to those that the worker says it runs, or takes it off.
+func (w *Worker) list(a *attempt, running bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.attempts[a] = true
-	return func(outcome ledger.Outcome) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
+	if running {
+		w.attempts[a] = true
+	} else {
 		delete(w.attempts, a)
-		w.info.Counters.Outcomes[string(outcome)]++
-		w.info.Counters.BusySeconds += time.Since(a.started).Seconds()
 	}
+}
+
+// count takes an attempt that has ended off the list, and into the counters.
+func (w *Worker) count(a *attempt, outcome ledger.Outcome) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.attempts, a)
+	w.info.Counters.Outcomes[string(outcome)]++
+	w.info.Counters.BusySeconds += time.Since(a.started).Seconds()
 }

@@ -32,7 +32,7 @@ func (m *meter) add(pulse runner.Pulse, now time.Time) {
 	if p.Steps != m.job.Steps || p.Step < m.job.Step { // a new phase
 		m.firstStep, m.firstTime, m.job.ETASeconds = p.Step, now, 0
 	}
-	m.job.Progress, m.job.Waiting = p, pulse.Waiting
+	m.job.Progress, m.job.Waiting, m.job.Stuck = p, pulse.Waiting, pulse.Stuck
 	if made := p.Step - m.firstStep; made > 0 && p.Step <= p.Steps {
 		m.job.ETASeconds = now.Sub(m.firstTime).Seconds() * float64(p.Steps-p.Step) / float64(made)
 	}

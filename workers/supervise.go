@@ -46,6 +46,7 @@ func (a *attempt) execute(ctx, wanted context.Context) (runner.Result, runner.He
 	p.Run(runner.Assignment{
 		Store: a.ledger.Location(), Cache: ledger.Cache{Dir: a.config.CacheDir, Bytes: a.config.CacheBytes},
 		Key: a.task.Key, Attempt: a.task.Attempt, Job: a.task.Job, CheckpointInterval: a.config.CheckpointInterval,
+		Generations: a.task.Generations,
 	})
 	result, unharmed := a.supervise(wanted, p)
 	leave()

@@ -39,6 +39,7 @@ type Worker struct {
 	ledger  *ledger.Ledger // waits out outages
 	queue   *queue.Queue
 	redis   *outage.Monitor
+	health  *health
 	runners *runners
 	cores   *cores
 	intakes []intake
@@ -65,7 +66,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := cluster.Open(ctx, cluster.Options{Store: config.Store, Redis: config.Redis})
+	c, err := cluster.Open(ctx, cluster.Options{Store: config.Store, Redis: config.Redis, Log: config.Log})
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +81,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	}
 	w.info = queue.Worker{
 		ID: w.id, Release: version.String(), Started: time.Now().UTC(), Slots: config.Slots, GPUs: len(config.GPUs),
-		Counters: queue.Counters{Outcomes: map[string]int{}},
+		Counters: queue.Counters{Outcomes: map[string]int{}, Errors: map[string]int{}},
 	}
 	if err = w.openIntakes(ctx); err == nil {
 		w.queue, err = c.Serve(ctx)
@@ -89,7 +90,11 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 		w.Close()
 		return nil, err
 	}
-	w.ledger = c.Ledger().Patient(outage.NewMonitor("the store", config.Log))
+	if config.Sweep == "" { // whoever submitted it has been told
+		c.Warn(ctx)
+	}
+	w.health = newHealth(c.Ledger(), config.Log)
+	w.ledger = w.health.ledger
 	return w, nil
 }
 
@@ -129,6 +134,9 @@ func (w *Worker) openIntakes(ctx context.Context) error {
 }
 
 func (w *Worker) addIntake(r *allocator, pools ...queue.Pool) {
+	for i := range pools {
+		pools[i].Sweep = w.config.Sweep
+	}
 	w.intakes = append(w.intakes, intake{pools, r})
 	w.info.Pools = append(w.info.Pools, pools...)
 }
@@ -146,11 +154,17 @@ func (w *Worker) ID() string { return w.id }
 func (w *Worker) Metrics() http.Handler { return dashboard.ForWorker(w.stats) }
 
 // Ping checks that the store and the queue answer.
-func (w *Worker) Ping(ctx context.Context) error { return w.cluster.Ping(ctx) }
+func (w *Worker) Ping(ctx context.Context) error {
+	if _, problem := w.health.assess(); problem != "" {
+		return errors.New(problem)
+	}
+	return w.cluster.Ping(ctx)
+}
 
 // Run takes jobs until ctx ends, and then drains: each running job saves a checkpoint and is
 // handed back, at no cost to its budget of attempts. It also drains, and returns an error, if its
-// runners no longer start. It is called once.
+// runners no longer start. While it cannot use the store it takes no jobs, and lets a coordinator
+// move those that it has. It is called once.
 func (w *Worker) Run(ctx context.Context) error {
 	ctx, w.quit = context.WithCancelCause(ctx)
 	defer w.quit(nil)
@@ -168,18 +182,22 @@ func (w *Worker) Run(ctx context.Context) error {
 	beating, stopBeating := context.WithCancel(life)
 	var heart, attempts sync.WaitGroup
 	heart.Go(func() { w.heartbeat(beating, ctx.Done()) })
-	var intake sync.RWMutex // asynq may leave a handler running when it shuts down
+	go w.health.watch(beating) // not waited for: a mount that hangs may never let it return
+	var intake sync.RWMutex    // asynq may leave a handler running when it shuts down
 	for _, l := range w.intakes {
-		consumers.Go(func() error {
-			return w.queue.Consume(ctx, l.pools, func(task queue.Task) {
+		consume := func(well context.Context) error {
+			return w.queue.Consume(well, l.pools, func(task queue.Task, err error) {
 				intake.RLock()
 				defer intake.RUnlock()
-				if slot := l.allocator.take(ctx); slot != nil {
+				if err != nil {
+					w.dropTask("decode", err)
+				} else if slot := l.allocator.take(well); slot != nil {
 					attempts.Go(func() { w.attempt(life, ctx, task, slot) })
-					l.allocator.await(ctx)
+					l.allocator.await(well)
 				}
 			})
-		})
+		}
+		consumers.Go(func() error { return w.health.whileWell(ctx, consume) })
 	}
 	err := consumers.Wait()
 	intake.Lock()
@@ -187,8 +205,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	intake.Unlock()
 	stopBeating()
 	heart.Wait()
-	_ = w.queue.Deregister(life, w.id) // the entry expires otherwise
-	w.queue.Announce(life, queue.Event{Kind: queue.WorkersChanged})
+	w.leave(life)
 	if cause := context.Cause(ctx); errors.Is(cause, errCannotRun) {
 		return cause
 	}

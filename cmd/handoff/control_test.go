@@ -99,6 +99,22 @@ func TestRemovingTakesOnlyWhatWasNamed(t *testing.T) {
 	contains(t, stderr, "older sweep "+older)
 }
 
+func TestRemovingTheSweepOfARunIsNoBadUsage(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("sweep.yaml", steeredSweep)
+	var stderr strings.Builder
+	run := u.command("run", "sweep.yaml", "--out", "out", "--device", "cpu", "--slots", "0", "--listen", "off")
+	run.Stderr = &stderr
+	testserver.Must(t, run.Start())
+	testserver.Eventually(t, "the run waits", func() bool { return strings.Contains(first(u.run(0, "status")), "; needs a worker") })
+	u.run(0, "rm", "steered")
+	if _ = run.Wait(); run.ProcessState.ExitCode() != 1 {
+		t.Errorf("run ended with %v", run.ProcessState)
+	}
+	contains(t, stderr.String(), "has been removed")
+}
+
 func TestHelpTellsNoSecret(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"handoff/internal/cluster"
+	"handoff/internal/storage/ledger"
 	"handoff/pipeline"
 	"handoff/workers"
 )
@@ -47,11 +49,14 @@ func (f runFlags) run(cmd *cobra.Command, client *pipeline.Client, config *pipel
 	// Pulling withdraws a result that it finds damaged, so another round computes it again.
 	const rounds = 3
 	for round := 1; ; round++ {
+		var results *pipeline.Results
 		status, err := f.execute(cmd, client, config)
-		if err != nil {
-			return err
+		if err == nil {
+			results, err = client.Pull(cmd.Context(), status.ID, f.pull.options)
 		}
-		results, err := client.Pull(cmd.Context(), status.ID, f.pull.options)
+		if errors.Is(err, ledger.ErrNoSweep) { // the user named none, so this is no bad usage
+			return errors.New("the sweep has been removed")
+		}
 		if err != nil {
 			return err
 		}

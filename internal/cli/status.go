@@ -39,8 +39,9 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		workers = append([]queue.Worker{}, workers...) // JSON has [] for none
+		warnings := c.Warnings(cmd.Context(), workers)
 		if len(args) == 0 {
-			return showOverview(cmd, client, c.Ledger().Location(), workers, *asJSON)
+			return showOverview(cmd, client, c.Ledger().Location(), workers, warnings, *asJSON)
 		}
 		view := sweepView{Workers: workers}
 		if *listJobs {
@@ -48,7 +49,7 @@ func statusCommand() *cobra.Command {
 		} else {
 			view.Status, err = client.Status(cmd.Context(), args[0])
 		}
-		switch {
+		switch view.Warnings = warnings; {
 		case err != nil:
 			return err
 		case *asJSON:
@@ -60,13 +61,13 @@ func statusCommand() *cobra.Command {
 	return cmd
 }
 
-func showOverview(cmd *cobra.Command, client *pipeline.Client, store string, workers []queue.Worker, asJSON bool) error {
+func showOverview(cmd *cobra.Command, client *pipeline.Client, store string, workers []queue.Worker, warnings []string, asJSON bool) error {
 	sweeps, err := client.Sweeps(cmd.Context())
 	if err != nil {
 		return err
 	}
 	if asJSON {
-		return command.PrintJSON(cmd, map[string]any{"sweeps": sweeps, "workers": workers})
+		return command.PrintJSON(cmd, map[string]any{"sweeps": sweeps, "workers": workers, "warnings": warnings})
 	}
 	out := cmd.OutOrStdout()
 	var rows [][]string
@@ -76,6 +77,7 @@ func showOverview(cmd *cobra.Command, client *pipeline.Client, store string, wor
 	if printColumns(out, "SWEEP NAME STATE PROGRESS", rows); len(rows) == 0 {
 		fmt.Fprintf(out, "The store %s has no sweeps.\n", store)
 	}
+	printUnwell(out, warnings)
 	printWorkers(out, workers)
 	return nil
 }
@@ -121,7 +123,14 @@ func printSweep(out io.Writer, s pipeline.Status) {
 	}
 	fmt.Fprintf(out, "%s (%s): %s\n%s\n", printable(s.Name), s.ID, state, describeJobs(s))
 	if s.Waiting != "" {
-		fmt.Fprintln(out, "Waiting:", s.Waiting)
+		fmt.Fprintln(out, "Waiting:", printable(s.Waiting))
+	}
+	printUnwell(out, s.Warnings)
+}
+
+func printUnwell(out io.Writer, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(out, "Warning:", printable(warning))
 	}
 }
 
@@ -131,6 +140,8 @@ func printWorkers(out io.Writer, workers []queue.Worker) {
 		running := fmt.Sprint(len(w.Running))
 		if len(w.Pools) == 0 {
 			running += " (draining)"
+		} else if w.Problem != "" {
+			running += " (unwell)"
 		}
 		rows = append(rows, []string{
 			w.ID, fmt.Sprint(w.Slots), running, fmt.Sprint(w.Counters.Outcomes["done"]),

@@ -34,6 +34,7 @@ func gcCommand() *cobra.Command {
 		err := c.Ledger().MustExist()
 		if report.Deleted = *remove; err == nil && *remove {
 			report.Garbage, err = c.Ledger().Collect(cmd.Context(), collectorWait)
+			c.Warn(cmd.Context()) // a bucket with versions has freed nothing
 		} else if err == nil {
 			report.Garbage, err = c.Ledger().FindGarbage(cmd.Context())
 		}

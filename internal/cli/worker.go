@@ -118,6 +118,7 @@ func workerCommand() *cobra.Command {
 // workerFor returns the local worker for a sweep, or nil if there is to be none.
 func (f *workerFlags) workerFor(ctx context.Context, conn *connection, c *cluster.Cluster, id string) (*workers.Worker, error) {
 	config := f.resolve(conn, conn.stderr.logger(slog.LevelWarn))
+	config.Sweep = id // another run on the store has its own worker, with its own flags
 	if f.noSlots() && len(config.GPUs) == 0 {
 		return nil, nil
 	}

@@ -12,6 +12,7 @@ import (
 	"handoff/internal/cluster/coordinator"
 	"handoff/internal/cluster/queue"
 	"handoff/internal/jobs/job"
+	"handoff/internal/storage"
 	"handoff/internal/storage/ledger"
 	"handoff/internal/version"
 )
@@ -34,6 +35,8 @@ type Cluster struct {
 	ledger  *ledger.Ledger
 
 	mu      sync.Mutex
+	queueID string         // empty until the store exists
+	ready   bool           // for writing
 	queue   *queue.Queue   // nil while there is none to be had
 	serving bool           // whether queue may run the embedded server
 	retired []*queue.Queue // replaced, but perhaps still in use
@@ -46,13 +49,23 @@ func Open(ctx context.Context, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{options: options, ledger: l}
-	if options.Redis != "" {
-		if c.queue, err = queue.Dial(ctx, options.Redis, l.ID()); err != nil {
-			return nil, err
-		}
+	c := &Cluster{options: options, ledger: l.Logged(options.Log)}
+	if err := c.connect(ctx); err != nil {
+		return nil, err
 	}
 	return c, nil
+}
+
+// connect finds the name of the store's queue, and dials Redis if there is a URL.
+func (c *Cluster) connect(ctx context.Context) (err error) {
+	if c.queueID, err = c.ledger.QueueID(ctx); err != nil || c.options.Redis == "" {
+		return err
+	}
+	q, err := queue.Dial(ctx, c.options.Redis, c.queueID)
+	if err == nil {
+		c.replaceQueue(q)
+	}
+	return err
 }
 
 // Close ends the connections.
@@ -76,21 +89,40 @@ func (c *Cluster) replaceQueue(q *queue.Queue) {
 // Ledger returns the store's ledger.
 func (c *Cluster) Ledger() *ledger.Ledger { return c.ledger }
 
-// create makes the store unless it exists.
+// create makes the store unless it exists, and checks that this process can write to it.
 func (c *Cluster) create(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ledger.ID() != "" {
+	if c.ready {
 		return nil
 	}
-	if err := c.ledger.Init(ctx); err != nil || c.options.Redis == "" {
-		return err
+	isNew := c.ledger.ID() == ""
+	err := c.ledger.Init(ctx)
+	if err == nil && isNew {
+		err = c.connect(ctx) // names in Redis carry the new ID
 	}
-	q, err := queue.Dial(ctx, c.options.Redis, c.ledger.ID()) // names in Redis carry the new ID
-	if err == nil {
-		c.replaceQueue(q)
-	}
+	c.ready = err == nil
 	return err
+}
+
+// Warn logs what is wrong with the settings of Redis and, once it has been written to, of the store.
+func (c *Cluster) Warn(ctx context.Context) {
+	for _, warning := range []string{c.ledger.Warning(ctx), c.redisWarning(ctx)} {
+		if warning != "" {
+			c.options.Log.Warn("warning: " + warning)
+		}
+	}
+}
+
+func (c *Cluster) redisWarning(ctx context.Context) string {
+	var server queue.Server
+	if c.options.Redis != "" {
+		_ = c.withQueue(ctx, func(q *queue.Queue) (err error) { // whoever needs the queue reports its outage
+			server, err = q.Describe(ctx)
+			return err
+		})
+	}
+	return server.Warning()
 }
 
 // Serve creates the store unless it exists, and returns its queue for work that needs one. With
@@ -102,7 +134,7 @@ func (c *Cluster) Serve(ctx context.Context) (*queue.Queue, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.options.Redis == "" && !c.serving {
-		q, err := queue.Serve(ctx, c.ledger.QueueDir(), c.ledger.ID())
+		q, err := queue.Serve(ctx, c.ledger.QueueDir(c.queueID), c.queueID)
 		if err != nil {
 			return nil, err
 		}
@@ -116,8 +148,8 @@ func (c *Cluster) Serve(ctx context.Context) (*queue.Queue, error) {
 // so its failure only means that there is none.
 func (c *Cluster) withQueue(ctx context.Context, use func(*queue.Queue) error) error {
 	c.mu.Lock()
-	if c.queue == nil && c.ledger.ID() != "" {
-		c.queue = queue.Join(ctx, c.ledger.QueueDir(), c.ledger.ID())
+	if c.queue == nil && c.queueID != "" {
+		c.queue = queue.Join(ctx, c.ledger.QueueDir(c.queueID), c.queueID)
 	}
 	q := c.queue
 	c.mu.Unlock()
@@ -143,6 +175,7 @@ func (c *Cluster) Submit(ctx context.Context, g job.Graph) (string, error) {
 	if err := c.create(ctx); err != nil {
 		return "", err
 	}
+	c.Warn(ctx)
 	sweep, err := c.ledger.Record(ctx, g, version.String())
 	if err == nil {
 		err = c.makeReady(ctx, sweep.ID, g)
@@ -150,7 +183,9 @@ func (c *Cluster) Submit(ctx context.Context, g job.Graph) (string, error) {
 	if err != nil {
 		if sweep.ID != "" {
 			// Nobody was told of it. The blobs that have arrived stay for the next try.
-			_ = c.ledger.Remove(context.WithoutCancel(ctx), sweep.ID)
+			tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), storage.Timeout())
+			defer cancel()
+			_ = c.ledger.Remove(tidying, sweep.ID)
 		}
 		return "", err
 	}
@@ -190,6 +225,7 @@ func (c *Cluster) Coordinate(ctx context.Context, observe func(coordinator.Statu
 	if err != nil {
 		return err
 	}
+	c.Warn(ctx)
 	return coordinator.Run(ctx, config)
 }
 
@@ -206,5 +242,5 @@ func (c *Cluster) Advance(ctx context.Context, idOrName string, observe func(coo
 	if err != nil {
 		return coordinator.Status{}, err
 	}
-	return c.Wait(ctx, sweep.ID, observe)
+	return c.follow(ctx, sweep, observe)
 }

@@ -133,7 +133,7 @@ func TestTaskTakenByAWorkerThatNeverStartsIt(t *testing.T) {
 	must(t, q.Register(t.Context(), queue.Worker{ID: "frozen", Pools: []queue.Pool{pool}}, time.Hour))
 	taken := make(chan struct{}, 10)
 	h.background(func(ctx context.Context) error {
-		return q.Consume(ctx, []queue.Pool{pool}, func(queue.Task) {
+		return q.Consume(ctx, []queue.Pool{pool}, func(queue.Task, error) {
 			taken <- struct{}{}
 			<-ctx.Done()
 		})

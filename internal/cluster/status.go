@@ -27,12 +27,24 @@ func (c *Cluster) Workers(ctx context.Context) (workers []queue.Worker, err erro
 	return workers, err
 }
 
-// HasWorker reports whether a connected worker takes jobs for this class of device.
+// HasWorker reports whether a connected worker takes any sweep's jobs for this class of device.
 func (c *Cluster) HasWorker(ctx context.Context, device job.Device) (bool, error) {
 	workers, err := c.Workers(ctx)
-	return slices.ContainsFunc(workers, func(w queue.Worker) bool {
-		return slices.ContainsFunc(w.Pools, func(p queue.Pool) bool { return p.Device == device })
-	}), err
+	return slices.ContainsFunc(workers, func(w queue.Worker) bool { return w.Takes("", device) }), err
+}
+
+// Warnings names what is unwell among the workers, the coordinators and Redis.
+func (c *Cluster) Warnings(ctx context.Context, workers []queue.Worker) []string {
+	var problem string
+	_ = c.withQueue(ctx, func(q *queue.Queue) (err error) { // listing the workers has just worked
+		problem, err = q.Problem(ctx)
+		return err
+	})
+	warnings := []string{problem, c.redisWarning(ctx)}
+	for _, w := range workers {
+		warnings = append(warnings, w.Warning())
+	}
+	return slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" })
 }
 
 // Curve returns the losses that a job has reported in its latest attempt, within the last hour.
@@ -151,12 +163,16 @@ func (c *Cluster) Wait(ctx context.Context, idOrName string, observe func(coordi
 	if err != nil {
 		return coordinator.Status{}, err
 	}
+	return c.follow(ctx, sweep, observe)
+}
+
+func (c *Cluster) follow(ctx context.Context, sweep ledger.Sweep, observe func(coordinator.Status)) (coordinator.Status, error) {
 	monitor := outage.NewMonitor("the store or Redis", c.options.Log)
 	isAnswer := func(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrDamaged) }
 	for {
 		var status coordinator.Status
 		var took time.Duration
-		err := monitor.Retry(ctx, isAnswer, func() error {
+		err := monitor.Retry(ctx, outage.Forever, isAnswer, func() error {
 			began := time.Now()
 			control, err := c.ledger.Control(ctx, sweep.ID)
 			if err == nil {

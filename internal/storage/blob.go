@@ -14,6 +14,9 @@ import (
 // ErrDamaged is wrapped by the error for a blob that is missing or does not match its digest.
 var ErrDamaged = errors.New("damaged")
 
+// ErrMissing is the ErrDamaged of a blob that is not there.
+var ErrMissing = fmt.Errorf("%w: it is missing", ErrDamaged)
+
 // Blob identifies content.
 type Blob struct {
 	Digest string `json:"sha256"` // in hexadecimal
@@ -54,7 +57,7 @@ func (s *Store) PutBlob(ctx context.Context, data []byte) (Blob, error) {
 func (s *Store) CopyBlob(ctx context.Context, w io.Writer, b Blob) error {
 	r, err := s.Reader(ctx, b.Name())
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrInvalid) {
-		return fmt.Errorf("blob %.12s is %w: it is missing", b.Digest, ErrDamaged)
+		return fmt.Errorf("blob %.12s is %w", b.Digest, ErrMissing)
 	}
 	if err != nil {
 		return err

@@ -3,11 +3,13 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 
@@ -34,11 +36,27 @@ func openDir(location string) (*Store, error) {
 func (d dir) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
 
 func (d dir) open(_ context.Context, name string) (io.ReadCloser, error) {
-	f, err := os.Open(d.path(name))
+	f, err := lookAfresh(d, name, os.Open)
 	if err != nil {
 		return nil, err
 	}
 	return f, nil
+}
+
+// lookAfresh looks a second time before it calls a name missing. An NFS client remembers for up to
+// a minute that a name did not exist, but asks the server again once the folder has been opened.
+func lookAfresh[T any](d dir, name string, look func(string) (T, error)) (T, error) {
+	found, err := look(d.path(name))
+	if errors.Is(err, fs.ErrNotExist) && name != "." {
+		if folder, missing := lookAfresh(d, path.Dir(name), os.Open); missing == nil {
+			_ = folder.Close()
+			found, err = look(d.path(name))
+		}
+	}
+	if errors.Is(err, syscall.ESTALE) { // another client has replaced the file
+		err = unavailable{err}
+	}
+	return found, err
 }
 
 func (d dir) write(_ context.Context, name string, content *io.SectionReader, replace bool) error {
@@ -86,7 +104,7 @@ func (d dir) publish(target string, content *io.SectionReader, replace bool) err
 }
 
 func (d dir) stat(_ context.Context, name string) (Object, error) {
-	info, err := os.Stat(d.path(name))
+	info, err := lookAfresh(d, name, os.Stat)
 	if err != nil {
 		return Object{}, err
 	}
@@ -98,6 +116,7 @@ func (d dir) stat(_ context.Context, name string) (Object, error) {
 
 func (d dir) list(ctx context.Context, folder string) ([]Object, error) {
 	var objects []Object
+	_, _ = lookAfresh(d, folder, os.Stat) // the walk reports what is wrong
 	err := fs.WalkDir(os.DirFS(d.root), folder, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && name != folder {
 			var object Object
@@ -122,3 +141,14 @@ func (d dir) remove(_ context.Context, name string) error {
 	}
 	return nil
 }
+
+// place is the inode's number, which the clients of a network file system agree on, and no copy keeps.
+func (d dir) place(_ context.Context, name string) (string, error) {
+	info, err := os.Stat(d.path(name))
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprint("inode ", info.Sys().(*syscall.Stat_t).Ino), nil
+}
+
+func (dir) warning(context.Context) string { return "" }

@@ -1,11 +1,11 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -17,10 +17,15 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"handoff/internal/fault"
+	"handoff/internal/storage/outage"
 )
 
-// reachTimeout bounds the first request, so that a wrong address is reported soon.
-const reachTimeout = 6 * time.Second
+// A wrong address is reported soon: a server that is silent for reachTimeout, or out of reach for
+// firstTries, is taken for one. Only a longer Timeout extends the first.
+const (
+	reachTimeout = 6 * time.Second
+	firstTries   = time.Second
+)
 
 func openS3(ctx context.Context, location string) (*Store, error) {
 	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(location, "s3://"), "/")
@@ -35,92 +40,88 @@ func openS3(ctx context.Context, location string) (*Store, error) {
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		prefix += "/"
 	}
-	client, err := newS3Client()
-	if err != nil {
+	backend := &s3{bucket: bucket, prefix: prefix}
+	if err := backend.connect(ctx); err != nil {
 		return nil, err
 	}
-	backend := s3{client: client, bucket: bucket, prefix: prefix}
 	if err := backend.reach(ctx); err != nil {
 		return nil, err
 	}
 	return &Store{backend: backend, location: strings.TrimSuffix("s3://"+bucket+"/"+prefix, "/")}, nil
 }
 
-func newS3Client() (*minio.Client, error) {
-	address := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com")
-	endpoint, err := url.Parse(address)
+func (s *s3) connect(ctx context.Context) error {
+	profile, err := loadProfile(ctx)
+	if err != nil {
+		return err
+	}
+	settings := endpointOf(ctx, profile)
+	endpoint, err := url.Parse(settings.url)
 	if err != nil || endpoint.Host == "" || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" ||
 		endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		return nil, fault.Inputf("AWS_ENDPOINT_URL must have the form https://host[:port] or http://host[:port]")
+		return fault.Inputf("AWS_ENDPOINT_URL must have the form https://host[:port] or http://host[:port], and so must a profile's endpoint_url")
 	}
 	secure := endpoint.Scheme == "https"
-	transport, err := newTransport(secure)
+	next, err := newTransport(secure, settings.caBundle)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	creds, err := findCredentials()
-	if err != nil {
-		return nil, err
+	s.signer = &signer{provider: profile.Credentials, loaded: time.Now()}
+	if _, err := s.signer.retrieve(ctx); err != nil {
+		return err
 	}
-	return minio.New(endpoint.Host, &minio.Options{
-		Creds:      creds,
+	s.client, err = minio.New(endpoint.Host, &minio.Options{
+		Creds:      credentials.New(s.signer),
 		Secure:     secure,
-		Transport:  transport,
-		Region:     cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
-		MaxRetries: 3,
+		Transport:  &transport{next: next, timeout: Timeout(), stalls: map[string]int{}},
+		Region:     settings.region,
+		MaxRetries: 1, // one try: package outage repeats requests
 	})
+	return err
 }
 
-func newTransport(secure bool) (*http.Transport, error) {
-	transport, err := minio.DefaultTransport(secure)
+func newTransport(secure bool, bundle string) (*http.Transport, error) {
+	next, err := minio.DefaultTransport(secure)
 	if err != nil {
 		return nil, err
 	}
-	transport.MaxIdleConnsPerHost = 64
-	bundle := os.Getenv("AWS_CA_BUNDLE")
+	next.DialContext = (&net.Dialer{Control: holdLittle}).DialContext
+	next.MaxIdleConnsPerHost = 64
+	next.ResponseHeaderTimeout = 0 // it runs while a slow upload drains
 	if !secure || bundle == "" {
-		return transport, nil
+		return next, nil
 	}
 	pem, err := os.ReadFile(bundle)
 	if err != nil {
 		return nil, fault.Inputf("AWS_CA_BUNDLE: %w", err)
 	}
-	transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-		return nil, fault.Inputf("AWS_CA_BUNDLE: %s holds no PEM certificate", bundle)
-	}
-	return transport, nil
+	next.TLSClientConfig.RootCAs = x509.NewCertPool()
+	next.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) // the SDK has refused a file without certificates
+	return next, nil
 }
 
-// findCredentials refuses to go on without any, where the library would turn anonymous in silence.
-func findCredentials() (*credentials.Credentials, error) {
-	providers := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
-	if os.Getenv("HANDOFF_S3_INSTANCE_ROLE") == "1" {
-		providers = append(providers, &credentials.IAM{})
-	}
-	creds := credentials.NewChainCredentials(providers)
-	found, err := creds.GetWithContext(&credentials.CredContext{Client: &http.Client{Timeout: reachTimeout / 2}})
-	if err != nil || found.AccessKeyID == "" || found.SecretAccessKey == "" {
-		return nil, errors.New("no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, " +
-			"fill in ~/.aws/credentials, or set HANDOFF_S3_INSTANCE_ROLE=1 to use this machine's role")
-	}
-	return creds, nil
-}
-
-// reach lists rather than reads: only a listing tells a missing bucket from a missing object.
-func (s s3) reach(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
-	defer cancel()
-	_, err := s.list(ctx, "none")
+// reach lists rather than reads: only a listing tells a missing bucket from a missing object. A
+// server that says that it is busy is the right one, and is waited for.
+func (s *s3) reach(ctx context.Context) error {
+	began, busy := time.Now(), false
+	err := outage.NewMonitor("the store", nil).Retry(ctx, Patience(), func(err error) bool {
+		busy = busy || responseOf(err).StatusCode != 0
+		return isRefusal(err) || !errors.Is(err, ErrUnavailable) || !busy && time.Since(began) > firstTries
+	}, func() error {
+		ctx, cancel := context.WithTimeout(ctx, max(reachTimeout, Timeout()-defaultTimeout+reachTimeout))
+		defer cancel()
+		_, err := s.list(ctx, "none")
+		return err
+	})
 	host := s.client.EndpointURL().Host
-	switch code := errorCode(err); {
+	switch code := responseOf(err).Code; {
 	case err == nil:
 		return nil
 	case code == minio.NoSuchBucket || code == minio.NoSuchKey:
 		return fmt.Errorf("the bucket %s does not exist on %s; create it first", s.bucket, host)
-	case code == "InvalidAccessKeyId" || code == "SignatureDoesNotMatch" || code == minio.AccessDenied:
+	case isRefusal(err):
 		return fmt.Errorf("%s refused the S3 credentials for bucket %s (%s); "+
-			"check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", host, s.bucket, code)
+			"check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or renew the profile's", host, s.bucket, code)
 	}
 	return fmt.Errorf("cannot reach the S3 server %s: %w", host, err)
 }

@@ -6,6 +6,8 @@ package storage
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -30,18 +32,24 @@ type backend interface {
 	stat(ctx context.Context, name string) (Object, error)
 	list(ctx context.Context, folder string) ([]Object, error)
 	remove(ctx context.Context, name string) error
+	place(ctx context.Context, name string) (string, error)
+	warning(ctx context.Context) string
 }
 
 // Store is a directory or a prefix of an S3 bucket. Its methods may be called concurrently.
+// Each makes one try: see [ErrUnavailable].
 type Store struct {
 	backend  backend
 	location string
 }
 
 // Open opens the store at location: a directory, which the first write creates, or
-// s3://bucket/prefix. For S3 it reads the usual AWS_ variables and the shared credentials file,
-// and checks within a few seconds that the bucket can be reached with them.
+// s3://bucket/prefix. For S3 it reads the AWS_ variables and profiles, and checks within a few
+// seconds that the bucket can be reached with them.
 func Open(ctx context.Context, location string) (*Store, error) {
+	if _, err := readTimeout(); err != nil {
+		return nil, err
+	}
 	if strings.HasPrefix(location, "s3://") {
 		return openS3(ctx, location)
 	}
@@ -117,6 +125,39 @@ func (s *Store) List(ctx context.Context, folder string) (objects []Object, err 
 func (s *Store) Delete(ctx context.Context, name string) error {
 	return do(ctx, "deleting", name, func() error { return s.backend.remove(ctx, name) })
 }
+
+// CheckWrites tests Create under a scratch name, which it removes. Some servers and proxies ignore the condition.
+func (s *Store) CheckWrites(ctx context.Context) error {
+	scratch := "tmp/" + rand.Text()
+	if err := s.Create(ctx, scratch, []byte("1")); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("the server of %s refuses conditional writes (If-None-Match), which Handoff needs", s.location)
+	} else if err != nil {
+		return err
+	}
+	err := s.Create(ctx, scratch, []byte("2"))
+	_ = s.Delete(ctx, scratch) // gc clears up otherwise
+	switch {
+	case err == nil:
+		return fmt.Errorf("the server of %s ignores conditional writes (If-None-Match), which Handoff needs; "+
+			"a proxy on the way may drop that header", s.location)
+	case errors.Is(err, fs.ErrExist):
+		return nil
+	}
+	return err
+}
+
+// Place identifies where an object that is never rewritten lies. It is the same on every machine
+// that uses the store, by whatever path or address, and differs in a copy of the store.
+func (s *Store) Place(ctx context.Context, name string) (place string, err error) {
+	err = do(ctx, "looking up", name, func() error {
+		place, err = s.backend.place(ctx, name)
+		return err
+	})
+	return place, err
+}
+
+// Warning says what the writes so far have shown to be wrong with the store's settings, if anything.
+func (s *Store) Warning(ctx context.Context) string { return s.backend.warning(ctx) }
 
 // do runs one operation on a name that cannot lead out of the store.
 func do(ctx context.Context, doing, name string, operation func() error) error {

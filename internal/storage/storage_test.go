@@ -1,9 +1,13 @@
 package storage_test
 
 import (
+	"errors"
+	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"handoff/internal/cluster/testserver"
@@ -58,6 +62,43 @@ func TestBadLocations(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
 	t.Setenv("AWS_SECRET_KEY", "")
 	wantRefusal(t, inBucket("x"), "no S3 credentials")
+}
+
+func TestBadTimeout(t *testing.T) {
+	for _, value := range []string{"30", "0s", "soon"} {
+		t.Setenv(storage.TimeoutVariable, value)
+		wantRefusal(t, t.TempDir(), "such as 30s")
+	}
+}
+
+func TestOnlyS3CanSayThatAnObjectIsMissing(t *testing.T) {
+	var answer atomic.Pointer[http.HandlerFunc]
+	testserver.FakeS3(t, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if instead := answer.Load(); instead != nil {
+				(*instead)(w, r)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}).Use(t)
+	s, ctx := openBucket(t), t.Context()
+	answer.Store(new(http.HandlerFunc(http.NotFound)))
+	_, get := s.Get(ctx, "a")
+	_, stat := s.Stat(ctx, "a")
+	_, list := s.List(ctx, "a")
+	for _, err := range []error{get, stat, list, s.Put(ctx, "a", nil), s.Delete(ctx, "a")} {
+		if errors.Is(err, fs.ErrNotExist) || !errors.Is(err, storage.ErrUnavailable) {
+			t.Errorf("a proxy's 404 gave %v", err)
+		}
+	}
+	wantRefusal(t, inBucket("x"), "did not come from S3")
+	// Not every server names its requests.
+	answer.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "<Error><Code>NoSuchKey</Code></Error>", http.StatusNotFound)
+	})))
+	_, err := s.Stat(ctx, "a")
+	wantError(t, err, fs.ErrNotExist)
 }
 
 func TestSharedCredentialsFile(t *testing.T) {

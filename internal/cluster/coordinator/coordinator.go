@@ -6,9 +6,11 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -47,7 +49,7 @@ type coordinator struct {
 	trackers   map[string]*tracker
 	unreadable map[string]bool
 	reread     time.Time // when the list of sweeps is next due
-	fleet      *fleet
+	workers    []queue.Worker
 }
 
 // Run advances every sweep of the store until ctx ends.
@@ -64,13 +66,14 @@ func run(ctx context.Context, config Config, only string) error {
 	if config.ClaimLife == 0 {
 		config.ClaimLife = queue.DefaultClaimLife
 	}
-	config.Ledger = config.Ledger.Patient(outage.NewMonitor("the store", config.Log))
+	store := outage.NewMonitor("the store", config.Log)
+	config.Ledger = config.Ledger.Patient(store)
+	go publishProblems(ctx, config.Queue, store)
 	c := &coordinator{
 		Config: config, only: only,
 		redis:    outage.NewMonitor("Redis", config.Log),
 		grace:    max(config.ClaimLife/2, leastGrace),
 		trackers: map[string]*tracker{}, unreadable: map[string]bool{},
-		fleet: newFleet(nil),
 	}
 	if c.story = c.Log; only != "" {
 		c.story = slog.New(slog.DiscardHandler)
@@ -96,6 +99,16 @@ func run(ctx context.Context, config Config, only string) error {
 		}
 		for range len(events) {
 			news = append(news, <-events)
+		}
+	}
+}
+
+// publishProblems lets 'handoff status' say why a coordinator that waits for the store has fallen silent.
+func publishProblems(ctx context.Context, q *queue.Queue, store *outage.Monitor) {
+	host, _ := os.Hostname()
+	for outage.Sleep(ctx, time.Second) == nil {
+		if err := store.Lasting(time.Second); err != nil {
+			_ = q.PutProblem(ctx, fmt.Sprintf("the coordinator on %s cannot use the store: %v", host, err)) // its log says so too
 		}
 	}
 }
@@ -133,10 +146,14 @@ func (c *coordinator) advance(ctx context.Context, news []queue.Event, tick, rec
 		if err != nil {
 			return err
 		}
-		c.fleet = newFleet(workers)
+		c.workers = workers
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.trackers)) {
-		if err := c.advanceSweep(ctx, c.trackers[id], news, tick); err != nil {
+		t := c.trackers[id]
+		if tick || recount || t.fleet == nil {
+			t.fleet = newFleet(c.workers, id)
+		}
+		if err := c.advanceSweep(ctx, t, news, tick); err != nil {
 			return err
 		}
 	}
@@ -148,7 +165,7 @@ func (c *coordinator) advanceSweep(ctx context.Context, t *tracker, news []queue
 		return err
 	}
 	if tick {
-		t.adopt(c.fleet)
+		t.adopt()
 		if err := c.watch(ctx, t); err != nil {
 			return err
 		}
@@ -162,7 +179,7 @@ func (c *coordinator) advanceSweep(ctx context.Context, t *tracker, news []queue
 	if !tick {
 		return nil
 	}
-	status := t.status(c.fleet)
+	status := t.status()
 	c.observe(status)
 	return c.Queue.PutStatus(ctx, t.sweep.ID, status)
 }
@@ -178,7 +195,7 @@ func (c *coordinator) conclude(ctx context.Context, t *tracker) error {
 	if err := t.survey(ctx); err != nil || !t.idle() {
 		return err
 	}
-	status := t.status(c.fleet)
+	status := t.status()
 	summary := ledger.Summary{Jobs: status.Jobs, Failures: status.Failures, Finished: time.Now().UTC()}
 	// A record written for a sweep that has just been removed would be left behind.
 	if _, err := c.Ledger.Control(ctx, t.sweep.ID); err == nil {

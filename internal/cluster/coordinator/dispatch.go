@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -26,7 +25,7 @@ func (c *coordinator) dispatch(ctx context.Context, t *tracker) error {
 		}
 		var batch []int
 		for {
-			i, ok := c.nextReady(t, offered)
+			i, ok := t.nextReady(offered)
 			if !ok {
 				break
 			}
@@ -43,9 +42,9 @@ func (c *coordinator) dispatch(ctx context.Context, t *tracker) error {
 	}
 }
 
-func (c *coordinator) nextReady(t *tracker, offered map[job.Device]int) (first int, found bool) {
+func (t *tracker) nextReady(offered map[job.Device]int) (first int, found bool) {
 	for class := range t.ready {
-		if len(c.fleet.pools[class]) == 0 || offered[class.device] >= max(c.fleet.slots[class.device], leastWindow) {
+		if len(t.fleet.pools[class]) == 0 || offered[class.device] >= max(t.fleet.slots[class.device], leastWindow) {
 			continue
 		}
 		if i, ok := t.firstReady(class); ok && (!found || i < first) {
@@ -99,11 +98,27 @@ func (c *coordinator) examine(ctx context.Context, t *tracker, nodes []int) erro
 	for at := 0; at < len(nodes) && err == nil; at++ {
 		if standings[at].Done {
 			err = t.learn(ctx, nodes[at], standings[at])
-		} else {
+		} else if !t.awaitsResult(nodes[at], histories[at], standings[at]) {
 			err = c.proceed(ctx, t, nodes[at], histories[at])
 		}
 	}
 	return err
+}
+
+// awaitsResult reports whether the attempt that was running has just succeeded, and its result
+// may only be out of this machine's sight. One that was withdrawn would have left its name.
+func (t *tracker) awaitsResult(i int, history []ledger.Attempt, standing ledger.Standing) bool {
+	n, f := &t.nodes[i], t.inFlight[i]
+	succeeded := func(a ledger.Attempt) bool {
+		return a.Number == n.attempt && a.End != nil && a.End.Outcome == ledger.Done
+	}
+	if f == nil || standing.Generation > 0 || !slices.ContainsFunc(history, succeeded) {
+		return false
+	}
+	if f.unseen.IsZero() {
+		f.unseen = time.Now()
+	}
+	return time.Since(f.unseen) < ledger.Lag()
 }
 
 // proceed takes the next step for a job that has no result.
@@ -125,7 +140,7 @@ func (c *coordinator) proceed(ctx context.Context, t *tracker, i int, history []
 	}
 	n := &t.nodes[i]
 	verdict := judge(history, t.control)
-	pools := c.fleet.pools[classOf(n.Job)]
+	pools := t.fleet.pools[classOf(n.Job)]
 	switch {
 	case verdict.reason != "":
 		return c.giveUp(ctx, t, i, verdict)
@@ -140,7 +155,9 @@ func (c *coordinator) proceed(ctx context.Context, t *tracker, i int, history []
 	if time.Now().Before(t.inFlight[i].notBefore) {
 		return nil
 	}
-	task := queue.Task{AttemptID: t.attemptID(i), Sweep: t.control.ID, Round: t.control.Round, Label: n.Label, Job: n.Job}
+	task := queue.Task{
+		AttemptID: t.attemptID(i), Sweep: t.control.ID, Round: t.control.Round, Label: n.Label, Job: n.Job, Generations: t.generations(i),
+	}
 	return c.Queue.Enqueue(ctx, task, pools)
 }
 
@@ -157,62 +174,4 @@ func (c *coordinator) giveUp(ctx context.Context, t *tracker, i int, v verdict) 
 	t.fail(i, failure)
 	c.story.Error("job failed", "sweep", t.control.ID, "job", n.Label, "error", v.reason)
 	return nil
-}
-
-// watch compares the attempts in flight with what Redis holds. It finds lost tasks, dead workers
-// and missed events, and asks the store only about those.
-func (c *coordinator) watch(ctx context.Context, t *tracker) error {
-	nodes := slices.Sorted(maps.Keys(t.inFlight))
-	probes := make([]queue.Probe, len(nodes))
-	for at, i := range nodes {
-		probes[at].AttemptID = t.attemptID(i)
-		if t.nodes[i].state == queued {
-			probes[at].Pools = c.fleet.pools[classOf(t.nodes[i].Job)]
-		}
-	}
-	if err := c.Queue.Probe(ctx, probes); err != nil {
-		return err
-	}
-	var unclear []int
-	for at, i := range nodes {
-		probe, f := probes[at], t.inFlight[i]
-		switch {
-		case probe.Claimed:
-			f.suspected = time.Time{}
-			t.setState(i, running)
-			continue
-		case probe.Pending || probe.Missing:
-			f.suspected = time.Time{}
-			if !probe.Missing {
-				continue
-			}
-		case f.suspected.IsZero():
-			f.suspected = time.Now()
-		case time.Since(f.suspected) > c.grace:
-			if err := c.declareLost(ctx, t, i); err != nil {
-				return err
-			}
-		}
-		unclear = append(unclear, i)
-	}
-	return c.examine(ctx, t, unclear)
-}
-
-// declareLost closes an attempt whose worker has vanished, before or after recording it.
-func (c *coordinator) declareLost(ctx context.Context, t *tracker, i int) error {
-	id := t.attemptID(i)
-	if revoked, err := c.Queue.Revoke(ctx, id); !revoked {
-		return err
-	}
-	// An unrecorded attempt is voided: its task's ID stays taken in the queue for a minute or two.
-	void := ledger.Attempt{Key: id.Key, Number: id.Attempt, Sweep: t.control.ID, Round: t.control.Round}
-	if _, err := c.Ledger.Begin(ctx, void); err != nil {
-		return err
-	}
-	saved, err := c.Ledger.SavedStep(ctx, id.Key)
-	if err != nil {
-		return err
-	}
-	c.Log.Warn("lost touch with the worker of a job; it will run again", "job", t.nodes[i].Label, "attempt", id.Attempt, "from_step", saved)
-	return c.Ledger.Finish(ctx, id.Key, id.Attempt, ledger.End{Outcome: ledger.Lost, Saved: saved})
 }

@@ -17,34 +17,43 @@ type class struct {
 
 func classOf(j job.Job) class { return class{j.Device, j.Kind, j.Version} }
 
-// fleet is the workers that were connected at one moment.
+// fleet is the workers that were connected at one moment, as one sweep can use them.
 type fleet struct {
-	workers []queue.Worker
-	pools   map[class][]string
-	slots   map[job.Device]int
-	running map[queue.AttemptID]queue.RunningJob
+	workers  []queue.Worker // those that are well, and not kept for another sweep
+	warnings []string       // one for each of the unwell
+	pools    map[class][]string
+	slots    map[job.Device]int
+	running  map[queue.AttemptID]queue.RunningJob // on any worker
 }
 
-func newFleet(workers []queue.Worker) *fleet {
-	f := &fleet{
-		workers: workers,
-		pools:   map[class][]string{}, slots: map[job.Device]int{}, running: map[queue.AttemptID]queue.RunningJob{},
-	}
+func newFleet(workers []queue.Worker, sweep string) *fleet {
+	f := &fleet{pools: map[class][]string{}, slots: map[job.Device]int{}, running: map[queue.AttemptID]queue.RunningJob{}}
 	for _, worker := range workers {
-		for _, pool := range worker.Pools {
-			f.slots[pool.Device] += pool.Slots
-			name := pool.Name()
-			for kind, version := range pool.Kinds {
-				if c := (class{pool.Device, kind, version}); !slices.Contains(f.pools[c], name) {
-					f.pools[c] = append(f.pools[c], name)
-				}
-			}
-		}
 		for _, running := range worker.Running {
 			f.running[running.AttemptID] = running
 		}
+		switch {
+		case len(worker.Pools) > 0 && !worker.Pools[0].Serves(sweep):
+		case worker.Problem != "":
+			f.warnings = append(f.warnings, worker.Warning())
+		default:
+			f.add(worker)
+		}
 	}
 	return f
+}
+
+func (f *fleet) add(worker queue.Worker) {
+	f.workers = append(f.workers, worker)
+	for _, pool := range worker.Pools {
+		f.slots[pool.Device] += pool.Slots
+		name := pool.Name()
+		for kind, version := range pool.Kinds {
+			if c := (class{pool.Device, kind, version}); !slices.Contains(f.pools[c], name) {
+				f.pools[c] = append(f.pools[c], name)
+			}
+		}
+	}
 }
 
 // lack says why no connected worker can run a class of job, and is empty if one can.
@@ -52,6 +61,8 @@ func (f *fleet) lack(c class) string {
 	switch {
 	case len(f.pools[c]) > 0:
 		return ""
+	case len(f.warnings) > 0:
+		return "needs a worker that is well; " + f.warnings[0]
 	case f.slots[c.device] > 0:
 		return fmt.Sprintf("needs a worker that runs %s jobs of version %d; the connected ones are of another release", c.kind, c.version)
 	case c.device == job.CUDA:

@@ -49,6 +49,8 @@ type Status struct {
 	// Demand counts the jobs that run or could, by "light", "cpu" and "cuda": the slots that the
 	// sweep has use for. The queues' lengths do not tell, as they hold only a few tasks of each sweep.
 	Demand map[string]int `json:"demand,omitempty"`
+	// Warnings names the workers that could run its jobs, but are unwell.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Job is one job of a sweep at one moment.
@@ -86,9 +88,9 @@ func Derive(ctx context.Context, l *ledger.Ledger, control ledger.Control, worke
 	if err != nil {
 		return Status{}, nil, err
 	}
-	f := newFleet(workers)
-	t.adopt(f)
-	status, blocked := t.status(f), t.blocked()
+	t.fleet = newFleet(workers, control.ID)
+	t.adopt()
+	status, blocked := t.status(), t.blocked()
 	jobs := make([]Job, t.jobs)
 	names := [...]string{waiting: "waiting", ready: "ready", queued: "ready", running: "running", done: "done", failed: "failed"}
 	for i, n := range t.nodes[:t.jobs] {
@@ -131,8 +133,8 @@ func (t *tracker) blocked() map[int]bool {
 	return blocked
 }
 
-func (t *tracker) status(f *fleet) Status {
-	s := newStatus(t.sweep, t.control)
+func (t *tracker) status() Status {
+	s, f := newStatus(t.sweep, t.control), t.fleet
 	blocked := t.blocked()
 	s.Jobs, s.Demand = ledger.Counts{Total: t.jobs, Blocked: len(blocked)}, map[string]int{}
 	unstarted := map[string]int{}
@@ -150,7 +152,7 @@ func (t *tracker) status(f *fleet) Status {
 				unstarted[n.Job.Kind]++
 			}
 		case running:
-			s.Running = append(s.Running, t.runningJob(i, f))
+			s.Running = append(s.Running, t.runningJob(i))
 			s.Demand[string(cmp.Or(n.Job.Device, "light"))]++
 		case ready, queued:
 			unstarted[n.Job.Kind]++
@@ -171,7 +173,7 @@ func (t *tracker) status(f *fleet) Status {
 	if s.State.Final() {
 		s.Waiting, s.Demand = "", nil
 	} else {
-		s.ETASeconds = t.estimate(unstarted, s.Running)
+		s.ETASeconds, s.Warnings = t.estimate(unstarted, s.Running), f.warnings
 	}
 	return s
 }
@@ -192,8 +194,8 @@ func (t *tracker) state(jobs ledger.Counts) State {
 	return Waiting
 }
 
-func (t *tracker) runningJob(i int, f *fleet) queue.RunningJob {
-	running := f.running[t.attemptID(i)] // zero until its worker's next heartbeat
+func (t *tracker) runningJob(i int) queue.RunningJob {
+	running := t.fleet.running[t.attemptID(i)] // zero until its worker's next heartbeat
 	running.AttemptID, running.Label, running.Kind = t.attemptID(i), t.nodes[i].Label, t.nodes[i].Job.Kind
 	return running
 }

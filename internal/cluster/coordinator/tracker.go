@@ -43,6 +43,8 @@ type flight struct {
 	started   time.Time
 	notBefore time.Time // after a crash
 	suspected time.Time // since when nobody has claimed it, although somebody took it
+	stuck     time.Time // since when its worker cannot use the store, although this process can
+	unseen    time.Time // since when it is recorded as done, although its result cannot be seen
 }
 
 // tracker is the state of one round of one sweep. Its nodes are the graph's jobs, then its uploads.
@@ -51,6 +53,7 @@ type tracker struct {
 	withdraw bool // whether it may withdraw stale results, as opposed to only looking
 	sweep    ledger.Sweep
 	control  ledger.Control
+	fleet    *fleet
 
 	nodes    []node
 	jobs     int
@@ -131,6 +134,15 @@ func (t *tracker) attemptID(i int) queue.AttemptID {
 	return queue.AttemptID{Key: t.nodes[i].Key, Attempt: t.nodes[i].attempt}
 }
 
+// generations says which result of each of a node's inputs has been seen, by key.
+func (t *tracker) generations(i int) map[string]int {
+	generations := map[string]int{}
+	for _, parent := range t.parents(i) {
+		generations[t.nodes[parent].Key] = t.nodes[parent].generation
+	}
+	return generations
+}
+
 // setState is the only place where a node's state changes.
 func (t *tracker) setState(i int, state nodeState) {
 	n := &t.nodes[i]
@@ -188,15 +200,15 @@ func (t *tracker) started(id queue.AttemptID) {
 	}
 }
 
-func (t *tracker) adopt(f *fleet) {
-	for id := range f.running {
+func (t *tracker) adopt() {
+	for id := range t.fleet.running {
 		t.started(id)
 	}
 }
 
 func (t *tracker) forgetSuspicions() {
 	for _, f := range t.inFlight {
-		f.suspected = time.Time{}
+		f.suspected, f.stuck = time.Time{}, time.Time{}
 	}
 }
 

@@ -27,7 +27,7 @@ func TestTrackerMatchesTheDefinitions(t *testing.T) {
 			g.Nodes = append(g.Nodes, job.Node{Key: fmt.Sprint(i), Job: job.Job{Inputs: inputs}})
 		}
 		tr := newTracker(g)
-		tr.control.Ready = true
+		tr.control.Ready, tr.fleet = true, newFleet(nil, "")
 		for i := range size {
 			tr.settle(i)
 		}
@@ -49,7 +49,7 @@ func TestTrackerMatchesTheDefinitions(t *testing.T) {
 			}
 			want, wantFirst := byDefinition(g, isDone, isFailed)
 			first, found := tr.firstReady(class{})
-			if got := tr.status(newFleet(nil)).Jobs; got != want || found == tr.idle() || found != (wantFirst >= 0) || found && first != wantFirst {
+			if got := tr.status().Jobs; got != want || found == tr.idle() || found != (wantFirst >= 0) || found && first != wantFirst {
 				t.Fatalf("got %+v with %d first (%v), want %+v with %d first", got, first, found, want, wantFirst)
 			}
 		}

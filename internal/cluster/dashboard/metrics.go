@@ -143,6 +143,11 @@ func measureWorker(w queue.Worker) *scrape {
 	s.gauge("worker_gpus", "GPUs in use.", w.GPUs)
 	s.gauge("worker_running_jobs", "Jobs that are running.", len(w.Running))
 	s.flag("worker_draining", "Whether the worker is handing its jobs back.", len(w.Pools) == 0)
+	s.flag("worker_unwell", "Whether the worker takes no jobs because it cannot use the store.", w.Problem != "")
+	for _, step := range []string{"decode", "claim", "begin"} {
+		s.add(prometheus.CounterValue, "worker_task_errors_total", "Tasks that were dropped, by the step that failed.",
+			float64(w.Counters.Errors[step]), "step", step)
+	}
 	var speed float64
 	for _, running := range w.Running {
 		speed += running.ImagesPerSecond

@@ -14,7 +14,8 @@ const DefaultClaimLife = 6 * time.Second
 
 const (
 	// revoked takes a holder's place once a coordinator has given an attempt up.
-	revoked = "revoked"
+	revoked     = "revoked"
+	revokedLife = 20 * time.Second // by then the store says so
 	// stoppedLife outlasts any wait in the queue. Workers also ask the store from time to time.
 	stoppedLife = 7 * 24 * time.Hour
 )
@@ -62,10 +63,14 @@ func (q *Queue) Release(ctx context.Context, id AttemptID) error {
 	return q.redis.Del(ctx, q.claimName(id)).Err()
 }
 
+// Seize takes a claim from a holder that is alive, and tells it so at its next renewal.
+func (q *Queue) Seize(ctx context.Context, id AttemptID) error {
+	return q.redis.Set(ctx, q.claimName(id), revoked, revokedLife).Err()
+}
+
 // Revoke bars the holder of a vanished claim from restoring it. It returns false if the holder was first.
 func (q *Queue) Revoke(ctx context.Context, id AttemptID) (bool, error) {
-	const life = 20 * time.Second // by then the store says so
-	if free, err := q.Claim(ctx, id, revoked, life); free || err != nil {
+	if free, err := q.Claim(ctx, id, revoked, revokedLife); free || err != nil {
 		return free, err
 	}
 	holder, err := q.redis.Get(ctx, q.claimName(id)).Result()

@@ -25,12 +25,27 @@ type Worker struct {
 	Pools    []Pool       `json:"pools"` // none while it drains
 	Running  []RunningJob `json:"running"`
 	Counters Counters     `json:"counters"`
+	Problem  string       `json:"problem,omitempty"` // why it takes no jobs: it cannot use the store
+}
+
+// Warning says what is wrong with the worker, if anything.
+func (w Worker) Warning() string {
+	if w.Problem == "" {
+		return ""
+	}
+	return "worker " + w.ID + " cannot use the store, and takes no jobs: " + w.Problem
+}
+
+// Takes reports whether the worker has slots for a sweep's jobs on a class of device.
+func (w Worker) Takes(sweep string, device job.Device) bool {
+	return slices.ContainsFunc(w.Pools, func(p Pool) bool { return p.Device == device && p.Serves(sweep) })
 }
 
 // Counters sums up a worker's attempts since it started.
 type Counters struct {
-	Outcomes    map[string]int `json:"outcomes"`     // attempts that have ended, by ledger.Outcome
-	BusySeconds float64        `json:"busy_seconds"` // the time that those took
+	Outcomes    map[string]int `json:"outcomes"`         // attempts that have ended, by ledger.Outcome
+	BusySeconds float64        `json:"busy_seconds"`     // the time that those took
+	Errors      map[string]int `json:"errors,omitempty"` // tasks that were dropped, by the step that failed: decode, claim or begin
 }
 
 // RunningJob is an attempt under way.
@@ -44,6 +59,7 @@ type RunningJob struct {
 	job.Progress
 	ETASeconds float64 `json:"eta_seconds,omitempty"`
 	Waiting    string  `json:"waiting,omitempty"`
+	Stuck      string  `json:"stuck,omitempty"` // why its worker offers to give it up
 }
 
 // Point is the training loss at one step.
@@ -108,4 +124,15 @@ func (q *Queue) PutStatus(ctx context.Context, sweep string, status any) error {
 // Status reads what PutStatus was given, if a coordinator is advancing the sweep.
 func (q *Queue) Status(ctx context.Context, sweep string, into any) (found bool, err error) {
 	return q.getJSON(ctx, q.name("status", sweep), into)
+}
+
+// PutProblem keeps, for a few seconds, why a coordinator cannot do its work.
+func (q *Queue) PutProblem(ctx context.Context, problem string) error {
+	return q.setJSON(ctx, q.name("problem"), problem, statusLife)
+}
+
+// Problem reads what PutProblem was last given, if anything.
+func (q *Queue) Problem(ctx context.Context) (problem string, err error) {
+	_, err = q.getJSON(ctx, q.name("problem"), &problem)
+	return problem, err
 }

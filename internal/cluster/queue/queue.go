@@ -27,7 +27,6 @@ const (
 	reachTimeout = 4 * time.Second
 	// failurePause slows asynq, which polls a failing server in a tight loop.
 	failurePause = 100 * time.Millisecond
-	aclRules     = "~handoff:* ~asynq:* &handoff:* &asynq:* +@all -@dangerous"
 )
 
 // Queue is a connection to the queue of one store. Its methods may be called concurrently.
@@ -53,26 +52,6 @@ func Dial(ctx context.Context, url, storeID string) (*Queue, error) {
 		return nil, err
 	}
 	return q, nil
-}
-
-func (q *Queue) reach(ctx context.Context, address string) error {
-	err := q.Ping(ctx)
-	switch {
-	case redis.IsAuthError(err):
-		return fmt.Errorf("the Redis server %s refused the user name or password; give them as redis://USER:PASSWORD@HOST", address)
-	case err != nil && !redis.IsPermissionError(err):
-		return fmt.Errorf("cannot reach the Redis server %s: %w", address, err)
-	}
-	// An ACL that is too narrow would otherwise look like an outage that never ends.
-	_, err = q.redis.Pipelined(ctx, func(p redis.Pipeliner) error {
-		p.Eval(ctx, "return 0", []string{q.name("probe"), "asynq:probe"})
-		p.Publish(ctx, q.name("probe"), "")
-		return nil
-	})
-	if redis.IsPermissionError(err) {
-		return fmt.Errorf("the user of Redis server %s needs the ACL rules '%s': %w", address, aclRules, err)
-	}
-	return nil
 }
 
 func parseURL(url string) (*redis.Options, error) {

@@ -52,7 +52,7 @@ func checkQueue(t *testing.T, q *Queue) {
 
 	delivered, consumed := make(chan Task), make(chan error)
 	go func() {
-		consumed <- q.Consume(ctx, []Pool{pool}, func(task Task) {
+		consumed <- q.Consume(ctx, []Pool{pool}, func(task Task, _ error) {
 			delivered <- task
 			<-ctx.Done()
 		})

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/hibiken/asynq"
-	"github.com/redis/go-redis/v9"
 
 	"handoff/internal/jobs/job"
 )
@@ -38,6 +37,8 @@ type Task struct {
 	Round int     `json:"round"`
 	Label string  `json:"label"`
 	Job   job.Job `json:"job"`
+	// Generations says which result the coordinator saw of each input, by key.
+	Generations map[string]int `json:"generations,omitempty"`
 }
 
 // Pool is slots that run the same jobs. Each pool has a queue of its own, so no worker is ever
@@ -46,12 +47,16 @@ type Pool struct {
 	Device job.Device     `json:"device,omitempty"`
 	Kinds  map[string]int `json:"kinds"`
 	Slots  int            `json:"slots"`
+	Sweep  string         `json:"sweep,omitempty"` // the only one whose jobs it runs; empty for all
 }
+
+// Serves reports whether the pool takes a sweep's jobs.
+func (p Pool) Serves(sweep string) bool { return p.Sweep == "" || p.Sweep == sweep }
 
 // Name is equal for pools that run the same jobs.
 func (p Pool) Name() string {
 	kinds, _ := json.Marshal(p.Kinds) // always encodes, with sorted keys
-	sum := sha256.Sum256(kinds)
+	sum := sha256.Sum256(append(kinds, p.Sweep...))
 	return fmt.Sprintf("%s:%x", cmp.Or(p.Device, "light"), sum[:4])
 }
 
@@ -72,8 +77,9 @@ func (q *Queue) Enqueue(ctx context.Context, task Task, pools []string) error {
 }
 
 // Consume passes the pools' tasks to deliver, one at a time, until ctx ends. It takes the next
-// when deliver returns, so a worker that is full need only not return.
-func (q *Queue) Consume(ctx context.Context, pools []Pool, deliver func(Task)) error {
+// when deliver returns, so a worker that is full need only not return. A task that cannot be
+// decoded is delivered as an error.
+func (q *Queue) Consume(ctx context.Context, pools []Pool, deliver func(Task, error)) error {
 	queues := map[string]int{}
 	for _, pool := range pools {
 		queues[q.name(pool.Name())] = 1
@@ -87,9 +93,8 @@ func (q *Queue) Consume(ctx context.Context, pools []Pool, deliver func(Task)) e
 	err := server.Start(asynq.HandlerFunc(func(_ context.Context, t *asynq.Task) error {
 		// What became of a task is for the store to say, and asynq's part ends here.
 		var task Task
-		if json.Unmarshal(t.Payload(), &task) == nil {
-			deliver(task)
-		}
+		err := json.Unmarshal(t.Payload(), &task)
+		deliver(task, err)
 		return nil
 	}))
 	if err != nil {
@@ -100,44 +105,20 @@ func (q *Queue) Consume(ctx context.Context, pools []Pool, deliver func(Task)) e
 	return nil
 }
 
-// Probe asks what the queue knows of an attempt that was offered to some pools.
-type Probe struct {
-	AttemptID
-	Pools []string
+// taskKey is asynq's name for a task's record, and poolKey for another of a queue's keys.
+func (q *Queue) taskKey(pool, id string) string { return q.poolKey(pool, "t:"+id) }
 
-	// The answers:
-	Claimed bool // a worker is running it
-	Pending bool // its task waits in some pool's queue
-	Missing bool // some pool's queue does not have its task, not even as taken
+func (q *Queue) poolKey(pool, name string) string {
+	return fmt.Sprintf("asynq:{%s}:%s", q.name(pool), name)
 }
 
-// Probe fills in the probes' answers, with one round trip.
-func (q *Queue) Probe(ctx context.Context, probes []Probe) error {
-	replies, err := q.redis.Pipelined(ctx, func(p redis.Pipeliner) error {
-		for _, probe := range probes {
-			// asynq's Inspector takes a round trip for each task, and is blind after a FLUSHALL.
-			for _, pool := range probe.Pools {
-				p.HGet(ctx, fmt.Sprintf("asynq:{%s}:t:%s", q.name(pool), probe.AttemptID), "state")
-			}
-			p.Get(ctx, q.claimName(probe.AttemptID))
-		}
-		return nil
-	})
-	err = ignoreNil(err)
-	next := func() string {
-		value, replyErr := replies[0].(*redis.StringCmd).Result()
-		replies, err = replies[1:], cmp.Or(err, ignoreNil(replyErr))
-		return value
+// Discard deletes the queue of a pool that will not be back. Asynq would keep its keys for good.
+func (q *Queue) Discard(ctx context.Context, pool Pool) error {
+	name := pool.Name()
+	keys := []string{q.poolKey(name, "pending"), q.poolKey(name, "processed")}
+	ids, err := q.redis.LRange(ctx, keys[0], 0, -1).Result()
+	for _, id := range ids {
+		keys = append(keys, q.taskKey(name, id))
 	}
-	for i := 0; i < len(probes) && err == nil; i++ {
-		probe := &probes[i]
-		for range probe.Pools {
-			state := next()
-			probe.Pending = probe.Pending || state == "pending"
-			probe.Missing = probe.Missing || state == ""
-		}
-		holder := next()
-		probe.Claimed = holder != "" && holder != revoked
-	}
-	return err
+	return cmp.Or(err, q.redis.Del(ctx, keys...).Err(), q.redis.SRem(ctx, "asynq:queues", q.name(name)).Err())
 }

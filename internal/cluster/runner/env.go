@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"handoff/internal/jobs/job"
+	"handoff/internal/storage"
 	"handoff/internal/storage/ledger"
 	"handoff/internal/storage/outage"
 )
@@ -54,6 +55,9 @@ func (e *env) startPulse() (stop func()) {
 			e.mu.Unlock()
 			if err := e.server.monitor.Problem(); err != nil {
 				pulse.Waiting, alive = "waiting for the store: "+err.Error(), true
+			}
+			if err := e.server.monitor.Lasting(storage.Timeout()); err != nil {
+				pulse.Stuck = err.Error()
 			}
 			if alive {
 				e.server.worker.send(Report{Pulse: &pulse})

@@ -34,18 +34,20 @@ type Hello struct {
 
 // Assignment is one attempt at a job.
 type Assignment struct {
-	Store              string        `json:"store"`
-	Cache              ledger.Cache  `json:"cache"`
-	Key                string        `json:"key"`
-	Attempt            int           `json:"attempt"`
-	Job                job.Job       `json:"job"`
-	CheckpointInterval time.Duration `json:"checkpoint_interval"`
+	Store              string         `json:"store"`
+	Cache              ledger.Cache   `json:"cache"`
+	Key                string         `json:"key"`
+	Attempt            int            `json:"attempt"`
+	Job                job.Job        `json:"job"`
+	CheckpointInterval time.Duration  `json:"checkpoint_interval"`
+	Generations        map[string]int `json:"generations,omitempty"` // of the inputs that the coordinator saw, by key
 }
 
 // Pulse says that a job has done something since the last one, or is waiting through no fault of its own.
 type Pulse struct {
 	Progress job.Progress `json:"progress"`
 	Waiting  string       `json:"waiting,omitempty"`
+	Stuck    string       `json:"stuck,omitempty"` // the store's error, once that has outlasted its timeout
 }
 
 // Reservation asks for device memory.

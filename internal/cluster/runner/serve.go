@@ -147,7 +147,7 @@ func (s *server) handle(ctx context.Context, e *env) (err error) {
 		return err
 	}
 	e.outputs = s.ledger.Outputs()
-	if e.inputs, err = s.ledger.Inputs(ctx, j.Inputs); err != nil {
+	if e.inputs, err = s.ledger.AwaitInputs(ctx, j.Inputs, e.assignment.Generations); err != nil {
 		return err
 	}
 	e.consumed = e.inputs.Consumed()
@@ -158,7 +158,7 @@ func (s *server) openLedger(ctx context.Context, a Assignment) error {
 	if s.ledger != nil {
 		return nil
 	}
-	return s.monitor.Retry(ctx, fault.IsInput, func() error {
+	return s.monitor.Retry(ctx, outage.Forever, fault.IsInput, func() error {
 		l, err := ledger.Open(ctx, a.Store)
 		if err == nil {
 			s.ledger = l.Patient(s.monitor).WithCache(a.Cache)

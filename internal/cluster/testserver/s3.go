@@ -36,14 +36,22 @@ func (s S3) Env() []string {
 	return []string{
 		"AWS_ENDPOINT_URL=" + s.URL, "AWS_ENDPOINT_URL_S3=", "AWS_REGION=" + region, "AWS_CA_BUNDLE=" + s.caBundle,
 		"AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey, "AWS_SESSION_TOKEN=",
-		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "AWS_CONFIG_FILE=" + os.DevNull, "HANDOFF_S3_INSTANCE_ROLE=",
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "AWS_CONFIG_FILE=" + os.DevNull, "AWS_PROFILE=", "AWS_DEFAULT_PROFILE=",
+		"HANDOFF_S3_INSTANCE_ROLE=", "AWS_EC2_METADATA_DISABLED=true", "AWS_WEB_IDENTITY_TOKEN_FILE=",
+		"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=", "AWS_CONTAINER_CREDENTIALS_FULL_URI=", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=",
 	}
 }
 
 // Use gives the test itself the variables of Env.
 func (s S3) Use(t testing.TB) {
 	t.Helper()
-	for _, variable := range s.Env() {
+	Setenv(t, s.Env())
+}
+
+// Setenv gives the test some variables, each as NAME=VALUE.
+func Setenv(t testing.TB, env []string) {
+	t.Helper()
+	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}

@@ -20,7 +20,7 @@ type Outcome string
 // The outcomes. Only Failed and Crashed are held against a job.
 const (
 	Done     Outcome = "done"
-	Returned Outcome = "returned" // handed back: the worker drained, or the sweep was cancelled
+	Returned Outcome = "returned" // handed back: the worker drained or could not use the store, or the sweep was cancelled
 	Lost     Outcome = "lost"     // the worker's claim vanished
 	BadInput Outcome = "bad-input"
 	Crashed  Outcome = "crashed" // an error, a hang or a dead runner; another attempt may do better
@@ -44,7 +44,7 @@ type Attempt struct {
 type End struct {
 	Outcome  Outcome   `json:"outcome"`
 	Error    string    `json:"error,omitempty"`
-	Inputs   []string  `json:"inputs,omitempty"`     // for BadInput: the keys that were missing or damaged
+	Inputs   []string  `json:"inputs,omitempty"`     // the keys that were, or may be, missing or damaged
 	Saved    int       `json:"checkpoint,omitempty"` // for Lost: the step of the job's newest checkpoint
 	Finished time.Time `json:"finished"`
 }
@@ -88,17 +88,11 @@ func (l *Ledger) listAttempts(ctx context.Context, folder string) ([]attemptObje
 // was told so may run it.
 func (l *Ledger) Begin(ctx context.Context, a Attempt) (bool, error) {
 	a.Token, a.Started = randomHex(8), time.Now().UTC()
-	name := attemptName(a.Key, a.Number, startSuffix)
-	err := l.createJSON(ctx, name, a)
-	if !errors.Is(err, fs.ErrExist) {
-		return err == nil, err
+	err := l.createOwn(ctx, attemptName(a.Key, a.Number, startSuffix), a)
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
 	}
-	// A write whose answer was lost, and which was then repeated, has met itself.
-	var first Attempt
-	if err := l.getJSON(ctx, name, &first); err != nil && !isAnswer(err) {
-		return false, err
-	}
-	return first.Token == a.Token, nil
+	return err == nil, err
 }
 
 // Finish closes an attempt, unless it has been closed.

@@ -48,9 +48,9 @@ func LocalDir() string {
 func (l *Ledger) isRemote() bool { return !filepath.IsAbs(l.Location()) }
 
 // QueueDir returns the folder in which commands on this machine find the store's embedded queue.
-func (l *Ledger) QueueDir() string {
+func (l *Ledger) QueueDir(queueID string) string {
 	if l.isRemote() {
-		return filepath.Join(LocalDir(), "queues", l.id)
+		return filepath.Join(LocalDir(), "queues", queueID)
 	}
 	return l.Location()
 }
@@ -78,17 +78,22 @@ func (l *Ledger) openBlob(ctx context.Context, blob storage.Blob, verified bool)
 		return nil, fmt.Errorf("its digest is %w", storage.ErrDamaged)
 	}
 	if !l.isRemote() {
-		f, err := openVerified(filepath.Join(l.Location(), blob.Name()), blob, verified)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("blob %.12s is %w: it is missing", blob.Digest, storage.ErrDamaged)
+		f, err := l.store.Reader(ctx, blob.Name())
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, fmt.Errorf("blob %.12s is %w", blob.Digest, storage.ErrMissing)
+		case err != nil:
+			return nil, err
 		}
-		return f, err
+		return verify(f.(*os.File), blob, verified)
 	}
 	cache := l.cache.withDefaults()
 	file := filepath.Join(cache.Dir, blob.Digest)
-	if f, err := openVerified(file, blob, verified); err == nil {
-		_ = os.Chtimes(file, time.Time{}, time.Now()) // only the order of eviction depends on it
-		return f, nil
+	if f, err := os.Open(file); err == nil {
+		if f, err = verify(f, blob, verified); err == nil {
+			_ = os.Chtimes(file, time.Time{}, time.Now()) // only the order of eviction depends on it
+			return f, nil
+		}
 	}
 	cache.trim(cache.Bytes - blob.Size)
 	f, err := cache.download(ctx, l.store, blob)
@@ -99,10 +104,10 @@ func (l *Ledger) openBlob(ctx context.Context, blob storage.Blob, verified bool)
 	return f, err
 }
 
-func openVerified(file string, blob storage.Blob, verified bool) (*os.File, error) {
-	f, err := os.Open(file)
-	if err != nil || verified {
-		return f, err
+// verify closes the file unless it holds the blob, or is already known to.
+func verify(f *os.File, blob storage.Blob, verified bool) (*os.File, error) {
+	if verified {
+		return f, nil
 	}
 	if err := blob.Verify(io.NewSectionReader(f, 0, blob.Size+1)); err != nil {
 		_ = f.Close()

@@ -89,9 +89,9 @@ func TestCollectEmptiesTheStoreButForStrangers(t *testing.T) {
 		l.put(t.Context(), "tmp/.control.json5577006791947779410", nil),
 		l.remove(t.Context(), sweepName(control.ID, sweepFile)), // an interrupted rm
 	))
-	want := []string{"blobs/mine", "blobs/sha256/" + key, formatName, "gc/mine/" + key[:16], "results/curves.csv", "sweeps/notes/x", "tmp/mine"}
+	want := []string{"blobs/mine", "blobs/sha256/" + key, formatName, "gc/mine/" + key[:16], originName, "results/curves.csv", "sweeps/notes/x", "tmp/mine"}
 	for _, name := range want {
-		if name != formatName {
+		if name != formatName && name != originName {
 			must(t, l.put(t.Context(), name, nil))
 		}
 	}

@@ -121,6 +121,9 @@ func (in *Inputs) use(ctx context.Context, input, name string, read func(storage
 	if m == nil {
 		return fmt.Errorf("the job has no input %s: %w", input, fs.ErrNotExist)
 	}
+	if in.ledger.patient {
+		read = awaitFiles(m, read)
+	}
 	err := in.ledger.useFile(ctx, m, name, read)
 	if err == nil {
 		return nil

@@ -3,6 +3,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -10,97 +11,44 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
-	"handoff/internal/fault"
 	"handoff/internal/storage"
 	"handoff/internal/storage/outage"
 )
 
-// Format is the version of the store format that this release reads and writes.
-const Format = 1
-
-const (
-	formatName = "format.json"
-	// parallelRequests is how many requests one operation keeps in flight.
-	parallelRequests = 16
-)
-
-type formatRecord struct {
-	Format int    `json:"format"`
-	ID     string `json:"id"`
-}
+// parallelRequests is how many requests one operation keeps in flight.
+const parallelRequests = 16
 
 // Ledger reads and writes the records of one store. But for Init, its methods may be called concurrently.
 type Ledger struct {
 	store    *storage.Store
 	id       string
-	monitor  *outage.Monitor // nil: errors are returned at once
+	monitor  *outage.Monitor
+	patient  bool // it repeats a request whatever its failure, and without end
 	cache    Cache
 	readOnly bool
+
+	writesChecked *atomic.Bool // shared by all views
 }
 
 // Open opens the ledger at a store's location. It creates nothing: a store that does not exist
-// yet reads as empty, and has no ID.
+// yet reads as empty, and has no ID. A request that fails in a way that usually passes is repeated
+// for [storage.Patience].
 func Open(ctx context.Context, location string) (*Ledger, error) {
 	store, err := storage.Open(ctx, location)
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{store: store}
+	l := &Ledger{store: store, monitor: outage.NewMonitor("the store", nil), writesChecked: new(atomic.Bool)}
 	if err := l.readFormat(ctx); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return l, nil
-}
-
-func (l *Ledger) readFormat(ctx context.Context) error {
-	var record formatRecord
-	switch err := l.getJSON(ctx, formatName, &record); {
-	case err != nil:
-		return fmt.Errorf("opening the store %s: %w", l.Location(), err)
-	case record.Format > Format:
-		return fmt.Errorf("the store %s has format %d, and this release of Handoff reads up to format %d; upgrade Handoff",
-			l.Location(), record.Format, Format)
-	case record.Format < 1 || !isHex(record.ID, 16):
-		return fmt.Errorf("%s is not a Handoff store: its %s is something else's", l.Location(), formatName)
-	}
-	l.id = record.ID
-	return nil
-}
-
-// Init creates the store unless it exists.
-func (l *Ledger) Init(ctx context.Context) error {
-	if l.id != "" {
-		return nil
-	}
-	// All coordination rests on create-if-absent, and some servers ignore the condition.
-	probe := "tmp/" + rand.Text()
-	if err := l.store.Create(ctx, probe, []byte("1")); err != nil {
-		return fmt.Errorf("creating the store %s: %w", l.Location(), err)
-	}
-	second := l.store.Create(ctx, probe, []byte("2"))
-	_ = l.store.Delete(ctx, probe) // gc clears up otherwise
-	if second == nil {
-		return fmt.Errorf("the server of %s ignores conditional writes (If-None-Match), which Handoff needs", l.Location())
-	}
-	if err := l.ensureJSON(ctx, formatName, formatRecord{Format: Format, ID: randomHex(8)}); err != nil {
-		return fmt.Errorf("creating the store %s: %w", l.Location(), err)
-	}
-	return l.readFormat(ctx)
-}
-
-// ID returns the store's random identity, which is empty until the store exists.
-func (l *Ledger) ID() string { return l.id }
-
-// MustExist returns an error for the user if the store has not been created.
-func (l *Ledger) MustExist() error {
-	if l.id == "" {
-		return fault.Inputf("there is no store at %s; name one with --store", l.Location())
-	}
-	return nil
 }
 
 // Location returns the store's location, in a form that holds in any working directory.
@@ -109,7 +57,14 @@ func (l *Ledger) Location() string { return l.store.Location() }
 // Patient returns a view of the ledger that waits out the store's outages.
 func (l *Ledger) Patient(monitor *outage.Monitor) *Ledger {
 	view := *l
-	view.monitor = monitor
+	view.monitor, view.patient = monitor, true
+	return &view
+}
+
+// Logged returns a view of the ledger that says in a log when it has to wait for the store.
+func (l *Ledger) Logged(log *slog.Logger) *Ledger {
+	view := *l
+	view.monitor = outage.NewMonitor("the store", log)
 	return &view
 }
 
@@ -129,10 +84,10 @@ func (l *Ledger) ReadOnly() *Ledger {
 
 // request makes one request of the store, as often as the ledger's patience asks.
 func (l *Ledger) request(ctx context.Context, request func() error) error {
-	if l.monitor == nil {
-		return request()
+	if l.patient {
+		return l.monitor.Retry(ctx, outage.Forever, isAnswer, request)
 	}
-	return l.monitor.Retry(ctx, isAnswer, request)
+	return l.monitor.Retry(ctx, storage.Patience(), func(err error) bool { return !errors.Is(err, storage.ErrUnavailable) }, request)
 }
 
 // isAnswer tells the store's answers from its failures to answer.
@@ -187,7 +142,25 @@ func (l *Ledger) createJSON(ctx context.Context, name string, value any) error {
 	if err != nil {
 		return fmt.Errorf("encoding %s: %w", name, err)
 	}
+	if err := l.checkWritesOnce(ctx); err != nil {
+		return err
+	}
 	return l.request(ctx, func() error { return l.store.Create(ctx, name, append(data, '\n')) })
+}
+
+// createOwn is createJSON for a writer that must know whether the record is its own. A write whose
+// answer was lost, and which was then repeated, meets itself.
+func (l *Ledger) createOwn(ctx context.Context, name string, value any) error {
+	err := l.createJSON(ctx, name, value)
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	own, _ := json.Marshal(value) // it has just encoded
+	first, readErr := fetch(ctx, l, l.store.Get, name)
+	if readErr != nil && !isAnswer(readErr) || bytes.Equal(bytes.TrimSpace(first), own) {
+		return readErr
+	}
+	return err
 }
 
 // ensureJSON creates a record, and is content if another writer was first.

@@ -147,16 +147,18 @@ func (l *Ledger) Commit(ctx context.Context, m Manifest) error {
 	if m.Files == nil {
 		m.Files = map[string]storage.Blob{}
 	}
-	for next := (Standing{}); !next.Done; {
-		err := l.createJSON(ctx, manifestName(m.Key, next.Generation), m)
+	for generation := 0; ; {
+		err := l.createJSON(ctx, manifestName(m.Key, generation), m)
 		if !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		if next, err = l.Standing(ctx, m.Key); err != nil {
+		// A name that is taken but out of sight is another attempt's new result.
+		next, err := l.Standing(ctx, m.Key)
+		if err != nil || next.Done || next.Generation == generation {
 			return err
 		}
+		generation = next.Generation
 	}
-	return nil
 }
 
 // Withdraw takes a result back, so that its job runs again. A later generation is not affected.

@@ -28,6 +28,9 @@ const (
 	sweepsFolder = "sweeps"
 )
 
+// ErrNoSweep is wrapped by the error of FindSweep when it finds none.
+var ErrNoSweep = errors.New("no sweep")
+
 var sweepID = regexp.MustCompile(`^\d{8}-\d{6}-[0-9a-f]{6}$`)
 
 // Sweep is what is known of a sweep without reading its graph.
@@ -111,10 +114,10 @@ func (l *Ledger) Record(ctx context.Context, g job.Graph, release string) (Sweep
 			sweep.Devices = append(sweep.Devices, device)
 		}
 	}
-	if err := l.createJSON(ctx, sweepName(id, graphFile), g); err != nil {
+	if err := l.createOwn(ctx, sweepName(id, graphFile), g); err != nil {
 		return Sweep{}, err
 	}
-	if err := l.createJSON(ctx, sweepName(id, sweepFile), sweep); err != nil {
+	if err := l.createOwn(ctx, sweepName(id, sweepFile), sweep); err != nil {
 		return Sweep{}, err
 	}
 	return sweep, l.awaitCollectors(ctx, sweepName(id, sweepFile))
@@ -178,8 +181,8 @@ func (l *Ledger) FindSweep(ctx context.Context, idOrName string) (Sweep, error) 
 			return sweep, err
 		}
 	}
-	return Sweep{}, fault.Inputf("the store %s has no sweep with the ID or name %q; 'handoff status' lists them",
-		l.Location(), idOrName)
+	return Sweep{}, fault.Inputf("the store %s has %w with the ID or name %q; 'handoff status' lists them",
+		l.Location(), ErrNoSweep, idOrName)
 }
 
 // Controls lists every sweep, oldest first, with one request.

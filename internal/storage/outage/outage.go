@@ -1,11 +1,14 @@
-// Package outage waits for a service to come back, and says so in a few lines.
+// Package outage holds the one policy for repeating a request, and reports a service's outages in a few lines.
 package outage
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
@@ -17,6 +20,9 @@ const (
 	briefest = 30 * time.Second
 )
 
+// Forever is the patience of a process that has nothing better to do than wait.
+const Forever time.Duration = 0
+
 // Monitor follows the health of one service. Its methods may be called concurrently.
 type Monitor struct {
 	service string
@@ -26,13 +32,22 @@ type Monitor struct {
 	problem  error // nil while the service works
 	since    time.Time
 	logged   time.Time
-	reported bool // whether the present outage has been logged
-	waiting  int  // calls to Retry that have failed and not yet ended
+	reported bool              // whether the present outage has been logged
+	failing  map[*failure]bool // the calls to Retry that have failed and not yet ended
 }
 
-// NewMonitor returns a monitor for the named service, such as "Redis".
+// failure is the history of one request that keeps failing.
+type failure struct {
+	first, last time.Time
+	err         error
+}
+
+// NewMonitor returns a monitor for the named service, such as "Redis". Log may be nil.
 func NewMonitor(service string, log *slog.Logger) *Monitor {
-	return &Monitor{service: service, log: log}
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	return &Monitor{service: service, log: log, failing: map[*failure]bool{}}
 }
 
 // Observe notes how a request went. It logs the start of an outage, its end, and a rare reminder.
@@ -40,7 +55,7 @@ func (m *Monitor) Observe(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err == nil {
-		if m.waiting > 0 {
+		if len(m.failing) > 0 {
 			return
 		}
 		if m.reported {
@@ -59,38 +74,64 @@ func (m *Monitor) Observe(err error) {
 	}
 }
 
-// Problem returns the latest error of the present outage, or nil if there is none.
-func (m *Monitor) Problem() error {
+// Problem returns the latest error of a request that is being repeated, or nil if there is none.
+func (m *Monitor) Problem() error { return m.Lasting(0) }
+
+// Lasting is Problem for the requests whose failures span at least d. A slow request that failed
+// once is not among them, and neither are many that each succeed in the end.
+func (m *Monitor) Lasting(d time.Duration) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.problem
+	latest := &failure{}
+	for f := range m.failing {
+		if f.last.Sub(f.first) >= d && f.last.After(latest.last) {
+			latest = f
+		}
+	}
+	return latest.err
 }
 
-// Retry calls request until it succeeds, fails in a way that isAnswer accepts, or ctx ends.
-func (m *Monitor) Retry(ctx context.Context, isAnswer func(error) bool, request func() error) error {
-	answered := func(err error) bool { return err == nil || ctx.Err() != nil || isAnswer(err) }
-	err := request()
-	if !answered(err) {
-		m.addWaiting(1)
-		for delay := firstDelay; !answered(err); delay = min(2*delay, longestDelay) {
-			m.Observe(err)
-			if Sleep(ctx, delay) == nil {
-				err = request()
-			}
+// Retry calls request until it succeeds, fails in a way that isAnswer accepts, has been failing for
+// longer than patience, or ctx ends. The pauses double, with jitter, up to about a second.
+func (m *Monitor) Retry(ctx context.Context, patience time.Duration, isAnswer func(error) bool, request func() error) error {
+	f := &failure{}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstDelay, Multiplier: 2, MaxInterval: longestDelay, RandomizationFactor: 0.3}
+	answered := false
+	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {
+		err = request()
+		if answered = err == nil || ctx.Err() == nil && isAnswer(err); answered {
+			return none, backoff.Permanent(err)
 		}
-		m.addWaiting(-1)
-	}
-	if err != nil && ctx.Err() != nil {
+		// The library counts from the start of the first try, which may have been a long upload.
+		if ctx.Err() == nil && m.note(f, err) > patience && patience != Forever {
+			return none, backoff.Permanent(err)
+		}
+		return none, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	m.mu.Lock()
+	delete(m.failing, f)
+	m.mu.Unlock()
+	switch {
+	case answered:
+		m.Observe(nil)
+	case ctx.Err() != nil && f.err != nil:
+		return fmt.Errorf("%w, after: %v", ctx.Err(), f.err) //nolint:errorlint // only ctx's error is the reason
+	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	m.Observe(nil)
 	return err
 }
 
-func (m *Monitor) addWaiting(n int) {
+// note adds a failure to a request's history, and returns the time since its first.
+func (m *Monitor) note(f *failure, err error) time.Duration {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.waiting += n
+	if f.last, f.err = time.Now(), err; f.first.IsZero() {
+		f.first = f.last
+	}
+	m.failing[f] = true
+	m.mu.Unlock()
+	m.Observe(err)
+	return f.last.Sub(f.first)
 }
 
 // Sleep waits for d, and returns ctx's error if that ends first.
