@@ -17,7 +17,12 @@ func fitChain(s System) Family { return fitBackwards(s, false) }
 
 // fitChainSkip is fitChain with a line for every later stage, of which the highest is asked. It starts
 // at the stage with the highest mean W (after Dekoninck et al. 2024, cascade routing).
-func fitChainSkip(s System) Family { return fitBackwards(s, true) }
+func fitChainSkip(s System) Family {
+	if s.Team > 1 {
+		return fitTeam(s)
+	}
+	return fitBackwards(s, true)
+}
 
 func fitBackwards(s System, skip bool) Family {
 	s = s.Select(FitRows(s.Len()))

@@ -123,9 +123,12 @@ func (c *Curve) Reached(stage, knot int) float64 {
 func (c *Curve) Rate(knot int) float64 { return c.Reached(1, knot) }
 
 // Spent is where a knot lies in the range of cost, from 0 for the first stage alone to 1 for all
-// stages in turn. With two stages it equals Rate.
+// stages in turn. With one step it equals Rate.
 func (c *Curve) Spent(knot int) float64 {
-	if c.skips && len(c.Costs) > 2 {
+	if c.OneStep() {
+		return c.Rate(knot)
+	}
+	if c.skips {
 		return (c.MeanCost(knot) - c.Costs[0]) / c.laterCost()
 	}
 	var spent float64
@@ -135,7 +138,9 @@ func (c *Curve) Spent(knot int) float64 {
 	return spent
 }
 
-func (c *Curve) laterCost() float64 { return max(floats.Sum(c.Costs[1:]), math.SmallestNonzeroFloat64) }
+func (c *Curve) laterCost() float64 {
+	return max(floats.Sum(c.Costs[1:c.Deciding()])+c.lastCost(), math.SmallestNonzeroFloat64)
+}
 
 // MeanCost is the mean summed cost of the stages that run at a knot.
 func (c *Curve) MeanCost(knot int) float64 {
@@ -149,8 +154,8 @@ func (c *Curve) MeanCost(knot int) float64 {
 	return sum
 }
 
-// RelativeCost is MeanCost over the last stage's cost.
-func (c *Curve) RelativeCost(knot int) float64 { return c.MeanCost(knot) / c.Costs[len(c.Costs)-1] }
+// RelativeCost is MeanCost over the last stage's cost, or that of the team's dearest member.
+func (c *Curve) RelativeCost(knot int) float64 { return c.MeanCost(knot) / c.lastCost() }
 
 // Position is a place on a curve: Fraction of the way from one knot to another.
 type Position struct {

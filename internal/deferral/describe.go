@@ -33,10 +33,18 @@ func (p *Policy) Describe(names []string, units []Unit) string {
 		}
 		if asks := clauses(p.Branches(stage), whose); reachable && len(asks) > 0 {
 			text, alone = text+then+strings.Join(asks, ", or "), false
+			if b := p.Branches(stage); len(asks) > 1 && b[0].Score != b[1].Score {
+				text += " (each has its own score, and the one furthest above wins)"
+			}
 		}
 	}
 	if alone {
 		return text + " alone"
+	}
+	for stage, name := range names {
+		if p.Limits != nil && p.Limits.Capacity[stage] < 1 {
+			text += fmt.Sprintf("; in a batch, %s gets at most %s%% of the rows", name, shortNumber(100*p.Limits.Capacity[stage]))
+		}
 	}
 	return text
 }

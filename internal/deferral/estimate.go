@@ -2,6 +2,7 @@ package deferral
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -12,21 +13,62 @@ type Estimate struct {
 	Scales  Scales    `json:"scales"`
 	Weights []float64 `json:"weights"`
 	Bias    float64   `json:"bias"`
+	// ByClass, if set, is the mean quality on each class. Its mean under the stage's probabilities, as a
+	// logit, then has the last weight.
+	ByClass []float64 `json:"by_class,omitempty"`
 }
 
 // NewEstimate fits an estimate to a stage's outcome on the held-out rows.
-func NewEstimate(o *Outcome) *Estimate {
+func NewEstimate(o *Outcome) *Estimate { return estimateOf(o, o, nil) }
+
+// estimateOf fits an estimate of one stage's quality, on the rows that it answered, to another's outcome.
+// With labels it reads that outcome's probabilities too, if it holds them.
+func estimateOf(subject, o *Outcome, labels []int32) *Estimate {
 	const penalty = 5 // a few hundred rows must not give weight to a signal that is noise
 	e := &Estimate{Scales: NewScales(o)}
-	ranks := make([][]float64, len(e.Scales))
+	rows := subject.Answered()
+	qualities, features := Pick(subject.Quality, rows), make([][]float64, len(e.Scales))
 	for i, signal := range o.AllSignals() {
-		ranks[i] = make([]float64, len(signal))
-		for row, v := range signal {
-			ranks[i][row] = e.Scales[i].Standard(v)
+		for _, row := range rows {
+			features[i] = append(features[i], e.Scales[i].Standard(signal[row]))
 		}
 	}
-	e.Bias, e.Weights = fitLogistic(ranks, o.Quality, penalty)
+	if labels != nil && o.Probabilities != nil && len(rows) > 0 {
+		features = append(features, e.fitClasses(qualities, Pick(labels, rows), Pick(o.Probabilities, rows)))
+	}
+	e.Bias, e.Weights = fitLogistic(features, qualities, penalty)
 	return e
+}
+
+// fitClasses sets ByClass, and returns its feature on each row as it would be without that row, whose
+// quality it would otherwise give away.
+func (e *Estimate) fitClasses(qualities []float64, labels []int32, p [][]float32) []float64 {
+	const priorRows = 4 // of each class, with the mean quality of all
+	mean := (floats.Sum(qualities) + 1) / float64(len(qualities)+2)
+	sums, counts := slices.Repeat([]float64{priorRows * mean}, len(p[0])), slices.Repeat([]float64{priorRows}, len(p[0]))
+	for row, label := range labels {
+		sums[label], counts[label] = sums[label]+qualities[row], counts[label]+1
+	}
+	e.ByClass = floats.DivTo(make([]float64, len(sums)), sums, counts)
+	feature := make([]float64, len(labels))
+	for row, label := range labels {
+		all := e.ByClass[label]
+		e.ByClass[label] = (sums[label] - qualities[row]) / (counts[label] - 1)
+		feature[row], e.ByClass[label] = e.classFeature(p[row]), all
+	}
+	return feature
+}
+
+// MostClassChance keeps the logit of Estimate.ByClass finite.
+const MostClassChance = 0.999
+
+func (e *Estimate) classFeature(p []float32) float64 {
+	var chance float64
+	for class, v := range p {
+		chance += float64(v) * e.ByClass[class]
+	}
+	chance = max(1-MostClassChance, min(chance, MostClassChance))
+	return math.Log(chance / (1 - chance))
 }
 
 // Scores returns minus the estimated quality of each row. The outcome must have the signals of the fit.
@@ -36,6 +78,9 @@ func (e *Estimate) Scores(o *Outcome) []float64 {
 		logit := e.Bias
 		for i, scale := range e.Scales {
 			logit += e.Weights[i] * scale.Standard(signals[i][row])
+		}
+		if e.ByClass != nil {
+			logit += e.Weights[len(e.Scales)] * e.classFeature(o.Probabilities[row])
 		}
 		scores[row] = -sigmoid(logit)
 	}

@@ -38,20 +38,25 @@ func (f Family) Columns(s System) [][]float64 {
 func (Family) Cut(i int) float64 { return -float64(i) - 0.5 }
 
 // Curve runs each policy in turn on a system, and keeps what it changes as moves. The curve ends, after
-// the last policy, with the last stage alone.
+// the last policy, with the last stage alone, unless that is one of a team or a capacity may forbid it.
 func (f Family) Curve(s System, scores [][]float64) *Curve {
 	stages, costs := make([]int8, s.Len()), make([]float64, s.Len())
 	for row := range costs {
 		costs[row] = s.Cost(0, row)
 	}
 	var moves []Move
-	for i, p := range append(slices.Clip(f.Policies), Policy{First: len(s.Stages) - 1}) {
+	policies := slices.Clip(f.Policies)
+	if !s.Shares() {
+		policies = append(policies, Policy{First: len(s.Stages) - 1})
+	}
+	for i, p := range policies {
+		after, paid := p.NewBatch(s.Len()).run(&s, scores)
 		for row, before := range stages {
-			if stage, cost := p.Run(&s, scores, row); int8(stage) != before || cost != costs[row] {
-				moves = append(moves, Move{Score: -float64(i), Cost: cost - costs[row], Row: int32(row), From: before, To: int8(stage)})
-				stages[row], costs[row] = int8(stage), cost
+			if after[row] != before || paid[row] != costs[row] {
+				moves = append(moves, Move{Score: -float64(i), Cost: paid[row] - costs[row], Row: int32(row), From: before, To: after[row]})
 			}
 		}
+		stages, costs = after, paid
 	}
 	return newCurve(s, moves, true)
 }
@@ -92,7 +97,9 @@ func sweepPrices(s System, fit func(lambda float64) Policy) []Policy {
 func fitBestSingle(s System) Family {
 	qualities := make([]float64, len(s.Stages))
 	for stage, o := range s.Stages {
-		qualities[stage] = stat.Mean(o.Quality, nil)
+		if qualities[stage] = stat.Mean(o.Quality, nil); s.limited(stage) {
+			qualities[stage] = math.Inf(-1)
+		}
 	}
 	return Family{Policies: sweepPrices(s, func(lambda float64) Policy {
 		return Policy{First: floats.MaxIdx(floats.AddScaledTo(make([]float64, len(qualities)), qualities, -lambda, s.Costs))}

@@ -31,12 +31,17 @@ func (c *Curve) OverCost(knots []int, low, high float64) *Frontier {
 
 // OverSpent returns the frontier of some knots over the range that Curve.Area has.
 func (c *Curve) OverSpent(knots []int) *Frontier {
-	if len(c.Costs) > 2 {
-		return c.OverCost(knots, c.Costs[0], c.Costs[0]+c.laterCost())
+	if c.OneStep() {
+		return c.OverRate(knots)
 	}
+	return c.OverCost(knots, c.Costs[0], c.Costs[0]+c.laterCost())
+}
+
+// OverRate returns the frontier of some knots over all deferral rates.
+func (c *Curve) OverRate(knots []int) *Frontier {
 	return (&Frontier{
 		High: 1, curve: c, axis: c.Rate,
-		start: func(int) float64 { return 0 }, step: func(m Move) float64 { return float64(m.To - m.From) },
+		start: func(int) float64 { return 0 }, step: func(m Move) float64 { return float64(min(m.To, 1) - min(m.From, 1)) },
 	}).through(knots)
 }
 

@@ -66,6 +66,10 @@ type Outcome struct {
 
 	// These summarise the probabilities, as in Output.
 	Entropy, Margin, Truth, Positive []float64
+	// Probabilities is by row, then by class. It is large, so it is read only for those who ask.
+	Probabilities [][]float32
+	// Unanswered marks the rows that FallBack has filled in.
+	Unanswered []bool
 }
 
 // Output is one row of an Outcome.
@@ -161,6 +165,7 @@ func (o Outcome) Select(rows []int) Outcome {
 	for _, column := range []*[]float64{&o.Quality, &o.Cost, &o.Confidence, &o.Entropy, &o.Margin, &o.Truth, &o.Positive} {
 		*column = Pick(*column, rows)
 	}
+	o.Probabilities, o.Unanswered = Pick(o.Probabilities, rows), Pick(o.Unanswered, rows)
 	signals := o.Signals
 	o.Answer, o.Signals = Pick(o.Answer, rows), nil
 	for _, signal := range signals {

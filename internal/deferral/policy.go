@@ -17,6 +17,8 @@ type Policy struct {
 	Route []Branch `json:"route,omitempty"`
 	// Steps holds the branches of each stage. Where none applies, the stage answers.
 	Steps [][]Branch `json:"steps,omitempty"`
+	// Limits is there if some stage has a capacity. Only a Batch keeps to it.
+	Limits *Limits `json:"limits,omitzero"`
 }
 
 // Branch applies where Above < score <= AtMost. Of several that apply, the one whose score is
@@ -132,6 +134,9 @@ func (p *Policy) Check(stages int, scorers []Scorer) error {
 				return fmt.Errorf("stage %d of the policy has no threshold", stage)
 			}
 		}
+	}
+	if p.Limits != nil {
+		return p.Limits.check(stages, scorers)
 	}
 	return nil
 }

@@ -48,6 +48,11 @@ type Rule struct {
 	Diagnostic bool
 	// Optional marks a rule that runs by default only on logs.
 	Optional bool
+	// Combines says that the answer of the last stage is joined with the probabilities of the one before.
+	Combines bool
+	// Teams says that the rule can run where the last stages are a team. Those with a Score then ask the
+	// member who is best on the held-out rows.
+	Teams bool
 
 	// Score gives a row's score for leaving a stage. All stages share one threshold.
 	Score func(Example) float64
@@ -63,17 +68,21 @@ type Rule struct {
 // Trained reports whether the rule needs a network fitted on held-out rows.
 func (r Rule) Trained() bool { return r.Target != nil }
 
+// Learns reports whether the rule needs held-out rows.
+func (r Rule) Learns() bool { return r.Trained() || r.Fit != nil || r.Combines }
+
 // Rules returns every rule, in the order of the manual. The first ten are those of Jitkrittum et al. 2023.
 func Rules() []Rule {
 	network := func(e Example) float64 { return e.F }
 	qualityGain := func(e Example) float64 { return e.Second.Quality - e.First.Quality }
 	probabilityGain := func(e Example) float64 { return e.Second.Truth - e.First.Truth }
 	classifier, probabilities := Needs{Deciding: Classifier}, Needs{Deciding: HasProbabilities, Later: HasProbabilities}
+	doubt := func(e Example) float64 { return -e.First.Confidence }
 	chances := Needs{Deciding: HasSignals | HasConfidence | HasChance, Later: HasChance}
 	return []Rule{
-		{Name: Confidence, Needs: Needs{Deciding: HasConfidence}, Score: func(e Example) float64 { return -e.First.Confidence }},
-		{Name: "entropy", Needs: classifier, Score: func(e Example) float64 { return e.First.Entropy }},
-		{Name: Random, Score: func(Example) float64 { return 0 }},
+		{Name: Confidence, Needs: Needs{Deciding: HasConfidence}, Teams: true, Score: doubt},
+		{Name: "entropy", Needs: classifier, Teams: true, Score: func(e Example) float64 { return e.First.Entropy }},
+		{Name: Random, Teams: true, Score: func(Example) float64 { return 0 }},
 		{Name: "diff-01", Needs: Needs{Deciding: HasSignals}, Score: network, Target: qualityGain, Loss: Squared},
 		{
 			Name: "diff-prob", Needs: Needs{Deciding: Classifier, Later: HasProbabilities},
@@ -91,10 +100,10 @@ func Rules() []Rule {
 		{Name: "oracle-prob", Needs: probabilities, Diagnostic: true, Score: probabilityGain},
 		{Name: "oracle-onehot", Diagnostic: true, Score: qualityGain},
 		{Name: "oracle-selector", Needs: probabilities, Diagnostic: true, Select: System.selectByTruth},
-		{Name: "margin", Needs: classifier, Optional: true, Score: func(e Example) float64 { return -e.First.Margin }},
+		{Name: "margin", Needs: classifier, Optional: true, Teams: true, Score: func(e Example) float64 { return -e.First.Margin }},
 		{Name: "chain", Needs: Needs{Deciding: HasSignals}, Optional: true, Fit: fitChain},
-		{Name: "chain-skip", Needs: Needs{Any: HasSignals}, Optional: true, Fit: fitChainSkip},
-		{Name: BestSingle, Optional: true, Fit: fitBestSingle},
+		{Name: "chain-skip", Needs: Needs{Any: HasSignals}, Optional: true, Teams: true, Fit: fitChainSkip},
+		{Name: BestSingle, Optional: true, Teams: true, Fit: fitBestSingle},
 		{Name: "input-router", Needs: Needs{Inputs: true}, Optional: true, Fit: fitRouter},
 	}
 }
@@ -124,11 +133,18 @@ type Offer struct {
 	Columns []Columns // by stage
 	Inputs  bool      // as in Needs
 	Holdout bool      // whether there are held-out rows
+	Team    int       // as in System
 }
+
+// deciding returns the columns of the stages that can hand a row on.
+func (o Offer) deciding() []Columns { return o.Columns[:len(o.Columns)-max(o.Team, 1)] }
 
 // Check says why the rule cannot run, if it cannot. The reason reads on from the rule's name.
 func (r Rule) Check(o Offer) error {
-	last := len(o.Columns) - 1
+	if o.Team > 1 && !r.Teams {
+		return errors.New("cannot choose among several experts; chain-skip can")
+	}
+	last := len(o.deciding())
 	for stage, has := range o.Columns {
 		var wanted Columns
 		if stage < last {
@@ -146,15 +162,15 @@ func (r Rule) Check(o Offer) error {
 		return fmt.Errorf("needs %s from some stage before the last", r.Needs.Any)
 	case r.Needs.Inputs && !o.Inputs:
 		return errors.New("needs the input's text (data.text, or --text-column) or its numeric features")
-	case (r.Trained() || r.Fit != nil) && !o.Holdout:
+	case r.Learns() && !o.Holdout:
 		return errors.New("needs held-out rows, and there are none; set data.holdout")
 	}
 	return nil
 }
 
-// Baseline returns the rule that the others are compared with on stages that have these columns.
-func Baseline(columns []Columns) string {
-	if slices.ContainsFunc(columns[:len(columns)-1], func(has Columns) bool { return !has.Has(HasConfidence) }) {
+// Baseline returns the rule that the others are compared with.
+func (o Offer) Baseline() string {
+	if slices.ContainsFunc(o.deciding(), func(has Columns) bool { return !has.Has(HasConfidence) }) {
 		return Random
 	}
 	return Confidence

@@ -9,10 +9,12 @@ type Scorer struct {
 	// Stage is the stage that must have been asked for the score to be known.
 	Stage int `json:"stage"`
 
-	// These three need nothing but the stage's outcome, or the input.
+	// These need nothing but the stage's outcome, or the input.
 	Rule     string    `json:"rule,omitzero"` // the Score of that rule; with Stored if it is trained
 	Estimate *Estimate `json:"estimate,omitzero"`
 	Router   *Router   `json:"router,omitzero"`
+	Gain     *Gain     `json:"gain,omitzero"`
+	Lottery  int       `json:"lottery,omitzero"` // which draw of random scores, from 1
 
 	// The others come from a network, and name the result of the job that ran it. The score is that
 	// job's own, or the Rejector's probability of class 1, or else 1; less the stage's confidence with
@@ -20,6 +22,9 @@ type Scorer struct {
 	Stored          string `json:"stored,omitzero"`
 	Rejector        string `json:"rejector,omitzero"`
 	MinusConfidence bool   `json:"minus_confidence,omitzero"`
+	// Experts is set if that network has an output for each of several, of which Expert is the one to read.
+	Experts int `json:"experts,omitzero"`
+	Expert  int `json:"expert,omitzero"`
 }
 
 // Column returns the scores of a scorer that needs no network, on all rows of a system. It reads no
@@ -29,8 +34,13 @@ func (c Scorer) Column(s System) []float64 {
 		return c.Router.Gains(s.Inputs)
 	}
 	o := &s.Stages[c.Stage]
-	if c.Estimate != nil {
+	switch {
+	case c.Estimate != nil:
 		return c.Estimate.Scores(o)
+	case c.Gain != nil:
+		return c.Gain.Scores(o)
+	case c.Lottery > 0:
+		return lottery(o, c.Lottery)
 	}
 	rule, _ := Lookup(c.Rule)
 	scores := make([]float64, o.Len())
@@ -49,8 +59,10 @@ type Unit struct {
 // Unit returns the unit of the scores on a system.
 func (c Scorer) Unit(s System) Unit {
 	switch {
-	case c.Router != nil:
+	case c.Router != nil, c.Gain != nil:
 		return Unit{Name: "predicted gain"}
+	case c.Lottery > 0:
+		return Unit{Name: "random draw"}
 	case c.Estimate != nil:
 		return Unit{Name: "estimated quality", Negated: true}
 	case c.Rule == Confidence:

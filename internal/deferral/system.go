@@ -14,6 +14,10 @@ type System struct {
 	Costs  []float64 // by stage: the mean cost of a row
 	Labels []int32   // nil if the data has no classes
 	Inputs *Inputs   // nil unless a rule routes on them
+	// Team is how many of the last stages are alternatives: a row goes to at most one of them, who answers.
+	Team int
+	// Capacity is by stage, as in Limits. It is nil if every stage can take all rows.
+	Capacity []float64
 }
 
 // Len returns the number of rows.

@@ -19,7 +19,7 @@ func (t *task) rules(ctx context.Context, test deferral.System) ([]method, int, 
 	for _, outcome := range test.Stages {
 		offer.Columns = append(offer.Columns, outcome.Columns)
 	}
-	listed, name := t.spec.Cascade.Rules, deferral.Baseline(offer.Columns)
+	listed, name := t.spec.Cascade.Rules, offer.Baseline()
 	baseline := slices.IndexFunc(listed, func(r Rule) bool { return r.Name == name })
 	if baseline < 0 {
 		listed, baseline = append([]Rule{{Name: name}}, listed...), 0

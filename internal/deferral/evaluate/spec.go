@@ -38,7 +38,7 @@ type Stage struct {
 // Cascade is two or more stages, cheapest first, and the rules to compare on them.
 type Cascade struct {
 	Stages []Stage `json:"stages"`
-	// Rules gains deferral.Baseline at its front if it lacks it.
+	// Rules gains deferral.Offer.Baseline at its front if it lacks it.
 	Rules []Rule `json:"rules"`
 	// Inputs names the input that holds, for stage.ReadInputs, what a rule may route on. Without it such
 	// a rule reads the data's examples.
