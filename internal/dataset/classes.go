@@ -3,15 +3,15 @@ package dataset
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"handoff/internal/fault"
 )
+
+// ClassesSetting names, for a message, the setting that declares the classes.
+const ClassesSetting = "--classes (in a config, classes under data)"
 
 // ClassSet is a setting that picks classes: `first: 25`, or `classes: [3, "10-19", truck]`.
 type ClassSet struct {
@@ -21,6 +21,9 @@ type ClassSet struct {
 
 // ClassList is a list of class names, class numbers and ranges of numbers.
 type ClassList []string
+
+// KeepsSpelling implements yamltree.Spelt.
+func (ClassList) KeepsSpelling() {}
 
 // UnmarshalSetting reads a list of numbers and strings, or one of them alone.
 func (l *ClassList) UnmarshalSetting(v any) error {
@@ -84,15 +87,21 @@ func (s ClassSet) Resolve(info Info) ([]int, error) {
 type ClassIndex struct {
 	names    []string
 	exact    map[string]int
-	loose    map[string]int
-	numbered bool // every name is a number, so a number cannot also mean a position
+	folded   map[string]int
+	loose    map[string]int // Missing where it could be either of two classes
+	numbered bool           // every name is a number, so a number cannot also mean a position
 }
 
 // NewClassIndex indexes the given class names.
 func NewClassIndex(names []string) ClassIndex {
-	x := ClassIndex{names: names, exact: map[string]int{}, loose: map[string]int{}, numbered: true}
+	x := ClassIndex{names: names, exact: map[string]int{}, folded: map[string]int{}, loose: map[string]int{}, numbered: true}
 	for class, name := range slices.Backward(names) {
-		x.exact[name], x.loose[LabelKey(name)] = class, class
+		key, folded := LabelKey(name), Fold(name)
+		x.exact[name], x.folded[folded] = class, class
+		if _, taken := x.loose[key]; taken {
+			class = Missing
+		}
+		x.loose[key] = class
 		if _, err := strconv.Atoi(name); err != nil {
 			x.numbered = false
 		}
@@ -100,16 +109,29 @@ func NewClassIndex(names []string) ClassIndex {
 	return x
 }
 
+// Named returns the class with a name, as it is spelt or else in any way that LabelKey allows.
+func (x ClassIndex) Named(name string) (int, bool) {
+	if class, ok := x.exact[name]; ok {
+		return class, true
+	}
+	if class, ok := x.folded[Fold(name)]; ok {
+		return class, true
+	}
+	key := LabelKey(name)
+	if class, ok := x.folded[key]; ok {
+		return class, true
+	}
+	class, ok := x.loose[key]
+	return class, ok && class != Missing
+}
+
 // Find returns the class with a name, in any letter case, or else the class with that number.
 func (x ClassIndex) Find(name string) (int, error) {
-	if class, ok := x.exact[name]; ok {
+	if class, ok := x.Named(name); ok {
 		return class, nil
 	}
 	key := LabelKey(name)
-	if class, ok := x.loose[key]; ok {
-		return class, nil
-	}
-	if class, err := strconv.Atoi(key); err == nil && !x.numbered && class >= 0 && class < len(x.names) {
+	if class, err := strconv.Atoi(key); err == nil && !x.numbered && x.loose[key] != Missing && class >= 0 && class < len(x.names) {
 		return class, nil
 	}
 	known := Abbreviate(x.names, ", ")
@@ -144,20 +166,33 @@ func (x ClassIndex) expand(item string) ([]int, error) {
 	return classes, nil
 }
 
-// LabelKey is equal for the spellings of one label: it ignores letter case, stray spaces, and the
-// decimals and exponents that spreadsheets, pandas and NumPy add to whole numbers.
-func LabelKey(label string) string {
-	key := strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(label)), " "))
-	if n, err := strconv.Atoi(key); err == nil {
-		return strconv.Itoa(n)
+// SkippedLines says, for a note, which lines of a file were taken for a title or a repeated header.
+func SkippedLines(lines []int) string {
+	if len(lines) == 0 {
+		return ""
 	}
-	if strings.ContainsAny(key, ".,+") { // and not an ID such as 12e3
-		v, err := strconv.ParseFloat(strings.Replace(key, ",", ".", 1), 64)
-		if err == nil && v == math.Trunc(v) && math.Abs(v) <= math.MaxInt32 {
-			return strconv.Itoa(int(v))
+	return "without the title or repeated header on line " + Ranges(lines)
+}
+
+// Ranges lists rising numbers as in 3, 7-9, 12.
+func Ranges(numbers []int) string {
+	var ranges []string
+	for len(numbers) > 0 {
+		n := 1
+		for n < len(numbers) && numbers[n] == numbers[0]+n {
+			n++
 		}
+		text := strconv.Itoa(numbers[0])
+		if n > 1 {
+			text += "-" + strconv.Itoa(numbers[n-1])
+		}
+		ranges, numbers = append(ranges, text), numbers[n:]
 	}
-	return key
+	const most = 200
+	if len(ranges) > most {
+		return fmt.Sprintf("%s and %d more places", strings.Join(ranges[:most], ", "), len(ranges)-most)
+	}
+	return strings.Join(ranges, ", ")
 }
 
 // Abbreviate joins the first items of a list, for a message.

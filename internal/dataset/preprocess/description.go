@@ -40,11 +40,13 @@ type Description struct {
 
 // Column is a raw feature: a number, or a category that becomes one feature for each value.
 type Column struct {
-	Name        string   `json:"name,omitzero"`
-	Categorical bool     `json:"categorical,omitzero"`
-	Values      []string `json:"values,omitempty"` // any other value is all zeros
-	Mean        float64  `json:"mean,omitzero"`    // also stands in for a missing number
-	Std         float64  `json:"std,omitzero"`
+	Name        string `json:"name,omitzero"`
+	Categorical bool   `json:"categorical,omitzero"`
+	// Verbatim keeps apart what is otherwise one category: 007 and 7, or None and an empty cell.
+	Verbatim bool     `json:"verbatim,omitzero"`
+	Values   []string `json:"values,omitempty"` // any other value is all zeros
+	Mean     float64  `json:"mean,omitzero"`    // also stands in for a missing number
+	Std      float64  `json:"std,omitzero"`
 }
 
 // firstWord is the token of Words[0].

@@ -66,7 +66,8 @@ func (e *Encoder) Files(paths []string, batchSize int) iter.Seq2[Batch, error] {
 }
 
 func (e *Encoder) visitFile(path string, visit visitor) error {
-	info, err := os.Stat(path)
+	file, _ := npy.SplitName(path)
+	info, err := os.Stat(file)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package preprocess
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -38,7 +39,7 @@ func (d *Description) TableRecords(t *table.Table) ([][]byte, error) {
 	}
 	for i, c := range d.Columns {
 		column, err := t.Column(c.Name)
-		if err != nil {
+		if err := cmp.Or(err, t.Stopped()); err != nil {
 			return nil, err
 		}
 		for row := range records {
@@ -55,7 +56,7 @@ func (d *Description) TableRecords(t *table.Table) ([][]byte, error) {
 
 func (c Column) appendCell(record []byte, t *table.Table, row, column int) ([]byte, error) {
 	if c.Categorical {
-		return append(record, CategoryKey(t.Cell(row, column))...), nil
+		return append(record, strings.ReplaceAll(c.CategoryKey(t.Cell(row, column)), cellSeparator, "")...), nil
 	}
 	v, err := t.Number(row, column)
 	if err == nil && math.IsInf(float64(float32(v)), 0) {
@@ -65,8 +66,11 @@ func (c Column) appendCell(record []byte, t *table.Table, row, column int) ([]by
 }
 
 // CategoryKey is equal for the spellings of one category. No value is a category too.
-func CategoryKey(cell string) string {
-	if table.IsMissing(cell) {
+func (c Column) CategoryKey(cell string) string {
+	switch {
+	case c.Verbatim:
+		return dataset.Fold(cell)
+	case table.IsMissing(cell):
 		return ""
 	}
 	return dataset.LabelKey(cell)

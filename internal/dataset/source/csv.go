@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"handoff/internal/dataset"
+	"handoff/internal/dataset/join"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/fault"
 	"handoff/internal/format/table"
@@ -28,6 +30,9 @@ func (s sheets) column(key, name string) (column, error) {
 	var whole column
 	for _, t := range s {
 		index, err := t.Column(name)
+		if err != nil && key == "label" && slices.ContainsFunc(t.Header, table.IsNumber) {
+			err = fmt.Errorf("%w\n  If the file has no header, name its columns with data.header", err)
+		}
 		if err != nil {
 			return column{}, fault.Under(key, err)
 		}
@@ -52,6 +57,7 @@ func (r reader) tableOptions(columns []string) table.Options {
 		Columns:   columns,
 		Delimiter: map[string]rune{"comma": ',', "semicolon": ';', "tab": '\t', "pipe": '|'}[r.Delimiter],
 		Decimal:   r.DecimalMark(),
+		Stop:      r.stop,
 	}
 }
 
@@ -77,7 +83,7 @@ func (r reader) labelColumns(s sheets) ([]column, error) {
 	if len(r.Label) > 0 {
 		return s.columns("label", r.Label)
 	}
-	if columns := s[0].DataColumns(); len(columns) == 1 {
+	if columns := valueColumns(s[0]); len(columns) == 1 {
 		return []column{tableColumn(s[0], columns[0])}, nil
 	}
 	for _, name := range []string{"label", "labels", "class", "target", "y"} {
@@ -86,6 +92,26 @@ func (r reader) labelColumns(s sheets) ([]column, error) {
 		}
 	}
 	return nil, fault.Setting("label", "is required, as %s has several columns and none is named label", r.Path)
+}
+
+// valueColumns lists the columns that hold data, without IDs if there are any others.
+func valueColumns(t *table.Table) []int {
+	if columns := slices.DeleteFunc(t.DataColumns(), func(column int) bool { return table.IsIDName(t.Header[column]) }); len(columns) > 0 {
+		return columns
+	}
+	return t.DataColumns()
+}
+
+// noteTable keeps the IDs of the data's own table, and says what of it was left out.
+func (c *contents) noteTable(t *table.Table, isTest bool) {
+	if isTest {
+		c.ids[1] = join.Of(t)
+	} else {
+		c.ids[0] = join.Of(t)
+	}
+	if skipped := dataset.SkippedLines(t.Skipped); skipped != "" {
+		c.notes = append(c.notes, fmt.Sprintf("%s was read as %d rows, %s", filepath.Base(t.Name), t.Len(), skipped))
+	}
 }
 
 func (r reader) readCSV(ctx context.Context) (*contents, error) {
@@ -104,6 +130,9 @@ func (r reader) readCSV(ctx context.Context) (*contents, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i, t := range s {
+		c.noteTable(t, i == 1)
+	}
 	if err := r.readSideColumns(c, s); err != nil {
 		return nil, err
 	}
@@ -121,22 +150,28 @@ func (r reader) readCSV(ctx context.Context) (*contents, error) {
 func (r reader) readSheets() (sheets, error) {
 	paths := []string{r.Path, r.TestPath}
 	if isDir(r.Path) {
-		if paths[0] = findIn(r.Path, "train.csv"); paths[0] == "" {
-			return nil, fault.Setting("path", "%s is a folder with no train.csv", r.Path)
+		if paths[0] = findTable(r.Path, "train"); paths[0] == "" {
+			return nil, fault.Setting("path", "%s is a folder with no train.csv, train.jsonl or train.parquet", r.Path)
 		}
 		if r.TestPath == "" {
-			paths[1] = findIn(r.Path, "test.csv")
+			paths[1] = findTable(r.Path, "test")
 		}
 	}
 	var s sheets
 	for _, path := range slices.DeleteFunc(paths, func(p string) bool { return p == "" }) {
-		t, err := table.ReadFile(path, r.tableOptions(slices.Concat(r.namedColumns(), r.Features, r.Categorical)))
+		options := r.tableOptions(slices.Concat(r.namedColumns(), r.Features, r.Categorical))
+		options.Header = r.Header
+		t, err := table.ReadFile(path, options)
 		if err != nil {
 			return nil, err
 		}
 		s = append(s, t)
 	}
 	return s, nil
+}
+
+func findTable(dir, name string) string {
+	return findIn(dir, name+".csv", name+".csv.gz", name+".parquet", name+".jsonl", name+".jsonl.gz")
 }
 
 func (r reader) addManifest(ctx context.Context, c *contents, s sheets) error {
@@ -175,9 +210,10 @@ func (r reader) addFeatures(c *contents, s sheets) error {
 		return err
 	}
 	c.description = r.featureDescription(0)
+	isCategorical := among(r.Categorical)
 	for _, name := range names {
-		feature, width, err := r.describeColumn(s, name)
-		if err != nil {
+		feature, width, err := describeColumn(s, name, isCategorical(name))
+		if err := cmp.Or(err, r.stop()); err != nil {
 			return err
 		}
 		c.description.Columns = append(c.description.Columns, feature)
@@ -200,19 +236,27 @@ func (c *contents) addRecords(s sheets) error {
 	return nil
 }
 
-func hasName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return table.NameKey(n) == table.NameKey(name) })
+// among returns a test of whether a column's name is one of names.
+func among(names []string) func(name string) bool {
+	keys := map[string]bool{}
+	for _, name := range names {
+		keys[table.NameKey(name)] = true
+	}
+	return func(name string) bool { return keys[table.NameKey(name)] }
 }
 
 // featureNames returns the features that the settings list, or else every column without a role.
 // They are sorted, so that the order of a file's columns changes nothing.
 func (r reader) featureNames(t *table.Table) ([]string, error) {
-	if _, err := (sheets{t}).columns("ignore", r.Ignore); err != nil {
-		return nil, err
+	for _, name := range r.Ignore {
+		if _, err := t.Column(name); err != nil {
+			return nil, fault.Under("ignore", err)
+		}
 	}
+	hasRole, isLabel := among(r.namedColumns()), among(r.Label)
 	names := slices.Concat(r.Features, r.Categorical)
 	for _, index := range t.DataColumns() {
-		if name := t.Header[index]; len(r.Features) == 0 && name != "" && !hasName(r.namedColumns(), name) {
+		if name := t.Header[index]; len(r.Features) == 0 && name != "" && !hasRole(name) {
 			names = append(names, name)
 		}
 	}
@@ -220,7 +264,7 @@ func (r reader) featureNames(t *table.Table) ([]string, error) {
 		return nil, fault.Setting("features", "%s has no column left to learn from; name one with features, text or image", t.Name)
 	}
 	for i, name := range names {
-		if hasName(r.Label, name) {
+		if isLabel(name) {
 			return nil, fault.Setting("features", "%q is the label", name)
 		}
 		names[i] = table.NameKey(name)
@@ -231,48 +275,66 @@ func (r reader) featureNames(t *table.Table) ([]string, error) {
 
 // describeColumn takes a column for numbers if most of its values are, so that a typo among them
 // is reported rather than turned into a category. It also returns how many features it gives.
-func (r reader) describeColumn(s sheets, name string) (preprocess.Column, int, error) {
-	key, declared := "features", hasName(r.Categorical, name)
+func describeColumn(s sheets, name string, declared bool) (preprocess.Column, int, error) {
+	key := "features"
 	if declared {
 		key = "categorical"
+	}
+	numbers, words := 0, 0
+	for _, t := range s {
+		index, err := t.Column(name)
+		if err != nil {
+			return preprocess.Column{}, 0, fault.Under(key, err)
+		}
+		n, w := t.Count(index)
+		numbers, words = numbers+n, words+w
+	}
+	if !declared && numbers >= words {
+		return preprocess.Column{Name: name}, 1, nil
 	}
 	values, err := s.column(key, name)
 	if err != nil {
 		return preprocess.Column{}, 0, err
 	}
-	numbers, words := 0, 0
-	for _, cell := range values.cells {
-		switch {
-		case table.IsMissing(cell):
-		case table.IsNumber(cell):
-			numbers++
-		default:
-			words++
-		}
+	feature := preprocess.Column{Name: name, Categorical: true}
+	cells := slices.Compact(slices.Sorted(slices.Values(values.cells)))
+	categories := categoryKeys(feature, cells)
+	hasGaps := cells[0] == ""
+	if words == 0 { // among numbers, NA is a gap
+		hasGaps, cells = categories[""], slices.DeleteFunc(cells, table.IsMissing)
 	}
-	if !declared && numbers >= words {
-		return preprocess.Column{Name: name}, 1, nil
+	apart := len(dataset.Distinct(cells))
+	if hasGaps {
+		apart++
 	}
-	categories := map[string]bool{}
-	for _, cell := range values.cells {
-		categories[preprocess.CategoryKey(cell)] = true
+	// Only a column that needs it is verbatim, so that models of all others keep their keys.
+	if feature.Verbatim = apart > len(categories); feature.Verbatim {
+		categories = categoryKeys(feature, values.cells)
 	}
 	if !declared && len(categories) > maxCategories {
 		return preprocess.Column{}, 0, fault.Setting("features",
 			"column %q of %s has %d distinct values, like an ID or free text; name it under ignore, text, image or categorical",
 			name, s[0].Name, len(categories))
 	}
-	return preprocess.Column{Name: name, Categorical: true}, len(categories), nil
+	return feature, len(categories), nil
+}
+
+func categoryKeys(c preprocess.Column, cells []string) map[string]bool {
+	keys := map[string]bool{}
+	for _, cell := range cells {
+		keys[c.CategoryKey(cell)] = true
+	}
+	return keys
 }
 
 // numberValues numbers the distinct values of a column. An empty cell is Missing.
 func numberValues(c column) (names []string, values []int32) {
-	names = distinct(c.cells)
+	names = dataset.Distinct(c.cells)
 	index := dataset.NewClassIndex(names)
 	values = make([]int32, len(c.cells))
 	for row, cell := range c.cells {
-		value, err := index.Find(cell)
-		if err != nil {
+		value, found := index.Named(cell)
+		if !found {
 			value = dataset.Missing
 		}
 		values[row] = int32(value)

@@ -11,6 +11,7 @@ import (
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/dataset/synth"
 	"handoff/internal/fault"
+	"handoff/internal/format/limit"
 )
 
 func (r reader) readGlyphs(context.Context) (*contents, error) {
@@ -19,15 +20,22 @@ func (r reader) readGlyphs(context.Context) (*contents, error) {
 		r.Glyphs.SetDefaults()
 	}
 	g := *r.Glyphs
+	input, err := r.imageInput(imageSet{native: imaging.Size{Height: g.Size, Width: g.Size, Channels: 1}, normalize: plainNormalize()})
+	if err != nil {
+		return nil, err
+	}
+	if bytes := (g.Train + g.Test) * max(input.RowLen(), g.Size*g.Size); bytes > limit.GeneratedBytes {
+		return nil, fault.Setting("glyphs", "%d images of this size take %d GiB, which is beyond the limit of %d GiB",
+			g.Train+g.Test, bytes>>30+1, limit.GeneratedBytes>>30)
+	}
 	labels := make([]int32, g.Train+g.Test)
 	for row := range labels {
 		labels[row] = g.Label(row)
 	}
 	c := newContents(strings.Split(synth.Alphabet[:g.Classes], ""), labels[:g.Train], labels[g.Train:])
-	var err error
-	c.description.Input, err = r.imageInput(imageSet{native: imaging.Size{Height: g.Size, Width: g.Size, Channels: 1}, normalize: plainNormalize()})
+	c.description.Input = input
 	c.parts = []part{{prepare: &prepare.Spec{Size: preprocess.StoredSize(c.description.Input), Glyphs: &g}}}
-	return c, err
+	return c, nil
 }
 
 func (r reader) readGaussians(context.Context) (*contents, error) {

@@ -16,6 +16,7 @@ import (
 
 	"handoff/internal/dataset/fingerprint"
 	"handoff/internal/dataset/imaging"
+	"handoff/internal/format/limit"
 )
 
 // runBytes is about how much of a file of records is in memory at once.
@@ -107,6 +108,9 @@ func readIDX(path string, axes int, write func(firstRow int, records []byte) err
 		if header[0] != unsignedBytes|uint32(axes) || slices.Contains(header[2:], 0) || axes > 1 && slices.Max(header[2:]) > maxStoredSide {
 			return fmt.Errorf("%s is not an IDX file of %s", path, map[int]string{1: "labels", 3: "images"}[axes])
 		}
+		if header[1] > limit.Rows {
+			return fmt.Errorf("%s declares %d rows, which is beyond the limit of %d", path, header[1], limit.Rows)
+		}
 		recordBytes := 1
 		shape = []int{int(header[1])}
 		for _, length := range header[2:] {
@@ -137,6 +141,9 @@ func readRecords(r io.Reader, name string, recordBytes int, write func(firstRow 
 		}
 		if n%recordBytes != 0 {
 			return 0, fmt.Errorf("%s is truncated: it ends inside row %d, as rows have %d bytes", name, rows+n/recordBytes, recordBytes)
+		}
+		if rows+n/recordBytes > limit.Rows {
+			return 0, fmt.Errorf("%s has more rows than the limit of %d", name, limit.Rows)
 		}
 		if err := write(rows, run[:n]); err != nil {
 			return 0, err

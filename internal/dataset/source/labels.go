@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"handoff/internal/dataset"
 	"handoff/internal/fault"
+	"handoff/internal/format/limit"
 	"handoff/internal/format/npy"
 	"handoff/internal/format/table"
 )
@@ -34,6 +35,9 @@ func (c column) then(next column) column {
 func arrayColumns(name string, a *npy.Array) ([]column, error) {
 	if len(a.Shape) == 0 || len(a.Shape) > 2 || a.Len() == 0 {
 		return nil, fmt.Errorf("%s has shape %s, and must be (rows,) or (rows, columns)", name, npy.FormatShape(a.Shape))
+	}
+	if a.Len() > 5*limit.Rows { // as text they take many times their size
+		return nil, fmt.Errorf("%s has shape %s, which is beyond the limit of %d labels", name, npy.FormatShape(a.Shape), 5*limit.Rows)
 	}
 	columns := make([]column, a.Len()/a.Shape[0])
 	for i, cell := range a.Strings() {
@@ -83,36 +87,6 @@ func fromOneHot(a *npy.Array) (*npy.Array, error) {
 	return npy.Decode(npy.Encode(a.Shape[:1], classes))
 }
 
-// distinct returns the values of some cells but the empty one, each in its commonest spelling.
-// Whole numbers come first, in their order, and the rest in alphabetical order.
-func distinct(cells []string) []string {
-	counts := map[string]int{}
-	for _, cell := range cells {
-		counts[cell]++
-	}
-	spellings := map[string]string{}
-	for _, cell := range slices.Sorted(maps.Keys(counts)) {
-		key := dataset.LabelKey(cell)
-		if best, seen := spellings[key]; key != "" && (!seen || counts[cell] > counts[best]) {
-			spellings[key] = cell
-		}
-	}
-	var numbers []int
-	var numerals, words []string
-	for _, key := range slices.Sorted(maps.Keys(spellings)) {
-		if n, err := strconv.Atoi(key); err == nil {
-			numbers = append(numbers, n)
-		} else {
-			words = append(words, spellings[key])
-		}
-	}
-	slices.Sort(numbers)
-	for _, n := range numbers {
-		numerals = append(numerals, strconv.Itoa(n))
-	}
-	return append(numerals, words...)
-}
-
 // classify returns the class of every cell, as rows x columns. A cell that names no class is
 // Missing if isMissing accepts it, and otherwise an error.
 func classify(columns []column, classes []string, isMissing func(string) bool) ([]int32, error) {
@@ -141,8 +115,13 @@ func classify(columns []column, classes []string, isMissing func(string) bool) (
 	return out, nil
 }
 
+// classifyLabels lets a row lack some labels if there are several tasks. Those are masked.
+func classifyLabels(tasks []column, classes []string) ([]int32, error) {
+	return classify(tasks, classes, func(cell string) bool { return len(tasks) > 1 && isNoAnswer(cell) })
+}
+
 func looksOneBased(cells []string, classes int) bool {
-	values := slices.DeleteFunc(distinct(cells), table.IsMissing)
+	values := slices.DeleteFunc(dataset.Distinct(cells), table.IsMissing)
 	if len(values) == 0 {
 		return false
 	}
@@ -152,15 +131,11 @@ func looksOneBased(cells []string, classes int) bool {
 
 // labelled starts the contents of a source from its labels, a column for each task.
 func (r reader) labelled(tasks []column, trainRows int) (*contents, error) {
-	classes := []string(r.Classes)
-	if classes == nil {
-		var err error
-		if classes, err = r.inferClasses(tasks, trainRows); err != nil {
-			return nil, err
-		}
+	classes, err := r.chooseClasses(tasks, trainRows)
+	if err != nil {
+		return nil, err
 	}
-	// With several tasks a row may lack some labels, which are then masked.
-	labels, err := classify(tasks, classes, func(cell string) bool { return len(tasks) > 1 && isNoAnswer(cell) })
+	labels, err := classifyLabels(tasks, classes)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +145,7 @@ func (r reader) labelled(tasks []column, trainRows int) (*contents, error) {
 	if len(tasks) > 1 {
 		info.Tasks = r.Label
 	}
-	if r.Classes == nil {
+	if r.Classes == nil && r.Guide.Rows == 0 {
 		c.warnOfTypos()
 	}
 	return c, nil
@@ -196,53 +171,6 @@ func (c *contents) warnOfTypos() {
 
 func isNoAnswer(cell string) bool { return table.IsMissing(cell) || dataset.LabelKey(cell) == "-1" }
 
-// inferClasses takes the classes from the training rows, or from all rows if there are none.
-func (r reader) inferClasses(tasks []column, trainRows int) ([]string, error) {
-	var cells []string
-	for _, task := range tasks {
-		cells = append(cells, task.cells[:cmp.Or(trainRows, len(task.cells))]...)
-	}
-	classes := distinct(cells)
-	if len(tasks) > 1 {
-		classes = slices.DeleteFunc(classes, isNoAnswer)
-	}
-	blame := func(class, problem string) error {
-		for _, task := range tasks {
-			if row := slices.IndexFunc(task.cells, func(c string) bool { return dataset.LabelKey(c) == dataset.LabelKey(class) }); row >= 0 {
-				return fmt.Errorf("%s: the label %s %s; if it is right, declare the classes with data.classes", task.where(row), class, problem)
-			}
-		}
-		return nil
-	}
-	var numbers []int
-	for _, class := range classes {
-		n, err := strconv.Atoi(class)
-		switch {
-		case err == nil:
-			numbers = append(numbers, n)
-		case table.IsNumber(class), len(numbers) > 0: // numbers come first
-			return nil, blame(class, "is not a whole number")
-		}
-	}
-	// In an array, and beside imported predictions, numbers are positions and not names.
-	if r.Source != "csv" && len(numbers) == len(classes) && len(classes) > 0 {
-		lowest, highest := numbers[0], numbers[len(numbers)-1]
-		switch {
-		case lowest < 0:
-			return nil, blame(classes[0], "is out of range, as classes count from 0")
-		case lowest == 1 && highest == len(numbers):
-			return nil, blame(classes[0], "is the lowest, so the labels look 1-based, and classes count from 0")
-		case highest >= maxClasses, trainRows > 0 && highest >= len(numbers):
-			return nil, blame(classes[len(classes)-1], fmt.Sprintf("is out of range, as there are only %d distinct labels", len(numbers)))
-		}
-		classes = Numbered(highest + 1)
-	}
-	if len(classes) < 2 || len(classes) > maxClasses {
-		return nil, fmt.Errorf("%s: the labels have %d distinct values, and there must be from 2 to %d classes", r.Path, len(classes), maxClasses)
-	}
-	return classes, nil
-}
-
 // readLabels reads the source that has labels and no examples. All its rows are test rows.
 func (r reader) readLabels(context.Context) (*contents, error) {
 	if npy.IsArrayFile(r.Path) {
@@ -255,15 +183,10 @@ func (r reader) readLabels(context.Context) (*contents, error) {
 		}
 		return r.labelled([]column{labels}, 0)
 	}
-	options := r.tableOptions(r.namedColumns())
-	if len(options.Columns) == 0 {
-		options.IsData = isLabel(r.Classes)
-	}
-	t, err := table.ReadFile(r.Path, options)
+	t, err := r.readLabelTable()
 	if err != nil {
 		return nil, err
 	}
-	t.Expect(r.ExpectRows)
 	s := sheets{t}
 	tasks, err := r.labelColumns(s)
 	if err != nil {
@@ -273,7 +196,29 @@ func (r reader) readLabels(context.Context) (*contents, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.noteTable(t, true)
 	return c, r.readSideColumns(c, s)
+}
+
+func (r reader) readLabelTable() (*table.Table, error) {
+	options := r.tableOptions(r.namedColumns())
+	if options.Header = r.Header; len(options.Columns) == 0 {
+		options.IsData = isLabel(slices.Concat(r.Classes, r.Guide.Names))
+	}
+	t, err := table.ReadFile(r.Path, options)
+	if err != nil {
+		return nil, err
+	}
+	// A first line that is a label further down is no header.
+	if first := t.Header[0]; options.IsData != nil && r.Header == nil && t.Format == table.CSV && len(t.Header) == 1 && first != "" &&
+		t.Len() != r.Guide.Rows && slices.ContainsFunc(t.Strings(0), func(cell string) bool { return strings.EqualFold(cell, first) }) {
+		options.IsData = isLabel([]string{first})
+		if t, err = table.ReadFile(r.Path, options); err != nil {
+			return nil, err
+		}
+	}
+	t.Expect(r.Guide.Rows)
+	return t, nil
 }
 
 // isLabel tells a first row of labels from a header.

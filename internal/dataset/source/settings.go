@@ -12,11 +12,9 @@ import (
 	"handoff/internal/dataset/split"
 	"handoff/internal/dataset/synth"
 	"handoff/internal/fault"
+	"handoff/internal/format/limit"
 	"handoff/internal/pipeline/yamltree"
 )
-
-// maxClasses is far above real use, and keeps a stray ID from being taken for a label.
-const maxClasses = 100_000
 
 // Settings is the data section of a config.
 type Settings struct {
@@ -32,7 +30,8 @@ type Files struct {
 	TestPath string  `yaml:"test_path" path:"true" for:"csv"`
 	Classes  Classes `yaml:"classes" for:"npy csv labels"`
 
-	// Columns of a CSV file.
+	// Columns of a table.
+	Header      []string `yaml:"header" for:"csv labels"`         // the names of the columns, if the file has none
 	Label       []string `yaml:"label" for:"csv labels chexpert"` // one for each task
 	Text        string   `yaml:"text" for:"csv"`
 	Image       string   `yaml:"image" for:"csv"`
@@ -67,12 +66,18 @@ type Files struct {
 	MaxTokens   int    `yaml:"max_tokens" min:"1" max:"100000" for:"csv"`
 	GloVe       string `yaml:"glove" path:"true" for:"csv"`
 
-	// ExpectRows is how many rows imported predictions have, if that is known. It tells whether a
-	// first line of "0" in a file of labels is a label or the header that pandas writes.
-	ExpectRows int `yaml:"-"`
+	Guide Guide `yaml:"-"`
 
 	Glyphs    *synth.Glyphs    `yaml:"glyphs" for:"glyphs"`
 	Gaussians *synth.Gaussians `yaml:"gaussians" for:"gaussians"`
+}
+
+// Guide is what imported predictions tell of a file of labels, which alone may not show every class,
+// or whether its first line is a header.
+type Guide struct {
+	Rows    int
+	Classes int      // 0 if their shape does not tell
+	Names   []string // the classes that their header names, if it does
 }
 
 // DecimalMark returns the setting decimal as table.Options takes it.
@@ -102,7 +107,7 @@ func (s Settings) Validate() error {
 		{s.Text == "" && (s.GloVe != "" || s.Vocabulary+s.MaxTokens > 0), "text", "is required by glove, vocabulary and max_tokens"},
 		{s.Image == "" && s.ImageRoot != "", "image", "is required by image_root"},
 		{s.Source == "csv" && s.Image == "" && s.SkipUnreadable, "image", "is required by skip_unreadable"},
-		{slices.ContainsFunc(slices.Concat(s.Features, s.Categorical), func(name string) bool { return hasName(s.Ignore, name) }),
+		{slices.ContainsFunc(slices.Concat(s.Features, s.Categorical), among(s.Ignore)),
 			"ignore", "names a column that features or categorical names too"},
 		{len(s.PixelRange) > 2 || s.pixelRange().Black >= s.pixelRange().White,
 			"pixel_range", "must be the value for black and a greater one for white, such as [0, 4095]"},
@@ -131,24 +136,27 @@ func Numbered(n int) Classes {
 	return names
 }
 
+// KeepsSpelling implements yamltree.Spelt.
+func (Classes) KeepsSpelling() {}
+
 // UnmarshalSetting reads a number of classes or a list of names.
 func (c *Classes) UnmarshalSetting(v any) error {
-	if n, ok := v.(int64); ok && n >= 2 && n <= maxClasses {
+	if n, ok := v.(int64); ok && n >= 2 && n <= limit.Classes {
 		*c = Numbered(int(n))
 		return nil
 	}
 	names, _ := v.([]any)
-	if len(names) < 2 {
-		return fmt.Errorf("must be a number of classes from 2 to %d, or a list of their names", maxClasses)
+	if len(names) < 2 || len(names) > limit.Classes {
+		return fmt.Errorf("must be a number of classes from 2 to %d, or a list of their names", limit.Classes)
 	}
 	*c = nil
 	seen := map[string]bool{}
 	for _, item := range names {
 		name := fmt.Sprint(item)
-		if item == nil || seen[dataset.LabelKey(name)] {
+		if item == nil || seen[dataset.Fold(name)] {
 			return errors.New("must list distinct names")
 		}
-		seen[dataset.LabelKey(name)] = true
+		seen[dataset.Fold(name)] = true
 		*c = append(*c, name)
 	}
 	return nil

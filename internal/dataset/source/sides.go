@@ -3,10 +3,12 @@ package source
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
 
 	"handoff/internal/dataset"
+	"handoff/internal/dataset/join"
 	"handoff/internal/fault"
 	"handoff/internal/format/npy"
 	"handoff/internal/format/table"
@@ -99,8 +101,19 @@ func (c *contents) tableVotes(t *table.Table, names []string) ([]float32, error)
 	if len(columns) != len(classes) {
 		return nil, fmt.Errorf("there are votes in %d columns of %s, and the data has %d classes", len(columns), t.Name, len(classes))
 	}
-	if byClass, err := pickColumns(t, classes); err == nil && slices.Equal(slices.Sorted(slices.Values(byClass)), slices.Sorted(slices.Values(columns))) {
-		columns = byClass
+	header, isClass := make([]string, len(columns)), among(classes)
+	for i, column := range columns {
+		header[i] = t.Header[column]
+	}
+	order, err := dataset.ClassOfColumns(header, classes)
+	if err != nil && len(names) == 0 {
+		return nil, fmt.Errorf("%s: %w; list the columns in the classes' order with data.votes", t.Name, err)
+	}
+	// Columns that the setting lists are in the order that it gives them, unless they are the classes' very names.
+	if order != nil && (len(names) == 0 || !slices.ContainsFunc(header, func(name string) bool { return !isClass(name) })) {
+		for i, column := range slices.Clone(columns) {
+			columns[order[i]] = column
+		}
 	}
 	votes := make([]float32, t.Len()*len(columns))
 	for i := range votes {
@@ -129,7 +142,7 @@ func voteCount(v float64) (float32, error) {
 
 func pickColumns(t *table.Table, names []string) ([]int, error) {
 	if len(names) == 0 {
-		return t.DataColumns(), nil
+		return valueColumns(t), nil
 	}
 	columns := make([]int, len(names))
 	for i, name := range names {
@@ -170,10 +183,29 @@ func (r reader) readSideTable(c *contents, path string, names []string, isData f
 		options.IsData = isData
 	}
 	t, err := table.ReadFile(path, options)
-	if err == nil {
-		t.Expect(c.labels.Info.Rows(), c.labels.Info.TrainRows, c.labels.Info.TestRows)
+	if err != nil {
+		return nil, err
 	}
-	return t, err
+	info := c.labels.Info
+	t.Expect(info.Rows(), info.TrainRows, info.TestRows)
+	ids := c.ids[0]
+	switch {
+	case info.TrainRows > 0 && info.TestRows > 0 && t.Len() == info.Rows():
+		ids = c.ids[0].Then(c.ids[1])
+	case t.Len() == info.TrainRows && t.Len() == info.TestRows && r.FileRows == "":
+		return t, nil // spread asks which file it is for
+	case info.TrainRows == 0, t.Len() == info.TestRows && (t.Len() != info.TrainRows || r.FileRows == "test"):
+		ids = c.ids[1]
+	}
+	match, err := join.Rows(ids, join.Of(t))
+	if err != nil {
+		return nil, err
+	}
+	if match.Rows != nil {
+		t = t.Select(match.Rows)
+		c.notes = append(c.notes, fmt.Sprintf("%s was joined to the data by %q", filepath.Base(path), match.By))
+	}
+	return t, nil
 }
 
 // readSideArray reads the array of a .npz file that the settings name in place of a column, or else
@@ -185,12 +217,7 @@ func readSideArray(path string, names []string, usual ...string) (*npy.Array, er
 	if len(names) > 1 || !npy.IsArchive(path) {
 		return nil, fmt.Errorf("%s holds an array, which has no column %q", path, names[0])
 	}
-	archive, err := npy.OpenArchive(path)
-	if err != nil {
-		return nil, err
-	}
-	defer archive.Close()
-	return archive.Read(names[0])
+	return npy.ReadNamed(path+":"+names[0], usual...)
 }
 
 // readSideFile returns the named columns of a table, or all those of a table or an array.

@@ -14,10 +14,12 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
+	"handoff/internal/dataset/join"
 	"handoff/internal/dataset/prepare"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/dataset/split"
 	"handoff/internal/fault"
+	"handoff/internal/format/npy"
 	"handoff/internal/jobs/job"
 )
 
@@ -59,6 +61,7 @@ func NewOpener(options Options) *Opener {
 type Source struct {
 	Info     dataset.Info
 	Sizes    split.Sizes
+	Notes    []string // how files were read, where that is not plain
 	Warnings []string
 	// Focus is the classes that have label noise, or else those in the head of a long tail.
 	Focus []int
@@ -69,6 +72,26 @@ type Source struct {
 	spec     split.Spec
 }
 
+// Known is what the data says of the rows of one of its files.
+type Known struct {
+	Labels []int32 // rows x tasks
+	IDs    join.IDs
+	Key    string // differs if they do
+}
+
+// Known returns what is known of the rows of the test file, or else of the training file.
+func (s *Source) Known(test bool) Known {
+	c := s.contents
+	if s.Info.Placeholder || c.redraw != nil {
+		return Known{}
+	}
+	at, key := s.Info.TrainRows*len(s.Info.Tasks), fmt.Sprint(c.key, test)
+	if test {
+		return Known{c.labels.Clean[at:], c.ids[1], key}
+	}
+	return Known{c.labels.Clean[:at], c.ids[0], key}
+}
+
 // contents is what the files of a source hold.
 type contents struct {
 	labels      split.Labels
@@ -76,12 +99,14 @@ type contents struct {
 	description preprocess.Description
 	parts       []part
 	vectors     *job.Upload
+	ids         [2]join.IDs // of the training file and of the test file
+	notes       []string
 	warnings    []string
 	testShare   float64 // the source's own default for test_size, if it has one
 	// redraw, if set, gives the contents for a seed.
 	redraw func(seed int64) *contents
 
-	labelsKey, sidesKey string
+	key, labelsKey, sidesKey string
 }
 
 // part is some of the examples: an upload, a prepare job, or the one and then the other.
@@ -123,10 +148,10 @@ func (o *Opener) Open(ctx context.Context, s Settings) (*Source, error) {
 	c := o.read[key]
 	if c == nil {
 		var err error
-		if c, err = (reader{s.Files, o.options}).read(ctx); err != nil {
+		if c, err = (reader{s.Files, o.options, ctx.Err}).read(ctx); err != nil {
 			return nil, err
 		}
-		o.read[key] = c.seal()
+		c.key, o.read[key] = key, c.seal()
 	}
 	info := c.labels.Info
 	info.Input, info.Sides = c.description.Input, c.sides.Sides()
@@ -144,7 +169,7 @@ func (o *Opener) Open(ctx context.Context, s Settings) (*Source, error) {
 		spec.CorruptHoldout, spec.CorruptTest = false, false // they change nothing, and so no key
 	}
 	spec.Preprocess = c.description
-	src := &Source{Info: info, Sizes: sizes, Warnings: c.warnings, HoldoutFromTest: spec.FromTest, contents: c, spec: spec}
+	src := &Source{Info: info, Sizes: sizes, Notes: c.notes, Warnings: c.warnings, HoldoutFromTest: spec.FromTest, contents: c, spec: spec}
 	if spec.Noise != nil {
 		src.Focus = spec.Noise.Classes
 	} else if spec.Tail != nil {
@@ -182,6 +207,7 @@ func (s Settings) checkCorruption(labels *split.Labels, spec split.Spec, sizes s
 type reader struct {
 	Files
 	options Options
+	stop    func() error // tells of a cancelled command
 }
 
 func (r reader) read(ctx context.Context) (*contents, error) {
@@ -239,7 +265,8 @@ func (r reader) checkKind(d preprocess.Description) error {
 
 func (r reader) fingerprints() string { return filepath.Join(r.options.CacheDir, "fingerprints") }
 
-func exists(path string) bool {
+func exists(name string) bool {
+	path, _ := npy.SplitName(name)
 	_, err := os.Stat(path)
 	return !errors.Is(err, os.ErrNotExist)
 }

@@ -115,7 +115,7 @@ func TestSideFiles(t *testing.T) {
 	}
 	d := load(t, open(t, "%s, noisy_labels: %q, group_file: %q, votes_file: %q", glyphs, array[uint8](t, 2, 2, 2, 2),
 		write(t, "g.csv", "site\nb\na\n"), write(t, "v.csv", "n2,n1,n0\n1,2,3\n4,5,\n")), 0)
-	if got, want := fmt.Sprint(d.Train.Labels, d.Train.Truth, d.Test.Labels, d.Test.Groups, d.Test.Votes), "[2 2 2 2] [0 1 2 0] [0 1] [1 0] [1 2 3 4 5 0]"; got != want {
+	if got, want := fmt.Sprint(d.Train.Labels, d.Train.Truth, d.Test.Labels, d.Test.Groups, d.Test.Votes), "[2 2 2 2] [0 1 2 0] [0 1] [1 0] [3 2 1 0 5 4]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 

@@ -11,6 +11,9 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
 	"handoff/internal/dataset/preprocess"
@@ -41,6 +44,9 @@ func (r reader) addText(ctx context.Context, c *contents, s sheets) error {
 	}
 	words, longest := map[string]bool{}, 0
 	for _, text := range texts.cells {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		tokens := preprocess.Tokenize(text)
 		longest = max(longest, len(tokens))
 		for _, token := range tokens {
@@ -95,11 +101,11 @@ func (r reader) addVectors(ctx context.Context, c *contents, words map[string]bo
 // scanVectors reads a text file with a word and its vector on each line, and returns their width.
 func scanVectors(ctx context.Context, path string, visit func(word string, vector []float32)) (width int, err error) {
 	err = withUnzipped(path, func(r io.Reader) error {
-		lines := bufio.NewScanner(r)
+		lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 		lines.Buffer(nil, runBytes)
 		var vector []float32
 		for line := 1; lines.Scan() && ctx.Err() == nil; line++ {
-			fields := strings.FieldsFunc(strings.TrimPrefix(lines.Text(), "\ufeff"), func(r rune) bool { return r == ' ' || r == '\t' })
+			fields := strings.FieldsFunc(lines.Text(), func(r rune) bool { return r == ' ' || r == '\t' })
 			// The text format of word2vec and fastText begins with the numbers of words and of columns.
 			if len(fields) == 0 || line == 1 && len(fields) == 2 {
 				continue

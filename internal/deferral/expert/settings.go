@@ -156,8 +156,8 @@ func findGroup(name string, info dataset.Info) (int, error) {
 	if len(info.Groups) == 0 {
 		return 0, errors.New("the data has no groups; name their column or file")
 	}
-	group := slices.IndexFunc(info.Groups, func(g string) bool { return dataset.LabelKey(g) == dataset.LabelKey(name) })
-	if group < 0 {
+	group, found := dataset.NewClassIndex(info.Groups).Named(name)
+	if !found {
 		return 0, errors.New(yamltree.Unknown("group", name, info.Groups))
 	}
 	return group, nil

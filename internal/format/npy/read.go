@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"handoff/internal/fault"
+	"handoff/internal/format/limit"
 )
 
 // maxDeflateRatio is the most that the deflate format can shrink data.
@@ -172,33 +173,83 @@ func (a *Archive) Open(name string) (*Reader, error) {
 // Read reads one array.
 func (a *Archive) Read(name string) (*Array, error) { return readAll(a.Open(name)) }
 
-// IsArrayFile reports whether a path ends in .npy or .npz.
+// SplitName parts a name such as all.npz:small into the file and the array in it. The array is
+// empty if the name picks none.
+func SplitName(name string) (path, array string) {
+	const extension = ".npz"
+	at := strings.LastIndex(name, extension+":")
+	if at < 0 {
+		return name, ""
+	}
+	if _, err := os.Stat(name); err == nil {
+		return name, ""
+	}
+	return name[:at+len(extension)], name[at+len(extension)+1:]
+}
+
+// IsArrayFile reports whether a name is that of a .npy file, or IsArchive accepts it.
 func IsArrayFile(path string) bool { return IsArchive(path) || hasExtension(path, ".npy") }
 
-// IsArchive reports whether a path ends in .npz.
-func IsArchive(path string) bool { return hasExtension(path, ".npz") }
+// IsArchive reports whether a name is that of a .npz file, or of an array in one.
+func IsArchive(name string) bool {
+	path, _ := SplitName(name)
+	return hasExtension(path, ".npz")
+}
 
 func hasExtension(path, extension string) bool {
 	return strings.EqualFold(filepath.Ext(path), extension)
 }
 
-// OpenNamed opens a .npy file, or an array of a .npz file: the first of names that it has, or else
+// OpenNamed opens a user's array, and refuses one beyond the limits. It is a .npy file, or an array of
+// a .npz file: the one that the path picks as FILE.npz:NAME, or the first of names that it has, or else
 // its only one. At least one name must be given.
 func OpenNamed(path string, names ...string) (*Reader, error) {
-	if !IsArchive(path) {
-		return Open(path)
+	r, err := openNamed(path, names)
+	if err != nil || len(r.Shape) == 0 {
+		return r, err
 	}
+	switch rowBytes := r.Len() / max(r.Shape[0], 1) * r.Width; {
+	case r.Shape[0] > limit.Rows:
+		return nil, r.refuse(limit.Rows, "rows")
+	case len(r.Shape) == 2 && r.Shape[1] > limit.Columns:
+		return nil, r.refuse(limit.Columns, "columns")
+	case rowBytes > 8*limit.LineBytes:
+		return nil, r.refuse(8*limit.LineBytes, "bytes in a row")
+	case r.fortran && r.Len()*r.Width > limit.ArrayBytes:
+		return nil, r.refuse(limit.ArrayBytes, "bytes in Fortran order; save numpy.ascontiguousarray of it")
+	}
+	return r, nil
+}
+
+// refuse closes the reader of an array that is too large.
+func (r *Reader) refuse(most int, what string) error {
+	_ = r.Close() // it was only read
+	return fault.Inputf("%s has shape %s, which is beyond the limit of %d %s", r.name, FormatShape(r.Shape), most, what)
+}
+
+func openNamed(name string, names []string) (*Reader, error) {
+	if !IsArchive(name) {
+		return Open(name)
+	}
+	path, chosen := SplitName(name)
 	a, err := OpenArchive(path)
 	if err != nil {
 		return nil, err
 	}
-	name, have := names[0], a.Names()
-	if at := slices.IndexFunc(names, func(n string) bool { return slices.Contains(have, n) }); at >= 0 {
-		name = names[at]
-	} else if len(have) == 1 {
-		name = have[0]
+	have := a.Names()
+	switch at := slices.IndexFunc(names, func(n string) bool { return slices.Contains(have, n) }); {
+	case chosen != "":
+	case at >= 0:
+		chosen = names[at]
+	case len(have) == 1:
+		chosen = have[0]
+	case len(have) == 0:
+		return nil, errors.Join(fault.Inputf("%s holds no array", path), a.Close())
+	default:
+		return nil, errors.Join(fault.Inputf("%s has no array %s, but has %s; choose one, as in %s:%s",
+			path, names[0], strings.Join(have, ", "), filepath.Base(path), have[0]), a.Close())
 	}
-	r, err := a.Open(name)
+	r, err := a.Open(chosen)
 	if err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
@@ -208,5 +259,14 @@ func OpenNamed(path string, names ...string) (*Reader, error) {
 
 // ReadNamed reads the array that OpenNamed opens.
 func ReadNamed(path string, names ...string) (*Array, error) {
-	return readAll(OpenNamed(path, names...))
+	r, err := OpenNamed(path, names...)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Len() > limit.Cells:
+		return nil, r.refuse(limit.Cells, "values")
+	case r.Len()*r.Width > limit.ArrayBytes:
+		return nil, r.refuse(limit.ArrayBytes, "bytes")
+	}
+	return readAll(r, nil)
 }

@@ -8,13 +8,24 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"handoff/internal/fault"
+	"handoff/internal/format/limit"
 )
 
 // readCSV reads the rows of a file that starts with sample, until it has the given number.
 func (t *Table) readCSV(sample string, file io.Reader, rows int) error {
+	if isTooWide(sample) {
+		return fmt.Errorf("%s: %w", t.Name, errWide)
+	}
 	shape := sniff(sample, t.options)
+	if names := t.options.Header; names != nil && len(names) != shape.width {
+		return fault.Setting("header", "names %d columns, and %s has %d", len(names), t.Name, shape.width)
+	}
 	if !shape.hasHeader {
-		if err := t.addColumns(make([]string, shape.width)); err != nil {
+		names := make([]string, shape.width)
+		copy(names, t.options.Header)
+		if err := t.addColumns(names); err != nil {
 			return fmt.Errorf("%s: %w", t.Name, err)
 		}
 	}
@@ -32,18 +43,40 @@ func (t *Table) readCSV(sample string, file io.Reader, rows int) error {
 				t.Name, above+problem.StartLine)
 		}
 		if errors.Is(err, io.EOF) {
+			t.noteBlanks(source.line, source.line+bytes.Count(source.unused, []byte{'\n'}), shape)
 			break
 		}
 		if err != nil {
 			return fmt.Errorf("%s, line %d: %w", t.Name, source.line, explain(err))
 		}
-		source.advance(r.InputOffset())
 		line, _ := r.FieldPos(0)
+		t.noteBlanks(source.line, above+line, shape)
+		source.advance(r.InputOffset())
 		if err := t.addRecord(above+line, cells, shape); err != nil {
 			return fmt.Errorf("%s, line %d: %w", t.Name, above+line, err)
 		}
 	}
 	return nil
+}
+
+// isTooWide keeps a line of millions of cells from being split, in a file's sample.
+func isTooWide(sample string) bool {
+	for line := range strings.Lines(sample) {
+		for _, delimiter := range delimiters {
+			if strings.Count(line, string(delimiter)) > 2*limit.Columns {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// noteBlanks remembers the empty lines from one up to another, as Expect may make rows of them.
+func (t *Table) noteBlanks(from, to int, shape layout) {
+	isBelowTop := from > shape.firstLine || !shape.hasHeader && t.Skipped == nil
+	for line := from; shape.width == 1 && isBelowTop && line < to && len(t.blanks) < limit.Rows; line++ {
+		t.blanks = append(t.blanks, int32(line))
+	}
 }
 
 // replay keeps what has been read since the last whole record, so that the next can be read again.
@@ -60,10 +93,10 @@ type replay struct {
 }
 
 func (s *replay) Read(p []byte) (int, error) {
-	if len(s.unused) > MaxLineBytes {
+	if len(s.unused) > limit.LineBytes {
 		return 0, errLongLine
 	}
-	if s.cells > 2*MaxColumns { // the CSV reader would take 40 bytes for each
+	if s.cells > 2*limit.Columns { // the CSV reader would take 40 bytes for each
 		return 0, errWide
 	}
 	n, err := s.r.Read(p)
@@ -93,7 +126,12 @@ func (t *Table) addRecord(line int, cells []string, shape layout) error {
 	trim(cells)
 	filled := extent(cells)
 	switch {
-	case line < shape.firstLine, filled == 0 && !quotedEmpty:
+	case filled == 0 && (!quotedEmpty || line < shape.firstLine):
+		t.noteBlanks(line, line+1, shape)
+	case line < shape.firstLine:
+		t.Skipped = append(t.Skipped, line)
+	case line == shape.firstLine && shape.rowNames:
+		return t.addColumns(append([]string{""}, cells...))
 	case line == shape.firstLine && shape.hasHeader:
 		return t.addColumns(cells[:shape.width])
 	case filled > shape.width:
@@ -101,6 +139,7 @@ func (t *Table) addRecord(line int, cells []string, shape layout) error {
 	case len(cells) < shape.width:
 		return fmt.Errorf("%d cells where %d are expected; is the row cut short, or a line break not in quotes?", len(cells), shape.width)
 	case shape.namedHeader && slices.Equal(cells[:shape.width], t.Header): // files joined end to end
+		t.Skipped = append(t.Skipped, line)
 	default:
 		for column, cell := range cells[:shape.width] {
 			if t.columns[column].kept {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"math"
 	"strings"
+
+	"handoff/internal/format/limit"
 )
 
 const deepestJSON = 100
@@ -159,7 +161,7 @@ func (p *jsonParser) value(depth, lists int) error {
 		return fmt.Errorf("values are nested deeper than the limit of %d", deepestJSON)
 	case len(p.path) > longestName:
 		return fmt.Errorf("the name %.40q is longer than the limit of %d bytes", p.path, longestName)
-	case f == nil && len(p.fields) >= MaxColumns:
+	case f == nil && len(p.fields) >= limit.Columns:
 		return errWide
 	case f == nil:
 		f = &jsonField{column: -1}

@@ -1,26 +1,21 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
-)
 
-// The largest table that is read.
-const (
-	MaxRows      = 50_000_000
-	MaxColumns   = 250_000
-	MaxCells     = 500_000_000 // in the columns that are kept
-	MaxLineBytes = 32 << 20
+	"handoff/internal/format/limit"
 )
 
 var (
-	errLongLine = fmt.Errorf("the row is longer than the limit of %d MiB; is a quote left open, or is this no table?", MaxLineBytes>>20)
-	errWide     = fmt.Errorf("there are more columns than the limit of %d", MaxColumns)
-	errLong     = fmt.Errorf("there are more rows than the limit of %d", MaxRows)
+	errLongLine = fmt.Errorf("the row is longer than the limit of %d MiB; is a quote left open, or is this no table?", limit.LineBytes>>20)
+	errWide     = fmt.Errorf("there are more columns than the limit of %d", limit.Columns)
+	errLong     = fmt.Errorf("there are more rows than the limit of %d", limit.Rows)
 )
 
 func (t *Table) addColumns(names []string) error {
-	if len(t.Header)+len(names) > MaxColumns {
+	if len(t.Header)+len(names) > limit.Columns {
 		return errWide
 	}
 	for _, name := range names {
@@ -36,15 +31,15 @@ func (t *Table) addColumns(names []string) error {
 // endRow counts the row whose cells have just been set.
 func (t *Table) endRow(line int) error {
 	t.lines = append(t.lines, int32(line))
-	return t.checkSize(int64(t.Len()))
+	return cmp.Or(t.checkSize(int64(t.Len())), t.Stopped())
 }
 
 func (t *Table) checkSize(rows int64) error {
 	switch {
-	case rows > MaxRows:
+	case rows > limit.Rows:
 		return errLong
-	case rows*int64(t.kept) > MaxCells:
-		return fmt.Errorf("there are more cells than the limit of %d", MaxCells)
+	case rows*int64(t.kept) > limit.Cells:
+		return fmt.Errorf("there are more cells than the limit of %d", limit.Cells)
 	}
 	return nil
 }

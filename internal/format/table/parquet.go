@@ -4,6 +4,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/x448/float16"
+
+	"handoff/internal/format/limit"
 )
 
 // readParquet reads source where it lies if it is a file, and otherwise from stream.
@@ -53,7 +56,7 @@ func (t *Table) readParquet(source, stream io.Reader) (err error) {
 	}
 	for column, l := range leaves {
 		if t.columns[column].kept {
-			if err := t.readLeaf(&t.columns[column], l); err != nil {
+			if err := cmp.Or(t.readLeaf(&t.columns[column], l), t.Stopped()); err != nil {
 				return fmt.Errorf("reading the column %q: %w", l.name, err)
 			}
 		}
@@ -146,7 +149,7 @@ func (t *Table) readLeaf(into *cells, l leaf) error {
 		switch {
 		case l.itemLevel == 0:
 			into.set(row, c)
-		case len(items) > MaxLineBytes/8:
+		case len(items) > limit.LineBytes/8:
 			return errLongLine
 		case v.DefinitionLevel() >= l.itemLevel:
 			items, isList = append(items, c), true

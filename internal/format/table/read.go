@@ -3,6 +3,7 @@ package table
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"handoff/internal/fault"
+	"handoff/internal/format/limit"
 )
 
 // ReadFile reads the table in a file. Its content tells the format, and not its name.
@@ -69,7 +71,10 @@ func read(name string, r io.Reader, options Options, rows int) (*Table, error) {
 		err = t.readText(file, rows)
 	}
 	if err != nil {
-		return nil, fault.Input(err)
+		return nil, cmp.Or(t.Stopped(), fault.Input(err))
+	}
+	if options.Header != nil && t.Format != CSV {
+		return nil, fault.Setting("header", "is for a CSV file, and %s is %s, which names its own columns", name, t.Format)
 	}
 	if t.Len() == 0 {
 		return nil, fault.Inputf("%s has no rows of data", name)
@@ -86,7 +91,7 @@ var (
 func (t *Table) readText(file io.Reader, rows int) error {
 	text := decode(file)
 	var sample bytes.Buffer
-	for lines := 0; lines < sampleLines && sample.Len() < MaxLineBytes; {
+	for lines := 0; lines < sampleLines && sample.Len() < limit.LineBytes; {
 		n, err := io.CopyN(&sample, text, sampleBytes)
 		lines += bytes.Count(sample.Bytes()[sample.Len()-int(n):], []byte{'\n'})
 		switch {
@@ -94,7 +99,7 @@ func (t *Table) readText(file io.Reader, rows int) error {
 			lines = sampleLines
 		case err != nil:
 			return fmt.Errorf("%s, line %d: %w", t.Name, lines+1, explain(err))
-		case lines == 0 && sample.Len() >= MaxLineBytes:
+		case lines == 0 && sample.Len() >= limit.LineBytes:
 			return fmt.Errorf("%s, line 1: %w", t.Name, errLongLine)
 		}
 	}
@@ -121,7 +126,7 @@ func ReadLines(path string) ([]string, error) {
 	defer f.Close()
 	var lines []string
 	err = eachLine(path, decode(f), func(_ int, line []byte) error {
-		if lines = append(lines, string(line)); len(lines) > MaxRows {
+		if lines = append(lines, string(line)); len(lines) > limit.Rows {
 			return errLong
 		}
 		return nil
@@ -132,7 +137,7 @@ func ReadLines(path string) ([]string, error) {
 
 func eachLine(name string, text io.Reader, use func(number int, line []byte) error) error {
 	lines := bufio.NewScanner(text)
-	lines.Buffer(make([]byte, 1<<16), MaxLineBytes)
+	lines.Buffer(make([]byte, 1<<16), limit.LineBytes)
 	number := 1
 	for ; lines.Scan() && lines.Err() == nil; number++ {
 		if err := use(number, lines.Bytes()); err != nil {

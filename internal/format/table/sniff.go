@@ -23,6 +23,7 @@ type layout struct {
 	width       int
 	firstLine   int // of the header if there is one, and otherwise of the data
 	hasHeader   bool
+	rowNames    bool // the header has no cell for the first column
 	namedHeader bool // the header cannot be mistaken for data
 }
 
@@ -41,6 +42,9 @@ type reading struct {
 }
 
 func sniff(sample string, options Options) layout {
+	if end := strings.LastIndexByte(sample, '\n'); len(sample) >= sampleBytes && end >= 0 { // it may end inside a line
+		sample = sample[:end]
+	}
 	candidates := []rune(delimiters)
 	if options.Delimiter != 0 {
 		candidates = []rune{options.Delimiter}
@@ -53,20 +57,36 @@ func sniff(sample string, options Options) layout {
 		}
 	}
 	if len(best.records) == 0 {
-		return layout{delimiter: best.delimiter, width: 1}
+		return layout{delimiter: best.delimiter, width: max(1, len(options.Header))}
+	}
+	lines := strings.Split(sample, "\n")
+	if options.Delimiter == 0 && best.evenness < 1 && !best.hasRowNames(lines) {
+		if spaced := split(sample, ' ', options.Columns); spaced.names >= best.names && spaced.isSpaced(lines) {
+			best = spaced
+		}
+	}
+	if top := best.records[0]; options.Header == nil && best.hasRowNames(lines) {
+		return layout{delimiter: best.delimiter, width: len(top.cells) + 1, firstLine: top.line, hasHeader: true, rowNames: true}
 	}
 	first, hasHeader := best.header, true
-	if best.names == 0 {
+	if best.names == 0 || options.Header != nil {
 		first, hasHeader = findStart(best.records, options.IsData)
 	}
 	start := best.records[first]
 	shape := layout{delimiter: best.delimiter, width: extent(start.cells), firstLine: start.line, hasHeader: hasHeader}
 	shape.namedHeader = hasHeader && shape.width > 1 && !slices.ContainsFunc(start.cells, IsNumber)
+	if options.Header != nil {
+		shape.hasHeader, shape.namedHeader = false, true
+	}
 	return shape
 }
 
 func split(sample string, delimiter rune, wanted []string) reading {
 	r := reading{delimiter: delimiter}
+	keys := map[string]bool{}
+	for _, name := range wanted {
+		keys[NameKey(name)] = true
+	}
 	reader := newReader(strings.NewReader(sample), delimiter, true)
 	for len(r.records) < sampleRecords {
 		cells, err := reader.Read()
@@ -79,7 +99,7 @@ func split(sample string, delimiter rune, wanted []string) reading {
 			continue
 		}
 		// Of equals the widest is the header, as a title may be a column's name too.
-		n := countNames(cells, wanted)
+		n := countNames(cells, keys)
 		if n > r.names || n > 0 && n == r.names && extent(r.records[r.header].cells) == 1 && extent(cells) > 1 {
 			r.header, r.names = len(r.records), n
 		}
@@ -91,21 +111,17 @@ func split(sample string, delimiter rune, wanted []string) reading {
 	return r
 }
 
-func countNames(cells, wanted []string) int {
+func countNames(cells []string, wanted map[string]bool) int {
 	if len(wanted) == 0 {
 		return 0
 	}
-	keys := map[string]bool{}
+	found := map[string]bool{}
 	for _, cell := range cells {
-		keys[NameKey(cell)] = true
-	}
-	n := 0
-	for _, name := range wanted {
-		if keys[NameKey(name)] {
-			n++
+		if key := NameKey(cell); wanted[key] {
+			found[key] = true
 		}
 	}
-	return n
+	return len(found)
 }
 
 // mode returns the commonest measure of the records, the larger of equals, and how many have it.
@@ -132,7 +148,9 @@ func findStart(records []record, isData func(string) bool) (first int, hasHeader
 		return findColumnStart(records, isData)
 	}
 	cells := records[first].cells
-	return first, !slices.ContainsFunc(cells, isData) || isNumberedHeader(cells)
+	// Classes may be named by numbers, beside an ID or row names.
+	return first, !slices.ContainsFunc(cells, isData) || isNumberedHeader(cells) || NameKey(cells[0]) == "id" ||
+		cells[0] == "" && !slices.ContainsFunc(records[first+1:], func(r record) bool { return r.cells[0] == "" }) && first+1 < len(records)
 }
 
 // findColumnStart is for a single column, whose title is as wide as its header. There the header

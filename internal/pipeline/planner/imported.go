@@ -14,7 +14,6 @@ import (
 	"handoff/internal/deferral/expert"
 	"handoff/internal/deferral/imported"
 	"handoff/internal/fault"
-	"handoff/internal/format/table"
 	"handoff/internal/jobs/job"
 	"handoff/internal/pipeline/config"
 	"handoff/internal/pipeline/layout"
@@ -87,36 +86,11 @@ func (p *planner) openSource(ctx context.Context, s source.Settings, guide *impo
 	if s.Source != "labels" || guide == nil {
 		return p.sources.Open(ctx, s)
 	}
-	s.ExpectRows = guide.Rows()
-	open := func(classes []string) (*source.Source, error) {
-		s.Classes = classes
-		return p.sources.Open(ctx, s)
+	s.Guide = source.Guide{Rows: guide.Rows(), Classes: guide.Classes(max(1, len(s.Label)))}
+	if names := guide.ClassNames(); len(names) == s.Guide.Classes {
+		s.Guide.Names = names
 	}
-	count := guide.Classes(max(1, len(s.Label)))
-	if s.Classes != nil {
-		return open(s.Classes)
-	}
-	if names := guide.ClassNames(); names != nil && len(names) == count {
-		if src, err := open(names); err == nil {
-			return src, nil
-		}
-	}
-	var asNumbers error
-	if count > 0 {
-		src, err := open(source.Numbered(count))
-		if _, isSetting := errors.AsType[*fault.SettingError](err); err == nil || isSetting {
-			return src, err
-		}
-		asNumbers = err
-	}
-	src, err := open(nil)
-	switch {
-	case err == nil && !table.IsNumber(src.Info.Classes[0]):
-		return open(src.Info.Classes) // now a first line that names a class is no header
-	case asNumbers != nil:
-		return nil, asNumbers
-	}
-	return src, err
+	return p.sources.Open(ctx, s)
 }
 
 // importModel reads the files of one model.

@@ -14,6 +14,11 @@ type Unmarshaler interface {
 	UnmarshalSetting(value any) error
 }
 
+// Spelt is an Unmarshaler of names. It receives the numbers in a list as they were written, such as 007.
+type Spelt interface {
+	KeepsSpelling()
+}
+
 // Shorthand is a struct that may be written as one value, which then stands for the returned key.
 type Shorthand interface {
 	ShorthandKey() string
@@ -82,7 +87,15 @@ func fill(n *Node, v reflect.Value, tag reflect.StructTag) error {
 				return err
 			}
 		}
-		err := u.UnmarshalSetting(n.Plain())
+		value := n.Plain()
+		if _, spelt := u.(Spelt); spelt && n.Kind == List {
+			for i, item := range n.Items {
+				if number.MatchString(item.Text) {
+					value.([]any)[i] = item.Text
+				}
+			}
+		}
+		err := u.UnmarshalSetting(value)
 		if text, ok := n.Value.(string); ok && err != nil && u.UnmarshalSetting(resolve(text)) == nil {
 			return nil // a number in quotes
 		}

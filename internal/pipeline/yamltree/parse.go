@@ -1,7 +1,6 @@
 package yamltree
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -30,8 +29,8 @@ func Parse(data []byte, at Position) (root *Node, err error) {
 		return nil, at.Errorf("", "the config is larger than the limit of %d KiB", MaxBytes>>10)
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	if err != nil || bytes.IndexByte(data, 0) >= 0 {
-		return nil, at.Errorf("", "this is not a text file")
+	if err != nil {
+		return nil, at.Errorf("", "%v", err)
 	}
 	defer func() { // the YAML library panics on some malformed documents
 		if recover() != nil {
