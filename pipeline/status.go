@@ -74,6 +74,7 @@ type RunningJob struct {
 	ImagesPerSecond float64   `json:"images_per_second,omitempty"`
 	ETASeconds      float64   `json:"eta_seconds,omitempty"`
 	Waiting         string    `json:"waiting,omitempty"` // why it is held up, if it is
+	Stuck           string    `json:"stuck,omitempty"`   // why its worker offers it to others, if it does
 }
 
 // Failure says why a sweep gave a job up.
@@ -112,7 +113,7 @@ func newRunningJob(r queue.RunningJob) RunningJob {
 	return RunningJob{
 		Key: r.Key, Attempt: r.Attempt, Label: r.Label, Kind: r.Kind, Worker: r.Worker, Device: r.Device, Started: r.Started,
 		Step: r.Step, Steps: r.Steps, Epoch: r.Epoch, Epochs: r.Epochs, Loss: r.Loss, ImagesPerSecond: r.ImagesPerSecond,
-		ETASeconds: r.ETASeconds, Waiting: r.Waiting,
+		ETASeconds: r.ETASeconds, Waiting: r.Waiting, Stuck: r.Stuck,
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"handoff/internal/cli/compare"
 	"handoff/internal/deferral/imported"
 	"handoff/internal/fault"
 	"handoff/internal/nn/cpu"
@@ -39,7 +38,7 @@ func predictCommand() *cobra.Command {
 		if *asJSON {
 			write = bundle.JSONWriter(cmd.OutOrStdout())
 		}
-		return compare.Reword(b.Predict(cmd.Context(), args[1:], options, write))
+		return b.Predict(cmd.Context(), args[1:], options, write)
 	}
 	return cmd
 }

@@ -90,7 +90,7 @@ type RuleInput struct {
 // NewRuleInput describes the input for a stage, given its outcome on the held-out rows.
 func NewRuleInput(o *Outcome, classes int) RuleInput {
 	var in RuleInput
-	if o.Columns.Has(Classifier) {
+	if o.Columns.Has(Distribution) {
 		in.Classes = classes
 	}
 	if in.Classes == 0 || len(o.Signals) > 0 {

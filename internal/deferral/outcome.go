@@ -5,7 +5,6 @@ package deferral
 
 import (
 	"math"
-	"strings"
 )
 
 // Columns says what a stage's outcome holds besides its quality. Rules and figures ask for these, and
@@ -22,13 +21,17 @@ const (
 	HasChance
 	// HasProbabilities says that each class has a probability.
 	HasProbabilities
+	// HasTruth says that the label is one of those classes, so that Outcome.Truth is known.
+	HasTruth
 	// HasGrades says that the quality may lie between 0 and 1.
 	HasGrades
 
-	// Classifier is the columns of a stage that gives class probabilities.
-	Classifier = HasSignals | HasConfidence | HasChance | HasProbabilities
+	// Distribution is the columns of a stage that gives class probabilities, and Classifier those of one
+	// whose rows have labels too.
+	Distribution = HasSignals | HasConfidence | HasChance | HasProbabilities
+	Classifier   = Distribution | HasTruth
 	// PlainAnswers is the columns of a stage that names a class and no more. Its probabilities are one-hot.
-	PlainAnswers = HasChance | HasProbabilities
+	PlainAnswers = HasChance | HasProbabilities | HasTruth
 )
 
 // Has reports whether all the wanted columns are there.
@@ -36,20 +39,17 @@ func (c Columns) Has(wanted Columns) bool { return c&wanted == wanted }
 
 // String names the most telling of the columns, for a message about what a stage lacks.
 func (c Columns) String() string {
-	var names []string
-	switch {
-	case c.Has(HasConfidence):
-		names = append(names, "a confidence")
-	case c.Has(HasSignals):
-		names = append(names, "a confidence or another signal")
-	}
 	switch {
 	case c.Has(HasProbabilities):
-		names = append(names, "class probabilities")
+		return "class probabilities"
+	case c.Has(HasTruth):
+		return "labels beside the probabilities"
 	case c.Has(HasChance):
-		names = append(names, "a confidence that is a probability")
+		return "a confidence that is a probability"
+	case c.Has(HasConfidence):
+		return "a confidence"
 	}
-	return strings.Join(names, " and ")
+	return "a confidence or another signal"
 }
 
 // Outcome is what one stage did on some rows. A column that the stage lacks is nil.

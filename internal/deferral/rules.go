@@ -76,7 +76,7 @@ func Rules() []Rule {
 	network := func(e Example) float64 { return e.F }
 	qualityGain := func(e Example) float64 { return e.Second.Quality - e.First.Quality }
 	probabilityGain := func(e Example) float64 { return e.Second.Truth - e.First.Truth }
-	classifier, probabilities := Needs{Deciding: Classifier}, Needs{Deciding: HasProbabilities, Later: HasProbabilities}
+	classifier, probabilities := Needs{Deciding: Distribution}, Needs{Deciding: PlainAnswers, Later: PlainAnswers}
 	doubt := func(e Example) float64 { return -e.First.Confidence }
 	chances := Needs{Deciding: HasSignals | HasConfidence | HasChance, Later: HasChance}
 	return []Rule{
@@ -85,7 +85,7 @@ func Rules() []Rule {
 		{Name: Random, Teams: true, Score: func(Example) float64 { return 0 }},
 		{Name: "diff-01", Needs: Needs{Deciding: HasSignals}, Score: network, Target: qualityGain, Loss: Squared},
 		{
-			Name: "diff-prob", Needs: Needs{Deciding: Classifier, Later: HasProbabilities},
+			Name: "diff-prob", Needs: Needs{Deciding: Classifier, Later: PlainAnswers},
 			Score: network, Target: probabilityGain, Loss: Absolute,
 		},
 		{
@@ -163,7 +163,7 @@ func (r Rule) Check(o Offer) error {
 	case r.Needs.Inputs && !o.Inputs:
 		return errors.New("needs the input's text (data.text, or --text-column) or its numeric features")
 	case r.Learns() && !o.Holdout:
-		return errors.New("needs held-out rows, and there are none; set data.holdout")
+		return errors.New("needs held-out rows, and there are none; set --holdout, or holdout under data in a config")
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func TestModelsAreNamedAfterTheirFiles(t *testing.T) {
 
 func TestNoFileNameIsTakenForYAML(t *testing.T) {
 	names := []string{"null", "1e3", "a: b #c", `"q" 'r' \n`, "*x &y [z]", "é😀\t.v1", "<<", "- a", "line\nbreak"}
-	r := Request{Labels: "labels.npy", Holdout: 1e-7}
+	r := Request{Labels: "labels.npy", Holdout: new(1e-7)}
 	for _, name := range names {
 		r.Files = append(r.Files, "/data/"+name+".npy")
 	}
@@ -37,7 +37,7 @@ func TestNoFileNameIsTakenForYAML(t *testing.T) {
 		t.Fatalf("%v in %s", err, text)
 	}
 	point := sweep.Points[0]
-	if !slices.Equal(point.Cascade.Models, names) || point.Data.Holdout.Fraction != r.Holdout {
+	if !slices.Equal(point.Cascade.Models, names) || point.Data.Holdout.Fraction != *r.Holdout {
 		t.Fatalf("the models are %q, and the held-out share %v", point.Cascade.Models, point.Data.Holdout)
 	}
 	for i, name := range names {

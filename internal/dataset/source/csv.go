@@ -64,7 +64,7 @@ func (r reader) tableOptions(columns []string) table.Options {
 // namedColumns lists the columns of the data's own table that the settings give a role other than
 // that of a feature.
 func (r reader) namedColumns() []string {
-	names := slices.Concat(r.Label, r.Ignore, []string{r.Text, r.Image, r.Group, r.SplitBy})
+	names := slices.Concat(r.Label, r.Ignore, []string{r.Text, r.Image, r.Group, r.SplitBy, r.ID})
 	if r.AnswersFile == "" {
 		names = append(names, r.Answers...)
 	}
@@ -148,6 +148,10 @@ func (r reader) readCSV(ctx context.Context) (*contents, error) {
 }
 
 func (r reader) readSheets() (sheets, error) {
+	return r.ReadTables(r.SharedColumns(), nil)
+}
+
+func (r reader) sheetPaths() ([]string, error) {
 	paths := []string{r.Path, r.TestPath}
 	if isDir(r.Path) {
 		if paths[0] = findTable(r.Path, "train"); paths[0] == "" {
@@ -157,17 +161,7 @@ func (r reader) readSheets() (sheets, error) {
 			paths[1] = findTable(r.Path, "test")
 		}
 	}
-	var s sheets
-	for _, path := range slices.DeleteFunc(paths, func(p string) bool { return p == "" }) {
-		options := r.tableOptions(slices.Concat(r.namedColumns(), r.Features, r.Categorical))
-		options.Header = r.Header
-		t, err := table.ReadFile(path, options)
-		if err != nil {
-			return nil, err
-		}
-		s = append(s, t)
-	}
-	return s, nil
+	return slices.DeleteFunc(paths, func(p string) bool { return p == "" }), nil
 }
 
 func findTable(dir, name string) string {

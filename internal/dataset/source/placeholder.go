@@ -47,13 +47,13 @@ func (r reader) placeholder(path string) (*contents, error) {
 	case r.Source == "chexpert":
 		info.Classes, info.Tasks, info.TestRows = chexpertClasses(), r.chexpertTasks(), 0
 		c.sides.GroupNames, c.testShare = chexpertGroups(), chexpertTestShare
-	case r.Source == "labels":
+	case r.Source == "labels", r.Source == Log && !r.LogUse.Examples:
 		info.TrainRows, c.parts = 0, nil
 		return c, nil
 	case r.Text != "":
 		c.description = r.textDescription(defaultMaxTokens)
 		return c, nil
-	case r.Source == "gaussians", r.Source == "csv" && r.Image == "":
+	case r.Source == "gaussians", r.Source == "csv" && r.Image == "", r.Source == Log:
 		c.description = preprocess.Description{Input: dataset.Input{Kind: dataset.Features, Features: guessedFeatures}}
 		return c, nil
 	}

@@ -25,26 +25,32 @@ type Settings struct {
 // Files is the settings that say what to read. The tag for lists the sources that a setting
 // applies to, where that is not all of them.
 type Files struct {
-	Source   string  `yaml:"source" enum:"mnist,fashion-mnist,cifar10,cifar100,chexpert,folder,npy,csv,labels,glyphs,gaussians"`
-	Path     string  `yaml:"path" path:"true" for:"mnist fashion-mnist cifar10 cifar100 chexpert folder npy csv labels"`
-	TestPath string  `yaml:"test_path" path:"true" for:"csv"`
-	Classes  Classes `yaml:"classes" for:"npy csv labels"`
+	Source   string  `yaml:"source" enum:"mnist,fashion-mnist,cifar10,cifar100,chexpert,folder,npy,csv,labels,log,glyphs,gaussians"`
+	Path     string  `yaml:"path" path:"true" for:"mnist fashion-mnist cifar10 cifar100 chexpert folder npy csv labels log"`
+	TestPath string  `yaml:"test_path" path:"true" for:"csv log"`
+	Classes  Classes `yaml:"classes" for:"npy csv labels log"`
 
 	// Columns of a table.
-	Header      []string `yaml:"header" for:"csv labels"`         // the names of the columns, if the file has none
-	Label       []string `yaml:"label" for:"csv labels chexpert"` // one for each task
-	Text        string   `yaml:"text" for:"csv"`
+	Header      []string `yaml:"header" for:"csv labels log"`         // the names of the columns, if the file has none
+	Label       []string `yaml:"label" for:"csv labels chexpert log"` // one for each task
+	Text        string   `yaml:"text" for:"csv log"`
 	Image       string   `yaml:"image" for:"csv"`
-	Features    []string `yaml:"features" for:"csv"`
-	Categorical []string `yaml:"categorical" for:"csv"`
+	Features    []string `yaml:"features" for:"csv log"`
+	Categorical []string `yaml:"categorical" for:"csv log"`
 	Ignore      []string `yaml:"ignore" for:"csv"`
-	Group       string   `yaml:"group" for:"csv labels chexpert"`
-	SplitBy     string   `yaml:"split_by" for:"csv labels"`
+	Group       string   `yaml:"group" for:"csv labels chexpert log"`
+	SplitBy     string   `yaml:"split_by" for:"csv labels log"`
 	Answers     []string `yaml:"answers"`     // one for each task; also picks columns of AnswersFile
 	Votes       []string `yaml:"votes"`       // one for each class; also picks columns of VotesFile
 	NoisyLabel  []string `yaml:"noisy_label"` // one for each task; also picks columns of NoisyLabels
 	Delimiter   string   `yaml:"delimiter" enum:"comma,semicolon,tab,pipe"`
 	Decimal     string   `yaml:"decimal" enum:"point,comma"`
+
+	// Columns of a log.
+	ID             string `yaml:"id" for:"csv labels log"`
+	LabelFrom      string `yaml:"label_from" for:"log"` // the model whose answers stand in for labels
+	SkipIncomplete bool   `yaml:"skip_incomplete" for:"csv labels log"`
+	LogUse         LogUse `yaml:"-"`
 
 	// Side files, with a row for each row of the data, of its training file or of its test file.
 	AnswersFile string `yaml:"answers_file" path:"true"`
@@ -61,10 +67,10 @@ type Files struct {
 	ImageRoot      string     `yaml:"image_root" path:"true" for:"csv"`
 	SkipUnreadable bool       `yaml:"skip_unreadable" for:"folder csv chexpert"`
 
-	Standardize *bool  `yaml:"standardize" for:"npy csv gaussians"`
-	Vocabulary  int    `yaml:"vocabulary" min:"1" max:"10000000" for:"csv"`
-	MaxTokens   int    `yaml:"max_tokens" min:"1" max:"100000" for:"csv"`
-	GloVe       string `yaml:"glove" path:"true" for:"csv"`
+	Standardize *bool  `yaml:"standardize" for:"npy csv gaussians log"`
+	Vocabulary  int    `yaml:"vocabulary" min:"1" max:"10000000" for:"csv log"`
+	MaxTokens   int    `yaml:"max_tokens" min:"1" max:"100000" for:"csv log"`
+	GloVe       string `yaml:"glove" path:"true" for:"csv log"`
 
 	Guide Guide `yaml:"-"`
 
@@ -95,7 +101,7 @@ func (s Settings) Validate() error {
 			return fault.Setting(f.Key, "does not apply to source %s, only to %s", s.Source, strings.Join(sources, ", "))
 		}
 	}
-	hasColumns := slices.Contains([]string{"csv", "labels", "chexpert"}, s.Source)
+	hasColumns := slices.Contains([]string{"csv", "labels", "chexpert", Log}, s.Source)
 	hasFeatures := len(s.Features)+len(s.Categorical)+len(s.Ignore) > 0
 	for _, check := range []struct {
 		wrong        bool
@@ -103,7 +109,8 @@ func (s Settings) Validate() error {
 	}{
 		{s.Path == "" && (hasColumns || s.Source == "folder" || s.Source == "npy"), "path", "is required for source " + s.Source},
 		{s.Text != "" && s.Image != "", "image", "give text or image, not both"},
-		{hasFeatures && s.Text+s.Image != "", "features", "cannot be combined with a text or image column"},
+		{s.LabelFrom != "" && s.Label != nil, "label_from", "give label or label_from, not both"},
+		{hasFeatures && s.Text+s.Image != "" && (s.Source != Log || s.LogUse.Examples), "features", "cannot be combined with a text or image column"},
 		{s.Text == "" && (s.GloVe != "" || s.Vocabulary+s.MaxTokens > 0), "text", "is required by glove, vocabulary and max_tokens"},
 		{s.Image == "" && s.ImageRoot != "", "image", "is required by image_root"},
 		{s.Source == "csv" && s.Image == "" && s.SkipUnreadable, "image", "is required by skip_unreadable"},

@@ -220,7 +220,7 @@ func (r reader) read(ctx context.Context) (*contents, error) {
 	read := map[string]func(context.Context) (*contents, error){
 		"mnist": r.readNamed, "fashion-mnist": r.readNamed, "cifar10": r.readNamed, "cifar100": r.readNamed,
 		"chexpert": r.readCheXpert, "folder": r.readFolder, "npy": r.readArrays, "csv": r.readCSV,
-		"labels": r.readLabels, "glyphs": r.readGlyphs, "gaussians": r.readGaussians,
+		"labels": r.readLabels, Log: r.readLog, "glyphs": r.readGlyphs, "gaussians": r.readGaussians,
 	}[r.Source]
 	if read == nil {
 		return nil, fault.Setting("source", "%q is not a source", r.Source)

@@ -36,6 +36,9 @@ type Settings struct {
 
 	// HasTargets sets calibration rows aside even if Calibration is absent.
 	HasTargets bool `yaml:"-"`
+	// NoTraining says that no model is trained, so that the held-out and calibration rows may take the
+	// whole training file, as by default they do.
+	NoTraining bool `yaml:"-"`
 }
 
 // LabelNoise redraws the labels of some classes uniformly over all classes.
@@ -138,9 +141,14 @@ func (s Settings) resolveSizes(spec *Spec, info dataset.Info) (Sizes, error) {
 	case spec.FromTest:
 		pool, room, name = test, test-1, fmt.Sprintf("%d test rows", test)
 		holdout, calibration = share(defaultHoldoutFromTest, pool), share(defaultCalibrationTest, pool)
+	case s.NoTraining:
+		spec.NoTrain, room, calibration = true, train, train-s.Holdout.of(pool, (train+1)/2)
 	}
 	if !s.HasTargets {
 		calibration = 0
+	}
+	if spec.NoTrain {
+		holdout = max(train-s.Calibration.of(pool, calibration), 0)
 	}
 	spec.Holdout, spec.Calibration = s.Holdout.of(pool, holdout), s.Calibration.of(pool, calibration)
 	if spec.Holdout > room {

@@ -18,7 +18,8 @@ type Spec struct {
 	FromTest    bool  `json:"from_test,omitzero"`
 	Holdout     int   `json:"holdout,omitzero"`
 	Calibration int   `json:"calibration,omitzero"`
-	Train       int   `json:"train,omitzero"` // 0 keeps all the rest
+	Train       int   `json:"train,omitzero"`    // 0 keeps all the rest
+	NoTrain     bool  `json:"no_train,omitzero"` // the rest may be no rows at all
 
 	Noise          *Noise `json:"noise,omitzero"`
 	Tail           *Tail  `json:"tail,omitzero"`
@@ -49,7 +50,7 @@ func (s Spec) Apply(labels *Labels, skipped []int32) (*dataset.Data, error) {
 	}
 	s.corrupt(d, labels.Noisy)
 
-	wanted := map[string]bool{"train": info.TrainRows > 0, "holdout": s.Holdout > 0, "calibration": s.Calibration > 0, "test": true}
+	wanted := map[string]bool{"train": info.TrainRows > 0 && !s.NoTrain, "holdout": s.Holdout > 0, "calibration": s.Calibration > 0, "test": true}
 	for _, name := range []string{"train", "holdout", "calibration", "test"} {
 		if wanted[name] && d.Splits()[name].Len() == 0 {
 			return nil, fault.Inputf("no rows are left for the %s split; look at data.split_by, data.long_tail and the sizes of the other splits", name)

@@ -41,7 +41,7 @@ func bin(share float64, bins int) int { return max(0, min(int(share*float64(bins
 
 // describeConfidences returns nil unless the first stage is a classifier and the second has probabilities.
 func describeConfidences(s deferral.System, focus []int) *Confidences {
-	if !s.Stages[0].Columns.Has(deferral.Classifier) || !s.Stages[1].Columns.Has(deferral.HasProbabilities) {
+	if !s.Stages[0].Columns.Has(deferral.Classifier) || !s.Stages[1].Columns.Has(deferral.PlainAnswers) {
 		return nil
 	}
 	var c Confidences

@@ -44,7 +44,7 @@ func (s *source) read(ctx context.Context, input string, split stage.Split, reje
 	if rejector {
 		labels, classes = slices.Repeat([]int32{-1}, len(labels)), 2
 	}
-	if reader.Tasks != tasks || reader.Classes != classes && reader.Classes > 0 {
+	if reader.Tasks != tasks || reader.Classes != classes && min(reader.Classes, classes) > 0 {
 		return deferral.Outcome{}, fault.Inputf("input %s answers %d task(s) of %d classes, but %d of %d are needed",
 			input, reader.Tasks, reader.Classes, tasks, classes)
 	}

@@ -134,10 +134,10 @@ func (p *Predictions) checkValues(ctx context.Context) error {
 	case odd.problem == "":
 		return nil
 	case odd == seen.unscaled:
-		return fault.Inputf("%s %s, yet all values lie between 0 and 1; say what the file holds, with %q or %q",
+		return fault.Inputf("%s %s, yet all values lie between 0 and 1; say what the file holds, with --as probabilities or --as logits (%q or %q)",
 			p.file.where(odd.row), odd.problem, "as: probabilities", "as: logits")
 	}
-	return fault.Inputf("%s %s, in a file of probabilities; if they are logits, say so with %q", p.file.where(odd.row), odd.problem, "as: logits")
+	return fault.Inputf("%s %s, in a file of probabilities; if they are logits, say so with --as logits (%q)", p.file.where(odd.row), odd.problem, "as: logits")
 }
 
 // blocks visits the values some rows at a time, with the classes in the data's order.

@@ -12,6 +12,7 @@ import (
 	evaluation "handoff/internal/deferral/evaluate"
 	"handoff/internal/deferral/expert"
 	"handoff/internal/deferral/imported"
+	"handoff/internal/deferral/logged"
 	"handoff/internal/jobs/job"
 	"handoff/internal/nn/lowered"
 	"handoff/internal/nn/train"
@@ -45,6 +46,7 @@ func OnCPU(b Backend) Set {
 		{train.PosthocSpec{}, b.posthoc},
 		{expert.Spec{}, answer},
 		selfRunning[imported.Spec](),
+		selfRunning[logged.Spec](),
 		{evaluation.Spec{}, evaluate},
 	}...)
 }

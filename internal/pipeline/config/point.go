@@ -129,5 +129,8 @@ func (s *Settings) check() error {
 	case s.Cascade == nil && s.Defer == nil:
 		return fault.Setting("", "there is nothing to evaluate: add cascade, defer or both")
 	}
-	return cmp.Or(s.checkExperts(), s.checkCascade(), s.checkDefer())
+	if err := cmp.Or(s.checkExperts(), s.checkCascade(), s.checkDefer()); err != nil {
+		return err
+	}
+	return s.checkLogged()
 }

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"handoff/internal/dataset"
+	"handoff/internal/dataset/source"
 	"handoff/internal/deferral/expert"
 	"handoff/internal/deferral/imported"
+	"handoff/internal/deferral/logged"
 	"handoff/internal/fault"
 	"handoff/internal/nn/model"
 	"handoff/internal/nn/train"
@@ -33,6 +35,7 @@ type Model struct {
 	Cost    float64        `yaml:"cost" min:"0"`
 
 	Predictions *imported.Settings `yaml:"predictions" source:"cost"`
+	Columns     *logged.Settings   `yaml:"columns" source:"cost"`
 }
 
 // ModelData is the settings that choose one model's training rows.
@@ -96,6 +99,29 @@ func (s *Settings) Source(stage string) string {
 	return s.Models[stage].Source()
 }
 
+// UsedStages lists the stages that are evaluated, the first stage first, and the models that play experts.
+func (s *Settings) UsedStages() []string {
+	var used []string
+	if s.Cascade != nil {
+		used = slices.Clone(s.Cascade.Models)
+	}
+	if s.Defer != nil {
+		used = slices.Concat(used, []string{s.Defer.Model}, slices.Sorted(maps.Keys(s.Experts)))
+	}
+	for _, name := range used {
+		if e := s.Experts[name]; e != nil && e.Kind == expert.Model {
+			used = append(used, e.Model)
+		}
+	}
+	var once []string
+	for _, name := range used {
+		if !slices.Contains(once, name) {
+			once = append(once, name)
+		}
+	}
+	return once
+}
+
 // Cost returns the cost that the config gives a stage, or 0.
 func (s *Settings) Cost(stage string) float64 {
 	if e := s.Experts[stage]; e != nil {
@@ -136,6 +162,24 @@ func (s *Settings) checkExperts() error {
 		if m := s.Models[e.Model]; e.Group != "" && !m.Trained() {
 			return fault.Setting("expert.group", "trains the expert's model on one group, and %s is only %s", e.Model, m.Source())
 		}
+	}
+	return nil
+}
+
+// checkLogged refuses columns where the data is no table, and agreement with a model that has none.
+func (s *Settings) checkLogged() error {
+	var models []string
+	for _, name := range s.UsedStages() {
+		if m := s.Models[name]; m != nil && m.Columns != nil {
+			models = append(models, name)
+		}
+	}
+	switch from := s.Data.LabelFrom; {
+	case models != nil && !slices.Contains([]string{source.Log, "csv", "labels"}, s.Data.Source):
+		return fault.Setting("models."+models[0]+".columns", "names columns of the data's table, and source %s has none; "+
+			"use source log or csv, or give the model's file as its predictions", s.Data.Source)
+	case from != "" && !slices.Contains(models, from):
+		return fault.Setting("data.label_from", "%s", yamltree.Unknown("logged model", from, models))
 	}
 	return nil
 }

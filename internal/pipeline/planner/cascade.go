@@ -25,6 +25,8 @@ func (r *run) cascade() error {
 	offer := deferral.Offer{
 		Names: c.Models, Inputs: evaluate.CanRouteOn(r.info.Input), Holdout: r.source.Sizes.Holdout > 0 || r.info.Placeholder,
 	}
+	logInputs := r.log != nil && r.log.inputs != nil
+	offer.Inputs = offer.Inputs || logInputs || r.info.Placeholder && r.Data.Text != ""
 	var stages []string
 	for i, name := range c.Models {
 		keys, err := r.stage(name)
@@ -52,7 +54,10 @@ func (r *run) cascade() error {
 			input := fmt.Sprintf("rule.%s.%d", rule.Name, i)
 			e.inputs[input], listed.Scores = key, append(listed.Scores, input)
 		}
-		if e.spec.Cascade.Rules = append(e.spec.Cascade.Rules, listed); rule.Needs.Inputs {
+		switch e.spec.Cascade.Rules = append(e.spec.Cascade.Rules, listed); {
+		case rule.Needs.Inputs && logInputs:
+			e.spec.Cascade.Inputs, e.inputs["inputs"] = "inputs", r.builder.AddUpload(*r.log.inputs)
+		case rule.Needs.Inputs:
 			e.need |= dataset.Examples
 		}
 	}

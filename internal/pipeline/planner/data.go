@@ -30,9 +30,12 @@ func (p *planner) openData(ctx context.Context, point *config.Point) (*source.So
 			guide = file
 		}
 	}
-	src, err := p.openSource(ctx, settings, guide)
+	src, err := p.openWithLog(ctx, point, settings, func(s source.Settings) (*source.Source, error) {
+		src, err := p.openSource(ctx, s, guide)
+		return src, blameData(point, err)
+	})
 	if err != nil {
-		return nil, blameData(point, err)
+		return nil, err
 	}
 	p.imports.current = map[string]*importedModel{}
 	for _, name := range names {

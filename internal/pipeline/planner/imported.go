@@ -11,7 +11,6 @@ import (
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
 	"handoff/internal/dataset/source"
-	"handoff/internal/deferral/expert"
 	"handoff/internal/deferral/imported"
 	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
@@ -42,24 +41,7 @@ func predictionsKey(model string) string { return "models." + model + ".predicti
 
 // importedNames lists the imported models that a point uses, the first stage first.
 func importedNames(point *config.Point) []string {
-	var used, names []string
-	if point.Cascade != nil {
-		used = slices.Clone(point.Cascade.Models)
-	}
-	if point.Defer != nil {
-		used = append(used, point.Defer.Model, config.ExpertSource)
-	}
-	for _, name := range used {
-		if e := point.Experts[name]; e != nil && e.Kind == expert.Model {
-			used = append(used, e.Model)
-		}
-	}
-	for _, name := range used {
-		if point.Models[name].Imported() {
-			note(&names, name)
-		}
-	}
-	return names
+	return slices.DeleteFunc(point.UsedStages(), func(name string) bool { return !point.Models[name].Imported() })
 }
 
 // openPredictions returns nil for a file that is absent, if that is allowed.

@@ -46,6 +46,8 @@ type planner struct {
 	networks map[string]*model.Network // by their configuration: building one takes a while
 	weights  map[string]*weightsFile   // by path
 	imports  imports
+	logs     map[string]*openedLog // by what is read of them
+	log      *openedLog            // of the point that is being planned, if it has logged models
 }
 
 // New plans a sweep.
@@ -54,7 +56,7 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 		Options:  options,
 		Plan:     Plan{Warnings: slices.Clone(sweep.Warnings)},
 		sources:  source.NewOpener(source.Options{AllowAbsent: options.AllowAbsent, Log: options.Log}),
-		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{},
+		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{}, logs: map[string]*openedLog{},
 		imports: imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}},
 	}
 	results := layout.Layout{Keys: sweep.Keys}
@@ -143,7 +145,7 @@ func (r *run) needHoldout(key, what string) error {
 	if r.source.Sizes.Holdout > 0 || r.info.Placeholder {
 		return nil
 	}
-	return fault.Setting(key, "%s needs held-out rows, and there are none; set data.holdout", what)
+	return fault.Setting(key, "%s needs held-out rows, and there are none; set --holdout, or holdout under data in a config", what)
 }
 
 // evaluation is an evaluate job, while it is being planned.
@@ -171,6 +173,7 @@ func (r *run) addEvaluation(e evaluation) error {
 			return err
 		}
 	}
+	e.names.Agreement = r.Data.LabelFrom != ""
 	e.names.Key = r.add(e.section, e.spec, job.Light, e.need|dataset.Columns, e.inputs)
 	r.result.Evaluations = append(r.result.Evaluations, e.names)
 	return nil

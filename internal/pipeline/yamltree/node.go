@@ -29,12 +29,23 @@ func (p Position) String() string {
 	return p.Source + ":" + strconv.Itoa(p.Line)
 }
 
+// Error is what is wrong with a setting, and where that was written.
+type Error struct {
+	Position
+	Key     string // dotted; it may be empty
+	Problem string
+}
+
+func (e *Error) Error() string {
+	if e.Key == "" {
+		return fmt.Sprintf("%s: %s", e.Position, e.Problem)
+	}
+	return fmt.Sprintf("%s: %s: %s", e.Position, e.Key, e.Problem)
+}
+
 // Errorf returns an input error at this position about the dotted key, which may be empty.
 func (p Position) Errorf(key, format string, args ...any) error {
-	if key != "" {
-		key += ": "
-	}
-	return fault.Inputf("%s: %s%s", p, key, fmt.Sprintf(format, args...))
+	return fault.Input(&Error{p, key, fmt.Sprintf(format, args...)})
 }
 
 // Kind tells the three shapes of a node apart.

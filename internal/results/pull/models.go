@@ -123,6 +123,9 @@ func (p *puller) fetchPredictions(ctx context.Context, key string, data *dataset
 	if err != nil {
 		return err
 	}
+	if !reader.NamesClasses(stage.Test) {
+		return nil // a logged model may have grades alone
+	}
 	if reader.Tasks != len(data.Info.Tasks) {
 		return fmt.Errorf("%s would have %d tasks, and the data has %d", name, reader.Tasks, len(data.Info.Tasks))
 	}

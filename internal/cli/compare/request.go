@@ -1,12 +1,12 @@
-// Package compare writes the config that 'handoff compare' stands for, and puts that config's
-// errors back into the command's own terms.
+// Package compare writes the config that 'handoff compare' stands for, and blames that config's
+// errors on the flags that wrote it.
 package compare
 
 import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"regexp"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,14 +21,17 @@ import (
 // Name is the name of the config, and so of the sweep unless the request has another.
 const Name = "compare"
 
+const defaultHoldout = 0.5
+
 // Request is the command's arguments and flags. What is empty is left to its default.
 type Request struct {
+	Log         Log
 	Files       []string // cheapest first
 	Labels      string
 	LabelColumn []string
 	Classes     []string
 	As          string
-	Holdout     float64
+	Holdout     *float64
 	Calibration float64
 	Rules       []string
 	Costs       []float64
@@ -41,6 +44,7 @@ type section = map[string]any
 
 // Config returns the request as YAML.
 func (r Request) Config() ([]byte, error) {
+	r.Log.Models = trimmed(r.Log.Models)
 	if err := r.check(); err != nil {
 		return nil, err
 	}
@@ -48,23 +52,37 @@ func (r Request) Config() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := r.Names
-	if names == nil {
-		names = modelNames(r.Files)
+	names, entries, data := r.Log.Models, []section(nil), r.Log.data()
+	if r.Log.Path != "" {
+		if entries, err = r.Log.models(); err != nil {
+			return nil, err
+		}
+	} else {
+		names, data = modelNames(r.Files), section{"source": "labels", "path": r.Labels, "holdout": defaultHoldout}
+		for _, file := range r.Files {
+			entries = append(entries, section{"predictions": present(section{"test": file, "as": r.As})})
+		}
+	}
+	if at := slices.Index(names, r.Log.LabelFrom); r.Names != nil {
+		if names = r.Names; at >= 0 {
+			data["label_from"] = names[at]
+		}
 	}
 	var models yaml.MapSlice
-	for i, file := range r.Files {
-		model := section{"predictions": present(section{"test": file, "as": r.As})}
+	for i, model := range entries {
 		if r.Costs != nil {
 			model["cost"] = r.Costs[i]
 		}
 		models = append(models, yaml.MapItem{Key: names[i], Value: model})
 	}
-	data := present(section{"source": "labels", "path": r.Labels, "label": r.LabelColumn, "classes": r.Classes, "holdout": r.Holdout})
+	data["label"], data["classes"] = r.LabelColumn, r.Classes
+	if present(data); r.Holdout != nil {
+		data["holdout"] = *r.Holdout
+	}
 	if r.Calibration > 0 {
 		data["calibration"] = r.Calibration
 	}
-	cascade := present(section{"models": names, "rules": r.rules()})
+	cascade := present(section{"models": names, "rules": trimmed(r.Rules)})
 	if targets != nil {
 		cascade["targets"] = targets
 	}
@@ -84,33 +102,44 @@ func present(s section) section {
 
 func (r Request) check() error {
 	isFraction := func(v float64) bool { return v >= 0 && v < 1 }
+	logged, count, what := r.Log.Path != "", len(r.Files), "files"
+	if logged {
+		count, what = len(r.Log.Models), "models"
+	}
 	switch {
-	case len(r.Files) < 2:
-		return fault.Inputf("give the predictions of two or more models, cheapest first, as in: handoff compare --labels labels.npy small.npy large.npy")
-	case r.Labels == "":
+	case logged && (len(r.Files) > 0 || r.Labels+r.As != ""):
+		return fault.Inputf("--log holds every model and the labels, so it takes no other files, --labels or --as; name its models with --models")
+	case !logged && !reflect.ValueOf(r.Log).IsZero():
+		return fault.Inputf("--log: name the log that --models, --test-log and the flags for its columns are about")
+	case logged && !areDistinct(r.Log.Models):
+		return fault.Inputf("--models: they must differ, and none may be empty")
+	case !logged && len(r.Files) < 2:
+		return fault.Inputf("give the predictions of two or more models, cheapest first, as in: handoff compare --labels labels.npy small.npy large.npy\n" +
+			"or a log, as in: handoff compare --log calls.jsonl --models small,large")
+	case !logged && r.Labels == "":
 		return fault.Inputf("--labels: name the file with the true labels, in the predictions' row order")
-	case !isFraction(r.Holdout):
-		return fault.Inputf("--holdout: needs a fraction of the rows, at least 0 and below 1, not %v", r.Holdout)
+	case r.Holdout != nil && !isFraction(*r.Holdout):
+		return fault.Inputf("--holdout: needs a fraction of the rows, at least 0 and below 1, not %v", *r.Holdout)
 	case !isFraction(r.Calibration):
 		return fault.Inputf("--calibration: needs a fraction of the rows, at least 0 and below 1, not %v", r.Calibration)
-	case r.Costs != nil && len(r.Costs) != len(r.Files):
-		return fault.Inputf("--costs: needs a number for each of the %d files, and has %d", len(r.Files), len(r.Costs))
+	case r.Costs != nil && len(r.Costs) != count:
+		return fault.Inputf("--costs: needs a number for each of the %d %s, and has %d", count, what, len(r.Costs))
 	case slices.ContainsFunc(r.Costs, func(cost float64) bool { return !(cost > 0 && cost <= math.MaxFloat64) }):
 		return fault.Inputf("--costs: each must be a number above 0")
-	case r.Names != nil && len(r.Names) != len(r.Files):
-		return fault.Inputf("--names: needs a name for each of the %d files, and has %d", len(r.Files), len(r.Names))
+	case r.Names != nil && len(r.Names) != count:
+		return fault.Inputf("--names: needs a name for each of the %d %s, and has %d", count, what, len(r.Names))
 	case r.Names != nil && !areDistinct(r.Names):
 		return fault.Inputf("--names: they must differ, and none may be empty")
 	}
 	return nil
 }
 
-func (r Request) rules() []string {
-	var names []string
-	for _, name := range r.Rules {
-		names = append(names, strings.TrimSpace(name))
+func trimmed(names []string) []string {
+	var all []string
+	for _, name := range names {
+		all = append(all, strings.TrimSpace(name))
 	}
-	return names
+	return all
 }
 
 // parseTargets reads targets as operating_points.csv spells them: min_accuracy=0.95, or with the
@@ -163,39 +192,4 @@ func modelNames(files []string) []string {
 func areDistinct(names []string) bool {
 	taken := append([]string{""}, names...)
 	return len(slices.Compact(slices.Sorted(slices.Values(taken)))) == len(taken)
-}
-
-// position matches the place in the config with which an error begins, and the key that it blames.
-var position = regexp.MustCompile(`^` + Name + `:\d+: (?:(models\.[^\n]*?\.predictions(?:\.as)?|[\w.]+): )?`)
-
-// Reword makes an input error speak of flags where it spoke of the config's settings.
-func Reword(err error) error {
-	if !fault.IsInput(err) {
-		return err
-	}
-	text := err.Error()
-	if match := position.FindStringSubmatch(text); match != nil {
-		text = flagFor(match[1]) + text[len(match[0]):]
-	}
-	return fault.Inputf("%s", strings.NewReplacer(
-		"data.holdout", "--holdout", "data.classes", "--classes", "data.decimal", "--set data.decimal",
-		`"as: logits"`, "--as logits", `"as: probabilities"`, "--as probabilities",
-	).Replace(text))
-}
-
-// flagFor returns how a message about a key begins. One about a file names the file itself.
-func flagFor(key string) string {
-	if strings.HasSuffix(key, ".predictions.as") {
-		return "--as: "
-	}
-	for _, f := range []struct{ key, flag string }{
-		{"data.label", "--label-column"}, {"data.classes", "--classes"}, {"data.holdout", "--holdout"},
-		{"data.calibration", "--calibration"}, {"data", "--labels"},
-		{"cascade.rules", "--rules"}, {"cascade.targets", "--target"}, {"name", "--name"},
-	} {
-		if key == f.key || strings.HasPrefix(key, f.key+".") {
-			return f.flag + ": "
-		}
-	}
-	return ""
 }
