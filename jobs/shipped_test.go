@@ -77,6 +77,8 @@ func scaledDown(t *testing.T, name string) []string {
 		return append(cifar10(), "expert.file="+datatest.Votes(t, 24, 10), "data.holdout=5")
 	case "expert-hate-speech", "reproduce-hate-speech":
 		return []string{"data.path=" + datatest.HateSpeech(t, 120), "models.classifier.filters=8"}
+	case "log":
+		return []string{"data.path=../configs/log/calls.csv", "train="}
 	case "expert-gaussians":
 		return []string{}
 	case "expert-chexpert":

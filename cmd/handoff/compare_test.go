@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"handoff/internal/dataset/datatest"
 	"handoff/internal/format/npy"
 	"handoff/internal/rng"
 )
@@ -103,10 +104,7 @@ func TestCompareSpeaksOfItsOwnFlags(t *testing.T) {
 // TestCompareGivesTheReferenceValues needs the CIFAR-10 test probabilities that come with Kerrigan
 // et al.'s conf_matrix_and_calibration. The values were computed with NumPy in double precision.
 func TestCompareGivesTheReferenceValues(t *testing.T) {
-	dir := os.Getenv("HANDOFF_CIFAR10_PREDICTIONS")
-	if dir == "" {
-		t.Skip("HANDOFF_CIFAR10_PREDICTIONS does not name a folder with weak.npy, densenet.npy and labels.npy")
-	}
+	dir := datatest.Real(t, "cifar10-predictions")
 	u, order := newUser(t), rng.New(0, "row order").Rand().Perm(10_000)
 	for _, name := range []string{"weak.npy", "densenet.npy", "labels.npy"} {
 		a, err := npy.ReadFile(filepath.Join(dir, name))

@@ -3,6 +3,10 @@ package cli
 import (
 	"fmt"
 	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -36,21 +40,42 @@ func initCommand() *cobra.Command {
 		case "":
 			path = src.Name
 		}
-		// No file is replaced, as even an earlier one of this command may hold the user's edits.
-		err = destination.File{Path: path}.Write(func(w io.Writer) error {
-			_, err := w.Write(src.Text)
-			return err
-		})
+		files := map[string][]byte{path: src.Text}
+		for name, content := range config.Companions(args[0]) {
+			files[filepath.Join(filepath.Dir(path), name)] = content
+		}
+		written, err := writeNew(files)
 		if err != nil {
 			return err
 		}
 		if *asJSON {
 			return command.PrintJSON(cmd, map[string]string{"path": path})
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Edit it, then: handoff run %s --out results\n", path, path)
+		fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Edit it, then: handoff run %s --out results\n", strings.Join(written, " and "), path)
 		return nil
 	}
 	return cmd
+}
+
+// writeNew writes some files, unless one of them exists: even an earlier one of this command may hold
+// the user's edits. It returns their paths.
+func writeNew(files map[string][]byte) ([]string, error) {
+	paths := slices.Sorted(maps.Keys(files))
+	for _, path := range paths {
+		if err := (destination.File{Path: path}).Check(); err != nil {
+			return nil, err
+		}
+	}
+	for _, path := range paths {
+		err := destination.File{Path: path}.Write(func(w io.Writer) error {
+			_, err := w.Write(files[path])
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
 }
 
 func listConfigs(cmd *cobra.Command, asJSON bool) error {

@@ -1,6 +1,13 @@
 package evaluate
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
+
+// branchPrice is the share of the cost that a further threshold must save to be advised. Each is fitted
+// on few rows, and each is one more thing to build and explain.
+const branchPrice = 0.1
 
 // Advice is the policy to ship. It is chosen on the held-out or calibration rows, never on the test rows.
 type Advice struct {
@@ -11,7 +18,7 @@ type Advice struct {
 }
 
 // Advise returns, for each target, the best operating point of those that meet it. Without targets it
-// returns the cheapest policy that is as accurate on the held-out rows as the best stage alone, if
+// returns the cheapest simple policy that is as accurate on the held-out rows as the best stage alone, if
 // the methods were compared over cost.
 func (t *Task) Advise() []Advice {
 	var all []Advice
@@ -38,9 +45,13 @@ func (t *Task) Advise() []Advice {
 	best.Policy = argMax(len(alone), func(i int) float64 { return alone[i].Seen.Accuracy })
 	best.Choice = alone[best.Policy]
 	goal := best.Seen.Accuracy
+	price := func(c Choice) float64 {
+		policy := c.Policy(len(t.Stages))
+		return c.Seen.Cost * math.Pow(1+branchPrice, float64(len(policy.Route)+len(slices.Concat(policy.Steps...))))
+	}
 	for method, o := range t.Methods {
 		for i, c := range o.Frontier {
-			if c.Seen.Accuracy >= goal && c.Seen.Cost < best.Seen.Cost*(1-1e-9) {
+			if c.Seen.Accuracy >= goal && price(c) < price(best.Choice)*(1-1e-9) {
 				best = Advice{Choice: c, Method: method, Policy: i}
 			}
 		}

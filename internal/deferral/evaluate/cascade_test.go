@@ -3,12 +3,12 @@ package evaluate_test
 import (
 	"encoding/json"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"handoff/internal/dataset/datatest"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/deferral/evaluate/evaluatetest"
 	"handoff/internal/fault"
@@ -38,10 +38,7 @@ func cascade(rules []evaluate.Rule, stages ...evaluate.Stage) evaluate.Spec {
 // TestReferenceValues needs the CIFAR-10 test predictions of two real networks, in weak.npy,
 // densenet.npy and labels.npy. The expected values were computed with NumPy in float64.
 func TestReferenceValues(t *testing.T) {
-	folder := os.Getenv("HANDOFF_CIFAR10_PREDICTIONS")
-	if folder == "" {
-		t.Skip("HANDOFF_CIFAR10_PREDICTIONS names no folder")
-	}
+	folder := datatest.Real(t, "cifar10-predictions")
 	read := func(name string) []float64 {
 		array, err := npy.ReadFile(filepath.Join(folder, name+".npy"))
 		if err != nil {

@@ -7,6 +7,7 @@ package stage
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"handoff/internal/deferral"
 	"handoff/internal/format/npy"
@@ -108,7 +109,7 @@ func writeRows[T float32 | float64 | int32](ctx context.Context, out job.Outputs
 	if width <= 0 || len(values)%width != 0 {
 		return fmt.Errorf("writing %s: %d values do not make rows of shape %v", name, len(values), row)
 	}
-	return out.Write(ctx, name, npy.Encode(append([]int{len(values) / width}, row...), values))
+	return out.Stream(ctx, name, func(w io.Writer) error { return npy.Write(w, append([]int{len(values) / width}, row...), values) })
 }
 
 func checkVersion(what, input string, got int) error {

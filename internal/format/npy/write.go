@@ -3,6 +3,7 @@ package npy
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -14,7 +15,21 @@ type Element interface {
 }
 
 // Encode returns the .npy file of a row-major array. It panics if values does not fill shape.
-func Encode[T Element](shape []int, values []T) []byte {
+func Encode[T Element](shape []int, values []T) []byte { return appendValues(header(shape, values), values) }
+
+// Write writes what Encode returns, without a second copy of the values in memory.
+func Write[T Element](w io.Writer, shape []int, values []T) error {
+	data := header(shape, values)
+	_, err := w.Write(data)
+	for part := range slices.Chunk(values, 1<<14) {
+		if data = appendValues(data[:0], part); err == nil {
+			_, err = w.Write(data)
+		}
+	}
+	return err
+}
+
+func header[T Element](shape []int, values []T) []byte {
 	if (Header{Shape: shape}).Len() != len(values) {
 		panic(fmt.Sprintf("npy: %d values do not fill shape %v", len(values), shape))
 	}
@@ -35,7 +50,7 @@ func Encode[T Element](shape []int, values []T) []byte {
 	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': %s, }", descr, FormatShape(shape))
 	header += strings.Repeat(" ", alignment-1-(prefixBytes+len(header))%alignment) + "\n"
 	out := binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(header)))
-	return appendValues(append(out, header...), values)
+	return append(out, header...)
 }
 
 // appendValues has loops of its own for floats, which are faster than binary.Append.

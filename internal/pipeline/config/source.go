@@ -28,6 +28,8 @@ func Find(name string) (Source, error) {
 	}
 	src, unknown := Shipped(name)
 	switch {
+	case unknown == nil && len(Companions(name)) > 0:
+		return Source{}, fault.Inputf("the shipped config %s needs files beside it; write them out with: handoff init %[1]s", name)
 	case unknown == nil:
 		return src, nil
 	case err == nil:
@@ -67,6 +69,16 @@ func Shipped(name string) (Source, error) {
 	return Source{Name: file, Dir: dir, Text: text}, err
 }
 
+// Companions returns the content of each file that belongs beside a shipped config, by name.
+func Companions(name string) map[string][]byte {
+	folder, contents := strings.TrimSuffix(name, ".yaml"), map[string][]byte{}
+	files, _ := configs.Files.ReadDir(folder) // most configs have none
+	for _, file := range files {
+		contents[file.Name()], _ = configs.Files.ReadFile(folder + "/" + file.Name())
+	}
+	return contents
+}
+
 // Entry describes a shipped config.
 type Entry struct {
 	Name        string `json:"name"`
@@ -76,11 +88,11 @@ type Entry struct {
 // Catalogue lists the shipped configs by name.
 func Catalogue() []Entry {
 	var entries []Entry
-	files, _ := configs.Files.ReadDir(".") // embedded files are always there
+	files, _ := fs.Glob(configs.Files, "*.yaml") // embedded files are always there
 	for _, file := range files {
-		text, _ := configs.Files.ReadFile(file.Name())
+		text, _ := configs.Files.ReadFile(file)
 		first, _, _ := strings.Cut(string(text), "\n")
-		entries = append(entries, Entry{strings.TrimSuffix(file.Name(), ".yaml"), strings.TrimPrefix(first, "# ")})
+		entries = append(entries, Entry{strings.TrimSuffix(file, ".yaml"), strings.TrimPrefix(first, "# ")})
 	}
 	return entries
 }

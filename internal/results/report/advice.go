@@ -39,7 +39,7 @@ func (q *panel) advice(chosen evaluate.Advice) Advice {
 	var basis string
 	if chosen.Target == nil {
 		a.Policy = &chosen.Policy
-		basis = fmt.Sprintf("policy %d, the cheapest that matched the best stage alone on the held-out rows; no guarantee", chosen.Policy)
+		basis = fmt.Sprintf("policy %d, as good as the best stage on the held-out rows; no guarantee", chosen.Policy)
 	} else if a.Target = chosen.Target.String(); chosen.Target.Cost == nil {
 		basis = "certified for " + a.Target
 	} else {

@@ -132,6 +132,21 @@ func (w *World) AddExpert(input string, answer func(Cell) int32) evaluate.Stage 
 	return evaluate.Stage{Input: input}
 }
 
+// AddLogged adds a stage with grades, costs and confidences. Each cell has the row of an outcome that draw names.
+func (w *World) AddLogged(input string, from deferral.Outcome, draw func(Cell) int) evaluate.Stage {
+	info := stage.Info{Tasks: 1, Table: &stage.Table{Columns: from.Columns}}
+	w.check(stage.WriteInfo(w.t.Context(), w.output(input), info))
+	fill(w, func(c Cell) []int { return []int{draw(c)} }, func(split stage.Split, rows []int) error {
+		var o deferral.Outcome
+		for _, row := range rows {
+			o.Quality, o.Cost = append(o.Quality, from.Quality[row]), append(o.Cost, from.Cost[row])
+			o.Confidence = append(o.Confidence, from.Confidence[row])
+		}
+		return stage.WriteOutcome(w.t.Context(), w.output(input), split, info, o)
+	})
+	return evaluate.Stage{Input: input}
+}
+
 // AddScores adds deferral scores whose own rule is score >= 0.
 func (w *World) AddScores(input string, score func(Cell) float64) string {
 	info := stage.ScoresInfo{Tasks: len(w.Data.Info.Tasks), Threshold: &deferral.Threshold{Inclusive: true}}
