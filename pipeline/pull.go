@@ -36,6 +36,24 @@ func (c *Client) Pull(ctx context.Context, sweep string, options PullOptions) (*
 	return &Results{out: options.Out, pulled: pulled}, nil
 }
 
+// ReportOptions says where a report goes, and how it differs from the sweeps' own `report:` sections.
+type ReportOptions struct {
+	// Out is the folder, as in PullOptions.
+	Out string
+	// Overrides are of the form report.key=value.
+	Overrides []string
+}
+
+// Report draws the results of one sweep again, or of several side by side, and writes what Pull does. It
+// needs only the store, and trains nothing.
+func (c *Client) Report(ctx context.Context, sweeps []string, options ReportOptions) (*Results, error) {
+	pulled, err := pull.Redraw(ctx, c.cluster.Ledger(), sweeps, options.Overrides, options.Out)
+	if err != nil {
+		return nil, err
+	}
+	return &Results{out: options.Out, pulled: pulled}, nil
+}
+
 // Missing describes the results that the sweep lacks. It is empty if the pull was complete.
 func (r *Results) Missing() []string { return r.pulled.Missing }
 

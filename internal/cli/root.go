@@ -21,7 +21,7 @@ func Root() *cobra.Command {
 		commands  []*cobra.Command
 	}{
 		{"sweeps", "Sweeps:", []*cobra.Command{onChosenKernels(runCommand()), planCommand(), initCommand(), submitCommand()}},
-		{"results", "Results:", []*cobra.Command{pullCommand(), compareCommand(), exportCommand(), predictCommand()}},
+		{"results", "Results:", []*cobra.Command{pullCommand(), reportCommand(), compareCommand(), exportCommand(), predictCommand()}},
 		{"cluster", "Cluster and store:", []*cobra.Command{
 			coordinatorCommand(), onChosenKernels(workerCommand()),
 			statusCommand(), logsCommand(), waitCommand(), cancelCommand(), retryCommand(),

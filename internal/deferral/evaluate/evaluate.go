@@ -21,12 +21,17 @@ type evaluator struct {
 	costKnown bool
 	negative  int32 // the class whose false positives are counted, or -1
 	notes     []string
+	criterion *Criterion // if set, all that is measured of a method
 }
 
 // Run evaluates the stages and scores in a job's inputs against the labels in data. It calls
 // progress after each method of each task.
 func Run(ctx context.Context, spec Spec, data *dataset.Data, in job.Inputs, progress func(job.Progress)) (*Result, error) {
-	e := &evaluator{spec: spec, source: &source{in: in, data: data, outcomes: map[inputSplit]deferral.Outcome{}}}
+	return (&evaluator{spec: spec}).run(ctx, data, in, progress)
+}
+
+func (e *evaluator) run(ctx context.Context, data *dataset.Data, in job.Inputs, progress func(job.Progress)) (*Result, error) {
+	e.source = &source{in: in, data: data, outcomes: map[inputSplit]deferral.Outcome{}}
 	if err := e.prepare(ctx); err != nil {
 		return nil, err
 	}
@@ -194,7 +199,7 @@ func (t *task) run(ctx context.Context, progress func(done, total int)) (Task, e
 	}
 	result.Units, t.unitOf = unitIndex(t.test.units)
 	t.unitCount = len(result.Units)
-	if t.costKnown && slices.ContainsFunc(methods, method.fitted) {
+	if t.costKnown && t.criterion == nil && slices.ContainsFunc(methods, method.fitted) {
 		t.shared = sharedRange(system.Costs)
 	}
 	for i, m := range methods {

@@ -89,6 +89,9 @@ func (t *task) options(ctx context.Context, m method) ([]option, error) {
 
 // measure returns all that is found of one method. Its policies are settled before it reads a test row.
 func (t *task) measure(ctx context.Context, m method) (Outcome, error) {
+	if t.criterion != nil {
+		return t.remeasure(ctx, m)
+	}
 	options, err := t.options(ctx, m)
 	if err != nil {
 		return Outcome{}, err

@@ -112,6 +112,8 @@ type Outcome struct {
 	// variance of the area over samples of test rows. CostInfluence is the same for MetricCostArea.
 	Influence     []float32 `json:"-"`
 	CostInfluence []float32 `json:"-"`
+	// Remeasured is the same for the criterion of Result.Remeasure. It is not stored.
+	Remeasured []float32 `json:"-"`
 
 	recipe Recipe
 }

@@ -22,7 +22,17 @@ type Summary struct {
 
 // Summarize describes those of the values that are defined.
 func Summarize(values []float64) Summary {
-	var defined []float64
+	s := Moments(values)
+	if s.N > 1 {
+		half := s.halfWidth(alpha)
+		s.Low, s.High = s.Mean-half, s.Mean+half
+	}
+	return s
+}
+
+// Moments is Summarize without the interval, whose quantile takes far longer than the rest.
+func Moments(values []float64) Summary {
+	defined := make([]float64, 0, 16)
 	same := true
 	for _, v := range values {
 		if !math.IsNaN(v) {
@@ -37,11 +47,9 @@ func Summarize(values []float64) Summary {
 	case s.N == 1:
 		s.Mean = defined[0]
 	case same: // summing would leave rounding errors where there is no spread
-		s.Mean, s.Std, s.Low, s.High = defined[0], 0, defined[0], defined[0]
+		s.Mean, s.Std = defined[0], 0
 	default:
 		s.Mean, s.Std = stat.MeanStdDev(defined, nil)
-		half := s.halfWidth(alpha)
-		s.Low, s.High = s.Mean-half, s.Mean+half
 	}
 	return s
 }
@@ -62,7 +70,7 @@ type Interval struct{ Value, Low, High float64 }
 // three seeds that happen to agree. With one seed only the rows count.
 func PairedDifference(differences []float64, rowVariance float64, comparisons int) Interval {
 	each := alpha / float64(max(comparisons, 1))
-	s := Summarize(differences)
+	s := Moments(differences)
 	half := distuv.UnitNormal.Quantile(1-each/2) * math.Sqrt(rowVariance)
 	if s.N > 1 {
 		half = math.Hypot(half, s.halfWidth(each))

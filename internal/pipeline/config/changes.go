@@ -26,7 +26,7 @@ func override(root *yamltree.Node, args []string) (*yamltree.Node, []yamltree.En
 			root = setAxis(root, e)
 			continue
 		}
-		if root, err = root.With(e); err != nil {
+		if root, err = withOverride(root, e); err != nil {
 			return nil, nil, err
 		}
 		if root, err = pinGrid(root, e); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
+	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/yamltree"
 )
 
@@ -20,6 +21,7 @@ type Sweep struct {
 	Device   string   // auto, cpu or cuda
 	Keys     []string // the swept keys, after "case" if there are cases
 	Points   []Point
+	Report   layout.ReportSettings
 	Warnings []string
 
 	root *yamltree.Node
@@ -32,9 +34,11 @@ type header struct {
 	Device string         `yaml:"device" enum:"auto,cpu,cuda"`
 	Grid   *yamltree.Node `yaml:"sweep"`
 	Cases  *yamltree.Node `yaml:"cases"`
+
+	Report layout.ReportSettings `yaml:"report"`
 }
 
-var headerKeys = []string{"name", "seeds", "device", "sweep", "cases"}
+var headerKeys = []string{"name", "seeds", "device", "sweep", "cases", reportKey}
 
 func (h *header) Validate() error {
 	if h.Seeds != nil && len(h.Seeds) == 0 {
@@ -67,7 +71,7 @@ func Load(src Source, overrides []string) (*Sweep, error) {
 	if err := root.Only(headerKeys...).Decode(&h); err != nil {
 		return nil, err
 	}
-	s := &Sweep{Name: h.Name, Seeds: h.Seeds, Device: h.Device, root: root}
+	s := &Sweep{Name: h.Name, Seeds: h.Seeds, Device: h.Device, Report: h.Report, root: root}
 	axes, err := readAxes(h)
 	if err != nil {
 		return nil, err
@@ -76,6 +80,9 @@ func Load(src Source, overrides []string) (*Sweep, error) {
 		return nil, err
 	}
 	if err := s.expand(axes); err != nil {
+		return nil, err
+	}
+	if err := s.checkReport(slices.ContainsFunc(overrides, func(arg string) bool { return !strings.HasPrefix(arg, reportKey) })); err != nil {
 		return nil, err
 	}
 	s.warnOfShadows(file)

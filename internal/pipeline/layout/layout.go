@@ -16,6 +16,8 @@ type Layout struct {
 	Keys   []string `json:"keys,omitempty"` // the swept keys: the first columns of every CSV
 	Points []Point  `json:"points"`
 	Report string   `json:"report,omitzero"` // the key of the report job
+
+	Settings ReportSettings `json:"settings,omitzero"`
 }
 
 // Point is one combination of the swept values.
@@ -104,31 +106,4 @@ func Decode(data []byte) (Layout, error) {
 		}
 	}
 	return s.Layout, nil
-}
-
-// ReportSpec is the settings of a report job. Each of its inputs is named by its own key.
-type ReportSpec struct {
-	Keys   []string `json:"keys,omitempty"`
-	Points []Point  `json:"points"`
-}
-
-// Kind implements job.Spec.
-func (ReportSpec) Kind() (string, int) { return "report", 1 }
-
-// ReportJob returns the spec and the inputs of the job that reports on all points.
-func (l Layout) ReportJob() (ReportSpec, map[string]string) {
-	inputs := map[string]string{}
-	for _, point := range l.Points {
-		for _, run := range point.Runs {
-			for _, e := range run.Evaluations {
-				inputs[e.Key] = e.Key
-			}
-			for _, m := range run.Models {
-				if m.Train != "" {
-					inputs[m.Train] = m.Train
-				}
-			}
-		}
-	}
-	return ReportSpec{Keys: l.Keys, Points: l.Points}, inputs
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 
@@ -59,7 +60,12 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{}, logs: map[string]*openedLog{},
 		imports: imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}},
 	}
-	results := layout.Layout{Keys: sweep.Keys}
+	if font := sweep.Report.Font; font != "" && !options.AllowAbsent {
+		if _, err := os.Stat(font); err != nil {
+			p.warn("report.font will not be followed when pulling on this machine: %v", err)
+		}
+	}
+	results := layout.Layout{Keys: sweep.Keys, Settings: sweep.Report}
 	for i := range sweep.Points {
 		point := &sweep.Points[i]
 		runs, err := p.point(ctx, point, sweep.Seeds)
@@ -71,7 +77,7 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 	if err := p.checkSweptKeys(sweep, results.Points); err != nil {
 		return nil, err
 	}
-	spec, inputs := results.ReportJob()
+	spec, inputs := results.ReportJob(p.builder.Graph().Nodes)
 	results.Report = p.builder.Add("report", spec, job.Light, inputs)
 	if err := p.builder.Err(); err != nil {
 		return nil, err

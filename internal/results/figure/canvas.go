@@ -8,11 +8,9 @@ import (
 	"strings"
 	"unicode"
 
-	xfont "golang.org/x/image/font"
-	"golang.org/x/image/font/sfnt"
-	"golang.org/x/image/math/fixed"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgpdf"
 	"gonum.org/v1/plot/vg/vgsvg"
 )
@@ -20,12 +18,13 @@ import (
 // svgCanvas fixes the width of each text, so that a viewer without our font keeps the layout.
 type svgCanvas struct {
 	*vgsvg.Canvas
+	text   *lettering
 	widths []vg.Length
 }
 
 // FillString implements vg.Canvas.
 func (c *svgCanvas) FillString(face font.Face, at vg.Point, label string) {
-	c.widths = append(c.widths, face.Width(label))
+	c.widths = append(c.widths, c.text.width(label, face.Font.Size))
 	c.Canvas.FillString(face, at, label)
 }
 
@@ -45,7 +44,10 @@ func (c *svgCanvas) WriteTo(w io.Writer) (int64, error) {
 }
 
 // pdfCanvas works around two faults of vgpdf.
-type pdfCanvas struct{ *vgpdf.Canvas }
+type pdfCanvas struct {
+	*vgpdf.Canvas
+	text *lettering
+}
 
 // catchFontFailure is deferred. vgpdf converts its fonts in the temporary folder, and panics if it cannot.
 func catchFontFailure(err *error) {
@@ -73,40 +75,16 @@ func (c pdfCanvas) FillString(face font.Face, at vg.Point, label string) {
 		c.Canvas.FillString(face, at, label)
 		return
 	}
-	var buffer sfnt.Buffer
-	em := fixed.I(int(face.Face.UnitsPerEm()))
-	scale := face.Font.Size / vg.Length(em)
-	for _, r := range label {
-		glyph, _ := face.Face.GlyphIndex(&buffer, r) // glyph 0, an empty box, stands for any other
-		segments, err := face.Face.LoadGlyph(&buffer, glyph, em, nil)
-		if err != nil {
-			continue
-		}
-		c.Fill(outline(segments, at, scale))
-		advance, _ := face.Face.GlyphAdvance(&buffer, glyph, em, xfont.HintingNone) // it loaded, so it has one
-		at.X += vg.Length(advance) * scale
-	}
+	c.text.fill(c, face.Font.Size, at, label)
 }
 
-func outline(segments sfnt.Segments, origin vg.Point, scale vg.Length) vg.Path {
-	var path vg.Path
-	var pen vg.Point
-	for _, segment := range segments {
-		var p [3]vg.Point
-		for i, arg := range segment.Args {
-			p[i] = vg.Point{X: origin.X + vg.Length(arg.X)*scale, Y: origin.Y - vg.Length(arg.Y)*scale}
-		}
-		switch segment.Op {
-		case sfnt.SegmentOpMoveTo:
-			path.Move(p[0])
-		case sfnt.SegmentOpLineTo:
-			path.Line(p[0])
-		case sfnt.SegmentOpQuadTo: // PDF has only cubic curves
-			path.CubeTo(pen.Add(p[0].Sub(pen).Scale(2.0/3)), p[1].Add(p[0].Sub(p[1]).Scale(2.0/3)), p[1])
-		case sfnt.SegmentOpCubeTo:
-			path.CubeTo(p[0], p[1], p[2])
-		}
-		pen = path[len(path)-1].Pos
-	}
-	return path
+// pngCanvas draws text as outlines, so that it can come from any font.
+type pngCanvas struct {
+	vgimg.PngCanvas
+	text *lettering
+}
+
+// FillString implements vg.Canvas.
+func (c pngCanvas) FillString(face font.Face, at vg.Point, label string) {
+	c.text.fill(c, face.Font.Size, at, label)
 }

@@ -1,8 +1,9 @@
-// Package figure draws plots that fit one column of a paper, as PDF, SVG and PNG.
+// Package figure draws plots for a paper, as PDF, SVG and PNG.
 package figure
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	"gonum.org/v1/plot/vg"
@@ -12,33 +13,42 @@ import (
 	"gonum.org/v1/plot/vg/vgsvg"
 )
 
+// DefaultWidth is that of one column of a paper, in inches.
+const DefaultWidth = 3.3
+
 // The size of a figure. Its height follows from its panels and its legend.
 const (
-	width       = 3.3 * vg.Inch
 	margin      = 4 * vg.Length(1)
-	panelHeight = 2.35 * vg.Inch
-	smallHeight = 1.4 * vg.Inch // of each of several panels
+	tallest     = 2.35 * vg.Inch // of a panel
+	shortest    = 1.4 * vg.Inch
+	narrowest   = 1.5 * vg.Inch
+	titleHeight = 11 * vg.Length(1)
 	pngDPI      = 240
 )
 
 // Figure is one or more panels above a common legend.
 type Figure struct {
 	Panels  []Panel
-	Columns int // of panels; 0 means 1
+	Columns int     // of panels; 0 means as many as fit
+	Width   float64 // in inches; 0 means DefaultWidth
+	Font    *Font   // optional
 }
 
-// Panel is one pair of axes.
+// Panel is one pair of axes. It has series, or else the rows of a forest plot.
 type Panel struct {
+	Title  string
 	X, Y   Axis
 	Series []Series
+	Rows   []Row
 }
 
 // Axis spans the data, and whatever else Include lists.
 type Axis struct {
-	Label   string
-	Include []float64
-	Log     bool // all values must be positive
-	Whole   bool // ticks lie on whole numbers only
+	Label    string
+	Include  []float64
+	Log      bool // all values must be positive
+	Whole    bool // ticks lie on whole numbers only
+	Fraction bool // InPercent applies to it
 }
 
 // Shape is the way that a series is drawn.
@@ -71,32 +81,55 @@ type Series struct {
 // Formats returns the file extensions that Render knows.
 func Formats() []string { return []string{"pdf", "svg", "png"} }
 
+// grid is the place of a figure's panels.
+type grid struct {
+	rows, columns int
+	tile          vg.Point // the size of each, with its labels
+}
+
+func (f Figure) arrange(width vg.Length, text *lettering) grid {
+	n := max(len(f.Panels), 1)
+	g := grid{columns: cmp.Or(f.Columns, max(int(width/narrowest), 1))}
+	g.rows = (n + g.columns - 1) / g.columns
+	g.columns = (n + g.rows - 1) / g.rows
+	g.tile.X = width / vg.Length(g.columns)
+	g.tile.Y = min(max(0.72*g.tile.X, shortest), tallest)
+	if g.columns == 1 && g.rows > 1 {
+		g.tile.Y = shortest
+	}
+	for _, p := range f.Panels[:min(len(f.Panels), 1)] {
+		if p.Rows != nil {
+			g.tile.Y = newForest(p.Rows, text).height()
+		}
+		if p.Title != "" {
+			g.tile.Y += titleHeight
+		}
+	}
+	return g
+}
+
 // Render returns the content of the figure's file in one of Formats.
 func (f Figure) Render(format string) (_ []byte, err error) {
 	defer catchFontFailure(&err)
-	columns := max(f.Columns, 1)
-	rows := (len(f.Panels) + columns - 1) / columns
-	legend := newLegend(f.Panels, width-2*margin)
-	height := panelHeight
-	if len(f.Panels) > 1 {
-		height = smallHeight * vg.Length(rows)
-	}
-	height += legend.height() + 2*margin
+	f = f.withDistinctColours()
+	width, text := vg.Length(cmp.Or(f.Width, DefaultWidth))*vg.Inch, newLettering(f.Font)
+	g, legend := f.arrange(width, text), newLegend(f.Panels, width-2*margin, text)
+	height := g.tile.Y*vg.Length(g.rows) + legend.height() + 2*margin
 
 	var canvas vg.CanvasWriterTo
 	switch format {
 	case "pdf":
-		canvas = pdfCanvas{vgpdf.New(width, height)}
+		canvas = pdfCanvas{vgpdf.New(width, height), text}
 	case "svg":
-		canvas = &svgCanvas{Canvas: vgsvg.New(width, height)}
+		canvas = &svgCanvas{Canvas: vgsvg.New(width, height), text: text}
 	case "png":
-		canvas = vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(pngDPI))}
+		canvas = pngCanvas{vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(pngDPI))}, text}
 	default:
 		return nil, fmt.Errorf("unknown figure format %q", format)
 	}
 	page := draw.Crop(draw.New(canvas), margin, -margin, margin, -margin)
 	legend.draw(page)
-	drawPanels(f.Panels, rows, columns, draw.Crop(page, 0, 0, legend.height(), 0))
+	drawPanels(f.Panels, g, text, draw.Crop(page, 0, 0, legend.height(), 0))
 
 	var file bytes.Buffer
 	if _, err := canvas.WriteTo(&file); err != nil {

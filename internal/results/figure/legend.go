@@ -25,8 +25,8 @@ type legend struct {
 	pitch   vg.Length // from one column to the next
 }
 
-func newLegend(panels []Panel, room vg.Length) legend {
-	l := legend{style: labelStyle(7)}
+func newLegend(panels []Panel, room vg.Length, letters *lettering) legend {
+	l := legend{style: letters.style(7)}
 	var widest vg.Length
 	for _, panel := range panels {
 		for _, s := range panel.Series {
@@ -40,6 +40,9 @@ func newLegend(panels []Panel, room vg.Length) legend {
 	}
 	l.pitch = sampleWidth + labelGap + widest + columnGap
 	l.columns = max(1, min(len(l.entries), int((room+columnGap)/l.pitch)))
+	if rows := l.rows(); rows > 0 {
+		l.columns = (len(l.entries) + rows - 1) / rows
+	}
 	return l
 }
 

@@ -11,23 +11,29 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-func drawPanels(panels []Panel, rows, columns int, c draw.Canvas) {
-	plots := make([][]*plot.Plot, rows)
+func drawPanels(panels []Panel, g grid, text *lettering, c draw.Canvas) {
+	plots := make([][]*plot.Plot, g.rows)
 	for row := range plots {
-		plots[row] = make([]*plot.Plot, columns)
+		plots[row] = make([]*plot.Plot, g.columns)
 	}
 	for i, panel := range panels {
-		plots[i/columns][i%columns] = panel.plot(width/vg.Length(columns), columns, rows)
+		if i%g.columns > 0 && panel.Y.Label == panels[i-1].Y.Label {
+			panel.Y.Label = ""
+		}
+		plots[i/g.columns][i%g.columns] = panel.plot(g.tile, text)
 	}
-	tiles := plot.Align(plots, draw.Tiles{Rows: rows, Cols: columns, PadX: 8, PadY: 6}, c)
+	tiles := plot.Align(plots, draw.Tiles{Rows: g.rows, Cols: g.columns, PadX: 8, PadY: 6}, c)
 	for i := range panels {
-		plots[i/columns][i%columns].Draw(tiles[i/columns][i%columns])
+		plots[i/g.columns][i%g.columns].Draw(tiles[i/g.columns][i%g.columns])
 	}
 }
 
-func (p Panel) plot(room vg.Length, columns, rows int) *plot.Plot {
+func (p Panel) plot(room vg.Point, text *lettering) *plot.Plot {
+	const tickPitch = 32 // the least room that a tick's label needs along the X axis, in points
 	out := plot.New()
 	out.BackgroundColor = nil
+	out.Title.TextStyle.Font, out.Title.TextStyle.Handler, out.Title.Padding = sans(8), text, 2
+	out.Title.Text = shorten(out.Title.TextStyle, p.Title, room.X-margin)
 	var xs, ys []float64
 	for _, s := range p.Series {
 		xs, ys = append(xs, s.X...), append(ys, s.Y...)
@@ -35,18 +41,37 @@ func (p Panel) plot(room vg.Length, columns, rows int) *plot.Plot {
 			ys = append(ys, s.Y[i]-spread, s.Y[i]+spread)
 		}
 	}
-	p.X.apply(&out.X, xs, 7/columns, 0.01, room*3/4)
-	p.Y.apply(&out.Y, ys, max(7/rows, 5), 0.03, panelHeight)
-
 	grid := plotter.NewGrid()
 	grid.Vertical = draw.LineStyle{Color: color.Gray{Y: 230}, Width: 0.4}
 	grid.Horizontal = grid.Vertical
-	out.Add(grid, seriesPlotter(p.Series))
+	yTicks := 5
+	if room.Y >= tallest {
+		yTicks = 7
+	}
+	p.Y.apply(&out.Y, ys, yTicks, 0.03, room.Y, text)
+	if p.Rows == nil {
+		p.X.apply(&out.X, xs, min(max(int(room.X/tickPitch), 4), 7), 0.01, room.X*3/4, text)
+		out.Add(grid, seriesPlotter{p.Series, text})
+		return out
+	}
+	for _, r := range p.Rows {
+		xs = append(xs, 0, r.Value, r.Low, r.High)
+	}
+	p.X.apply(&out.X, xs, min(int(room.X*2/3/tickPitch)+1, 9), 0.03, room.X, text)
+	// Centred under the intervals, a long label would run off the figure's edge.
+	if out.X.Label.TextStyle.Width(out.X.Label.Text) > room.X/2 {
+		out.X.Label.Position = draw.PosRight
+		out.X.Label.Text = shorten(out.X.Label.TextStyle, p.X.Label, room.X-4*margin)
+	}
+	rows := newForest(p.Rows, text)
+	rows.label(&out.Y, room.X*2/5)
+	grid.Horizontal.Color = nil
+	out.Add(grid, rows)
 	return out
 }
 
 // apply gives an axis its range, widened by the share pad on either side, and at most so many ticks.
-func (a Axis) apply(axis *plot.Axis, values []float64, ticks int, pad float64, room vg.Length) {
+func (a Axis) apply(axis *plot.Axis, values []float64, ticks int, pad float64, room vg.Length, text *lettering) {
 	low, high := math.Inf(1), math.Inf(-1)
 	for _, v := range append(values, a.Include...) {
 		if finite(v) {
@@ -72,6 +97,7 @@ func (a Axis) apply(axis *plot.Axis, values []float64, ticks int, pad float64, r
 	axis.Padding, axis.Width = 0, 0.6
 	axis.Tick.Width, axis.Tick.Length = 0.6, 2.5
 	axis.Tick.Label.Font, axis.Label.TextStyle.Font = sans(7), sans(8)
+	axis.Tick.Label.Handler, axis.Label.TextStyle.Handler = text, text
 	axis.Label.Padding = 2
 	axis.Label.Text = shorten(axis.Label.TextStyle, a.Label, room)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 )
@@ -12,15 +13,38 @@ import (
 // marksPerCurve is how many marks a Curve carries.
 const marksPerCurve = 4
 
-// color draws on Okabe and Ito's palette for colour-blind readers. Grey replaces its yellow, which
-// is hard to see on white.
+// palette begins with Okabe and Ito's colours for colour-blind readers, and goes on with Paul Tol's. Grey
+// replaces their yellow, which is hard to see on white.
+var palette = [...]uint32{
+	0x0072b2, 0xe69f00, 0x888888, 0xd55e00, 0x009e73, 0xcc79a7, 0x56b4e9, 0x000000,
+	0x882255, 0x999933, 0x332288, 0x117733, 0xaa4499, 0x663300, 0x44aa99, 0xee3377,
+}
+
+// withDistinctColours gives a series whose colour an earlier one has the next that is free, while any is.
+func (f Figure) withDistinctColours() Figure {
+	f = f.Relabel(func(text string) string { return text })
+	styles, taken := map[string]int{}, map[int]bool{}
+	for _, p := range f.Panels {
+		for i, s := range p.Series {
+			style, ok := styles[s.Label]
+			if !ok {
+				for style = s.Style; taken[style%len(palette)] && len(taken) < len(palette); {
+					style++
+				}
+				styles[s.Label], taken[style%len(palette)] = style, true
+			}
+			p.Series[i].Style = style
+		}
+	}
+	return f
+}
+
 func (s Series) color(opacity uint8) color.Color {
-	palette := [...]uint32{0x0072b2, 0xe69f00, 0x888888, 0xd55e00, 0x009e73, 0xcc79a7, 0x56b4e9, 0x000000}
 	rgb := palette[s.Style%len(palette)]
 	return color.NRGBA{R: uint8(rgb >> 16), G: uint8(rgb >> 8), B: uint8(rgb), A: opacity}
 }
 
-// mark cycles through seven shapes, and color through eight colours, so 56 styles differ.
+// mark cycles through seven shapes, and color through 16 colours, so 112 styles differ.
 func (s Series) mark() draw.GlyphStyle {
 	shapes := [...]draw.GlyphDrawer{
 		draw.CircleGlyph{}, draw.BoxGlyph{}, draw.CrossGlyph{}, draw.PyramidGlyph{},
@@ -38,10 +62,14 @@ func (s Series) line() draw.LineStyle {
 }
 
 // seriesPlotter draws all bands first, so that none hides a line.
-type seriesPlotter []Series
+type seriesPlotter struct {
+	all  []Series
+	text *lettering
+}
 
 // Plot implements plot.Plotter.
-func (all seriesPlotter) Plot(c draw.Canvas, p *plot.Plot) {
+func (sp seriesPlotter) Plot(c draw.Canvas, p *plot.Plot) {
+	all := sp.all
 	toX, toY := p.Transforms(&c)
 	trace := func(s Series, side float64) []vg.Point {
 		var points []vg.Point
@@ -69,15 +97,14 @@ func (all seriesPlotter) Plot(c draw.Canvas, p *plot.Plot) {
 	for i, s := range all {
 		s.draw(c, trace(s, 0), (float64(i)+0.5)/float64(len(all)))
 		if points := trace(s, 0); len(s.Names) == len(points) {
-			s.drawNames(c, points)
+			s.drawNames(c, points, sp.text.style(6.5))
 		}
 	}
 }
 
 // drawNames writes each name below its point, on the side that has room, and clear of the names before it.
-func (s Series) drawNames(c draw.Canvas, points []vg.Point) {
+func (s Series) drawNames(c draw.Canvas, points []vg.Point, style text.Style) {
 	const gap = 4
-	style := labelStyle(6.5)
 	var taken []vg.Rectangle
 	for i, at := range points {
 		name := shorten(style, s.Names[i], c.Size().X/2)

@@ -14,21 +14,30 @@ import (
 const configHeader = "# The resolved config of a sweep. 'handoff run' on this file repeats it.\n"
 
 func (p *puller) writeConfig(summary *report.Summary) error {
+	if len(p.others) > 0 {
+		for i, sweep := range append([]ledger.Sweep{p.sweep}, p.others...) {
+			if err := p.out.Write("config."+sweep.ID+".yaml", []byte(configHeader+p.configs[i])); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	if p.configName != configFile {
 		summary.Notes = append(summary.Notes, "the folder has a config.yaml of its own, so the resolved config is in "+p.configName)
 	}
-	return p.out.Write(p.configName, []byte(configHeader+p.graph.Config))
+	return p.out.Write(p.configName, []byte(configHeader+p.configs[0]))
 }
 
 // provenance is the content of provenance.json.
 type provenance struct {
-	Version  int          `json:"version"`
-	Sweep    ledger.Sweep `json:"sweep"`
-	Pulled   pulledBy     `json:"pulled"`
-	Complete bool         `json:"complete"`
-	Missing  []string     `json:"missing"`
-	Uploads  []origin     `json:"uploads"`
-	Jobs     []origin     `json:"jobs"`
+	Version  int            `json:"version"`
+	Sweep    ledger.Sweep   `json:"sweep"`
+	Others   []ledger.Sweep `json:"other_sweeps,omitempty"` // of a report on several
+	Pulled   pulledBy       `json:"pulled"`
+	Complete bool           `json:"complete"`
+	Missing  []string       `json:"missing"`
+	Uploads  []origin       `json:"uploads"`
+	Jobs     []origin       `json:"jobs"`
 }
 
 type pulledBy struct {
@@ -69,7 +78,7 @@ func (p *puller) origin(key, label string, j job.Job) origin {
 
 func (p *puller) writeProvenance(missing []string) error {
 	record := provenance{
-		Version: 1, Sweep: p.sweep, Complete: len(missing) == 0, Missing: missing, Uploads: []origin{},
+		Version: 1, Sweep: p.sweep, Others: p.others, Complete: len(missing) == 0, Missing: missing, Uploads: []origin{},
 		Pulled: pulledBy{Time: time.Now().UTC(), Release: version.String(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH},
 	}
 	for _, u := range p.graph.Uploads {

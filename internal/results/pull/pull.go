@@ -11,12 +11,14 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
 	"handoff/internal/pipeline/layout"
 	"handoff/internal/results/destination"
+	"handoff/internal/results/figure"
 	"handoff/internal/results/report"
 	"handoff/internal/storage"
 	"handoff/internal/storage/ledger"
@@ -43,9 +45,13 @@ type puller struct {
 	out        *destination.Folder
 	configName string
 
-	sweep     ledger.Sweep
-	graph     job.Graph
-	layout    layout.Layout
+	sweep     ledger.Sweep                // the first, if there are several
+	others    []ledger.Sweep              // the rest
+	graph     job.Graph                   // of them all
+	layout    layout.Layout               // likewise
+	configs   []string                    // by sweep
+	redraw    bool                        // whether to pass over the stored report
+	strict    []string                    // the keys of `report:` that the command line sets
 	manifests map[string]*ledger.Manifest // of the finished jobs and uploads, by key
 }
 
@@ -53,16 +59,25 @@ type puller struct {
 func Pull(ctx context.Context, l *ledger.Ledger, sweep string, options Options) (*Pulled, error) {
 	p := &puller{ledger: l, options: options}
 	var err error
-	if p.sweep, err = l.FindSweep(ctx, sweep); err != nil {
+	if p.sweep, p.graph, p.layout, err = open(ctx, l, sweep); err != nil {
 		return nil, err
 	}
-	if p.graph, err = l.Graph(ctx, p.sweep.ID); err != nil {
-		return nil, err
+	p.configs = []string{p.graph.Config}
+	return p.run(ctx)
+}
+
+func open(ctx context.Context, l *ledger.Ledger, idOrName string) (sweep ledger.Sweep, graph job.Graph, plan layout.Layout, err error) {
+	if sweep, err = l.FindSweep(ctx, idOrName); err == nil {
+		graph, err = l.Graph(ctx, sweep.ID)
 	}
-	if p.layout, err = layout.Decode(p.graph.Layout); err != nil {
-		return nil, err
+	if err == nil {
+		plan, err = layout.Decode(graph.Layout)
 	}
-	if p.out, p.configName, err = openFolder(ctx, options.Out); err != nil {
+	return sweep, graph, plan, err
+}
+
+func (p *puller) run(ctx context.Context) (_ *Pulled, err error) {
+	if p.out, p.configName, err = openFolder(ctx, p.options.Out); err != nil {
 		return nil, err
 	}
 	defer p.out.Close()
@@ -121,6 +136,7 @@ func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, err
 	if err != nil {
 		return nil, err
 	}
+	summary.Notes = append(summary.Notes, files.notes...)
 	// A stored report may be from a release that named the folders otherwise.
 	if names := layout.PointNames(p.layout.Points); len(names) == len(summary.Points) {
 		for i, name := range names {
@@ -138,6 +154,9 @@ func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, err
 	if err := p.addFailures(ctx, summary); err != nil {
 		return nil, err
 	}
+	if err := p.addCompute(summary); err != nil {
+		return nil, err
+	}
 	if err := p.writeConfig(summary); err != nil {
 		return nil, err
 	}
@@ -145,7 +164,7 @@ func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, err
 		return nil, err
 	}
 	keep := p.keeper(summary)
-	page, err := report.Page{Summary: summary, Title: p.sweep.Name, ID: p.sweep.ID, Config: p.graph.Config, Read: p.out.Read}.Render()
+	page, err := p.page(summary).Render()
 	if err != nil {
 		return nil, err
 	}
@@ -158,9 +177,19 @@ func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, err
 	return summary, err
 }
 
-// fetchReport copies the report job's files or, without those, reports on what has finished.
+func (p *puller) page(summary *report.Summary) report.Page {
+	page := report.Page{Summary: summary, Title: p.sweep.Name, ID: p.sweep.ID, Config: strings.Join(p.configs, "---\n"), Read: p.out.Read}
+	for _, other := range p.others {
+		page.Title, page.ID = page.Title+", "+other.Name, page.ID+", "+other.ID
+	}
+	return page
+}
+
+// fetchReport copies the report job's files. It reports on what has finished itself if there are none, if
+// they are from a release that made fewer, or if they need this machine's font.
 func (p *puller) fetchReport(ctx context.Context, files *reportFiles) error {
-	if m := p.manifests[p.layout.Report]; m != nil {
+	m, font := p.manifests[p.layout.Report], p.layout.Settings.Font
+	if m != nil && !p.redraw && font == "" && slices.Contains(m.Names(), report.ComparisonsFile) {
 		return ledger.Each(ctx, m.Names(), func(ctx context.Context, _ int, name string) error {
 			data, err := p.ledger.ReadFile(ctx, m, name)
 			if err != nil {
@@ -169,18 +198,27 @@ func (p *puller) fetchReport(ctx context.Context, files *reportFiles) error {
 			return files.Write(ctx, name, data)
 		})
 	}
-	spec, keys := p.layout.ReportJob()
+	spec, keys := p.layout.ReportJob(p.graph.Nodes)
 	in, _, err := p.inputs(ctx, keys)
 	if err != nil {
 		return err
 	}
-	return report.Build(ctx, spec, in, files, func(job.Progress) {})
+	options := report.Options{Strict: p.strict}
+	if font != "" {
+		if options.Font, err = figure.LoadFont(font); err != nil && slices.Contains(p.strict, "font") {
+			return fault.Inputf("report.font: %w", err)
+		} else if err != nil {
+			files.notes = append(files.notes, "report.font is not followed: "+err.Error())
+		}
+	}
+	return options.Build(ctx, spec, in, files, func(job.Progress) {})
 }
 
 // reportFiles is the job.Outputs that puts a report in the folder, but for its summary.
 type reportFiles struct {
 	out     *destination.Folder
 	summary []byte
+	notes   []string
 }
 
 // Write implements job.Outputs. It takes only what a report is made of, whatever a store holds.
@@ -189,7 +227,7 @@ func (r *reportFiles) Write(_ context.Context, name string, data []byte) error {
 		r.summary = data
 		return nil
 	}
-	extensions := map[string][]string{"": {".csv"}, "figures/": {".pdf", ".svg", ".png"}, "tables/": {".tex", ".md"}}
+	extensions := map[string][]string{"": {".csv"}, "figures/": {".pdf", ".svg", ".png", ".csv"}, "tables/": {".tex", ".md"}}
 	if dir, _ := path.Split(name); !slices.Contains(extensions[dir], path.Ext(name)) {
 		return fmt.Errorf("the stored report holds a file named %q, which is no part of a report", name)
 	}

@@ -25,7 +25,7 @@ import (
 	"handoff/internal/storage/ledger"
 )
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -83,7 +83,7 @@ func recordConfig(t *testing.T, label, model, config string) *stored {
 			},
 		})
 	}
-	spec, _ := plan.ReportJob()
+	spec, _ := plan.ReportJob(nil)
 	env := jobtest.NewEnv(t, s.results)
 	check(t, report.Build(t.Context(), spec, env, env, env.Report))
 	s.keys["report"] = b.Add("report", spec, job.Light, nil)

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 
 	"handoff/internal/deferral/evaluate"
@@ -9,24 +9,34 @@ import (
 	"handoff/internal/results/typeset"
 )
 
-// How many columns of a metric, and of its gains, fit the width of a page beside their labels.
-const (
-	metricsPerBlock = 4
-	gainsPerBlock   = 2
-)
-
 // sweptMetric is a metric that is compared across points.
-type sweptMetric struct {
-	name, title string
-	better      sense
+type sweptMetric struct{ name, title string }
+
+func (s *sweep) sweptMetrics() []sweptMetric {
+	names := []string{
+		evaluate.MetricArea, evaluate.MetricSystemAccuracy, evaluate.MetricCoverage,
+		evaluate.MetricClassifierAccuracy, evaluate.MetricExpertAccuracy,
+	}
+	if chosen := s.look.Metric; chosen != "" {
+		names = append([]string{chosen}, slices.DeleteFunc(names, func(name string) bool { return name == chosen })...)
+	}
+	overCost := slices.ContainsFunc(s.points, func(p *point) bool { return slices.ContainsFunc(p.panels, (*panel).overCost) })
+	metrics := make([]sweptMetric, len(names))
+	for i, name := range names {
+		if metrics[i] = (sweptMetric{name, s.look.metric(name, overCost)}); s.look.Labels[name] == "" {
+			metrics[i].title = capitalized(metrics[i].title)
+		}
+	}
+	return metrics
 }
 
-func sweptMetrics() []sweptMetric {
-	return []sweptMetric{
-		{evaluate.MetricArea, "Area", higher},
-		{evaluate.MetricSystemAccuracy, "System accuracy", higher},
-		{evaluate.MetricCoverage, "Coverage", neither},
+// valueCells returns the point's value of each swept key.
+func (s *sweep) valueCells(p *point) []typeset.Cell {
+	cells := labelCells(p.Values...)
+	for i, key := range s.keys {
+		cells[i].Text = s.look.value(key, p.Values[i])
 	}
+	return cells
 }
 
 // tasks returns the names of the tasks of all points.
@@ -75,7 +85,7 @@ func (s *sweep) tables() []Table {
 	}
 	if len(s.points) > 1 {
 		for _, task := range s.tasks() {
-			for _, metric := range sweptMetrics() {
+			for _, metric := range s.sweptMetrics() {
 				add(join("_", "sweep-"+metric.name, task), s.metricTable(task, metric))
 			}
 		}
@@ -88,30 +98,28 @@ func (s *sweep) tables() []Table {
 func (s *sweep) metricTable(task string, metric sweptMetric) typeset.Table {
 	methods, byPoint := lineUp(s.points, task, metric.name)
 	table := typeset.Table{
-		Caption: join(": ", task, metric.title+" by sweep point"),
+		Caption: join(": ", s.look.name(task), metric.title+" by sweep point"),
 		Header:  slices.Clone(s.keys),
 		Labels:  len(s.keys),
-		Block:   metricsPerBlock,
 	}
 	for _, e := range methods {
 		table.Header = append(table.Header, e.label())
 	}
 	for i, p := range s.points {
-		cells := rankedCells(byPoint[i], metric.better, func(e entry) stats.Summary { return e.metric(metric.name) })
-		table.Rows = append(table.Rows, append(labelCells(p.Values...), cells...))
+		cells := metricColumn("", metric.name).cells(byPoint[i])
+		table.Rows = append(table.Rows, append(s.valueCells(p), cells...))
 	}
 	return table
 }
 
 // gainTable is the CheXpert table of Mozannar and Sontag (2020): by task, how much more AU-ROC or
-// AU-PR each method has than their "Confidence" baseline, or than model-confidence without that.
+// AU-PR each method has than the baseline, which by default is their "Confidence" if that ran.
 func (s *sweep) gainTable(metric, title string) typeset.Table {
 	tasks := s.tasks()
 	table := typeset.Table{
 		Caption: "Gain in " + title + " over the baseline: of the mean over all coverages; of the maximum",
 		Header:  slices.Concat(s.keys, []string{"method", "baseline"}),
 		Labels:  len(s.keys) + 2,
-		Block:   gainsPerBlock,
 	}
 	for _, task := range tasks {
 		if task == "" {
@@ -122,11 +130,12 @@ func (s *sweep) gainTable(metric, title string) typeset.Table {
 	for _, p := range s.points {
 		rows := map[string][]typeset.Cell{}
 		for _, q := range p.panels {
-			baseline := slices.Index(q.methods, "compare-confidence")
+			baseline := slices.Index(q.methods, cmp.Or(s.look.Baseline, "compare-confidence"))
 			if baseline < 0 {
 				baseline = q.Baseline
 			}
-			for i, name := range q.methods {
+			for _, e := range q.shown() {
+				i, name := e.index, e.name()
 				gain := func(metric string) stats.Summary {
 					return q.over(func(t trial) evaluate.Number {
 						return t.Methods[i].Value(metric) - t.Methods[baseline].Value(metric)
@@ -137,14 +146,22 @@ func (s *sweep) gainTable(metric, title string) typeset.Table {
 					continue
 				}
 				if rows[name] == nil {
-					labels := slices.Concat(p.Values, []string{entry{panel: q, index: i}.label(), q.methods[baseline]}, make([]string, len(tasks)))
-					rows[name] = labelCells(labels...)
+					rows[name] = slices.Concat(s.valueCells(p), labelCells(e.label(), q.methods[baseline]), make([]typeset.Cell, len(tasks)))
 					table.Rows = append(table.Rows, rows[name])
 				}
 				cell := &rows[name][table.Labels+slices.Index(tasks, q.Name)]
-				cell.Text = fmt.Sprintf("%s; %.4f", meanAndStd(mean), gain(metric+evaluate.SuffixMax).Mean)
+				cell.Text = s.look.meanAndStd(mean) + "; " + s.look.fraction("", gain(metric+evaluate.SuffixMax).Mean)
 			}
 		}
 	}
-	return table
+	return withOneBaseline(table, len(s.keys)+1, s.look.name)
+}
+
+// withOneBaseline moves a column of baselines into the table's note, if they are all the same.
+func withOneBaseline(t typeset.Table, column int, name func(string) string) typeset.Table {
+	if len(t.Rows) == 0 || slices.ContainsFunc(t.Rows, func(row []typeset.Cell) bool { return row[column] != t.Rows[0][column] }) {
+		return t
+	}
+	t.Note = "The baseline is " + name(t.Rows[0][column].Text) + "."
+	return withoutColumn(t, column)
 }

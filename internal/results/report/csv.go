@@ -9,6 +9,9 @@ import (
 	"handoff/internal/results/typeset"
 )
 
+// ComparisonsFile is the CSV of the comparisons that the settings ask for.
+const ComparisonsFile = "comparisons.csv"
+
 // sheet is a CSV whose first columns are the swept keys.
 type sheet struct{ *typeset.CSV }
 
@@ -32,7 +35,9 @@ func (s *sweep) sheets() map[string]sheet {
 		"metrics.csv":          s.measures("group", func(m measured) []evaluate.Metric { return m.Metrics }),
 		"classes.csv":          s.measures("class", func(m measured) []evaluate.Metric { return m.Classes }),
 		"summary.csv":          s.statistics(),
-		"verdict.csv":          s.comparisons(),
+		"verdict.csv":          s.verdicts(),
+		ComparisonsFile:        s.comparisons(),
+		"history.csv":          s.histories(),
 		"operating_points.csv": s.operatingPoints(),
 	}
 }
@@ -99,6 +104,36 @@ func (s *sweep) statistics() sheet {
 }
 
 func (s *sweep) comparisons() sheet {
+	out := s.newSheet("method", "task", "baseline", "metric", "difference", "ci_low", "ci_high")
+	for _, p := range s.points {
+		for _, v := range p.compared {
+			for _, c := range v.Comparisons {
+				out.add(p, c.Method, v.Task, v.Baseline, v.Metric, number(c.Difference), number(c.Low), number(c.High))
+			}
+		}
+	}
+	return out
+}
+
+func (s *sweep) histories() sheet {
+	out, metrics := s.newSheet("seed", "model", "epoch", "metric", "value"), epochMetrics()
+	for _, p := range s.points {
+		for _, h := range p.histories {
+			for i, run := range h.runs {
+				for epoch, e := range run.Epochs {
+					for _, metric := range metrics {
+						if value := metric.of(e); value != nil { // a learning rate may be far below eight decimals
+							out.add(p, seedText(h.seeds[i]), h.model, strconv.Itoa(epoch+1), metric.name, typeset.Exact(*value))
+						}
+					}
+				}
+			}
+		}
+	}
+	return out
+}
+
+func (s *sweep) verdicts() sheet {
 	out := s.newSheet("method", "task", "baseline", "difference", "ci_low", "ci_high")
 	for _, p := range s.points {
 		for _, v := range p.verdicts {

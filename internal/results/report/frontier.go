@@ -114,7 +114,7 @@ func (e entry) frontier() (at func(cost float64) stats.Summary, low, high float6
 		for i, points := range seeds {
 			values[i] = float64(accuracyAt(points, evaluate.Number(cost)))
 		}
-		return stats.Summarize(values)
+		return stats.Moments(values)
 	}, low, high
 }
 
@@ -143,10 +143,9 @@ func (q *panel) frontierFigures() []Figure {
 	cheapest := slices.Min(alone.X)
 	p := figure.Panel{
 		X: figure.Axis{Label: "Mean cost of an input", Log: cheapest > 0 && slices.Max(alone.X) >= logSpan*cheapest},
-		Y: figure.Axis{Label: capitalized(q.quality())},
+		Y: fractionAxis(capitalized(q.quality())),
 	}
-	for i := range q.methods {
-		e := entry{panel: q, index: i}
+	for _, e := range q.shown() {
 		at, low, high := e.frontier()
 		if low > high {
 			continue
@@ -182,10 +181,10 @@ func costTable(methods []entry) typeset.Table {
 		return typeset.Table{}
 	}
 	shared := q.sharedRange()
-	columns := []column{metricColumn("mean", evaluate.MetricCostArea, higher)}
+	columns := []column{metricColumn("mean", evaluate.MetricCostArea)}
 	for _, share := range []float64{0.1, 0.2, 0.5} {
 		cost := shared.Low + share*(shared.High-shared.Low)
-		columns = append(columns, column{"at " + amount(cost), higher, func(e entry) stats.Summary {
+		columns = append(columns, column{header: "at " + amount(cost), value: func(e entry) stats.Summary {
 			at, _, _ := e.frontier()
 			return at(cost)
 		}})

@@ -80,7 +80,7 @@ func (q *panel) over(value func(t trial) evaluate.Number) stats.Summary {
 	for i, t := range q.trials {
 		values[i] = float64(value(t))
 	}
-	return stats.Summarize(values)
+	return stats.Moments(values)
 }
 
 // entry is one method of a panel or, if stage is set, one of its stages alone.
@@ -90,7 +90,19 @@ type entry struct {
 	stage bool
 }
 
-// entries returns the methods of a task, or else its stages, each once.
+// entries returns all of the panel's methods.
+func (q *panel) entries() []entry {
+	all := make([]entry, len(q.methods))
+	for i := range all {
+		all[i] = entry{panel: q, index: i}
+	}
+	return all
+}
+
+// shown returns the panel's methods that figures and tables show, in their order.
+func (q *panel) shown() []entry { return listed(q.entries(), q.look.Methods) }
+
+// entries returns the methods of a task that are shown, or else its stages, each once.
 func (p *point) entries(task string, stages bool) []entry {
 	var all []entry
 	seen := map[string]bool{}
@@ -105,7 +117,10 @@ func (p *point) entries(task string, stages bool) []entry {
 			}
 		}
 	}
-	return all
+	if stages {
+		return all
+	}
+	return listed(all, p.look.Methods)
 }
 
 func (e entry) name() string {
@@ -131,7 +146,7 @@ func (e entry) label() string { return markDiagnostic(e.name(), e.diagnostic()) 
 
 func markDiagnostic(name string, diagnostic bool) string {
 	if diagnostic {
-		return name + "†"
+		return name + diagnosticMark
 	}
 	return name
 }

@@ -28,7 +28,7 @@ func (p Page) Render() ([]byte, error) {
 		svg, err := p.Read(f.path("svg"))
 		return template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg)), err
 	}
-	page, err := template.New("page").Funcs(template.FuncMap{"image": image}).Parse(pageTemplate)
+	page, err := template.New("page").Funcs(template.FuncMap{"image": image, "glossary": func() string { return Glossary }}).Parse(pageTemplate)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package report
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -25,16 +26,35 @@ const maxIllustrated = 60
 type sweep struct {
 	keys   []string
 	points []*point
+	look   *look
+}
+
+// Options is what a report takes that a report job has no use for.
+type Options struct {
+	Font *figure.Font
+	// Strict lists the keys of the settings that are refused if the results cannot follow them.
+	Strict []string
 }
 
 // Build writes the CSVs, tables, figures and SummaryFile of a sweep. Each input is named by its
 // key. Inputs without files have not finished, and the summary lists what is missing without them.
 func Build(ctx context.Context, spec layout.ReportSpec, in job.Inputs, out job.Outputs, progress func(job.Progress)) error {
+	return Options{}.Build(ctx, spec, in, out, progress)
+}
+
+// Build is the function Build with options.
+func (o Options) Build(ctx context.Context, spec layout.ReportSpec, in job.Inputs, out job.Outputs, progress func(job.Progress)) error {
 	s, err := load(ctx, spec, in, progress)
 	if err != nil {
 		return err
 	}
+	s.look.font = o.Font
+	notes, err := s.checkSettings(o.Strict)
+	if err != nil {
+		return err
+	}
 	summary := s.summary()
+	summary.Notes = slices.Concat(summary.Notes, notes, s.lookNotes(summary))
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
@@ -71,10 +91,10 @@ func (s *sweep) files(summary *Summary) map[string]func() ([]byte, error) {
 	}
 	for _, section := range summary.sections() {
 		for _, t := range section.Tables {
-			files["tables/"+t.File+".tex"] = func() ([]byte, error) { return []byte(t.LaTeX()), nil }
-			files["tables/"+t.File+".md"] = func() ([]byte, error) { return []byte(t.Markdown()), nil }
+			maps.Copy(files, t.Files(s.look.Width))
 		}
 		for _, f := range section.Figures {
+			files[f.path("csv")] = func() ([]byte, error) { return f.plot.CSV(), nil }
 			for _, format := range figure.Formats() {
 				files[f.path(format)] = func() ([]byte, error) { return f.plot.Render(format) }
 			}
@@ -86,32 +106,46 @@ func (s *sweep) files(summary *Summary) map[string]func() ([]byte, error) {
 func (f Figure) path(format string) string { return "figures/" + f.File + "." + format }
 
 func (s *sweep) summary() *Summary {
-	summary := &Summary{Version: summaryVersion, Missing: []string{}}
-	summary.Across = Section{Tables: s.tables(), Figures: s.figures()}
-	if len(s.points) > maxIllustrated || len(summary.Across.Figures) > maxIllustrated {
-		summary.Across.Figures = summary.Across.Figures[:min(len(summary.Across.Figures), maxIllustrated)]
-		summary.Notes = append(summary.Notes, fmt.Sprintf(
-			"figures stop after the first %d points, and the first %[1]d that span points; the CSVs hold everything", maxIllustrated))
-	}
+	summary := &Summary{Version: summaryVersion, Missing: []string{}, Tally: s.tally(), Corrections: s.corrections()}
 	planned := make([]layout.Point, len(s.points))
 	for i, p := range s.points {
 		planned[i] = p.Point
 	}
+	var panels []placed
 	for i, name := range layout.PointNames(planned) {
 		p := s.points[i]
 		findings := Findings{
-			Point: name, Label: p.Label, Values: map[string]string{}, Verdicts: p.verdicts, Advice: p.advise(), Summary: p.metrics,
+			Point: name, Label: p.Label, Values: map[string]string{}, Verdicts: p.compared, Advice: p.advise(), Summary: p.metrics,
 			OperatingPoints: p.operatingPoints(), Notes: append(p.notes, p.unmetTargets()...),
 		}
 		for k, key := range s.keys {
 			findings.Values[key] = p.Values[k]
 		}
-		var section Section
+		point := PointSummary{Findings: findings, Title: p.title}
 		if i < maxIllustrated {
-			section = Section{Tables: p.tables(), Figures: p.figures()}
+			figures := p.figures()
+			point.Section, panels = Section{Tables: p.tables(), Figures: p.named(figures)}, append(panels, figures...)
+		} else if s.look.Panels != "" && i < maxIllustrated*mostPanels {
+			panels = append(panels, p.figures()...)
 		}
-		summary.Points = append(summary.Points, PointSummary{Findings: findings, Section: section})
+		summary.Points = append(summary.Points, point)
 		summary.Missing = append(summary.Missing, p.missing...)
+	}
+	swept := s.figures()
+	across, forests := append(s.inPanels(append(panels, swept...)), s.named(swept)...), s.forests()
+	summary.Across = Section{Tables: s.tables(), Figures: across[:min(len(across), maxIllustrated)]}
+	summary.Forests = Section{Figures: forests[:min(len(forests), maxIllustrated)]}
+	if max(len(s.points), len(across), len(forests)) > maxIllustrated {
+		summary.Notes = append(summary.Notes, fmt.Sprintf(
+			"figures stop after the first %d points, and the first %[1]d that span points; the CSVs hold everything", maxIllustrated))
+	}
+	for _, section := range summary.sections() {
+		for i := range section.Tables {
+			s.look.dressTable(&section.Tables[i])
+		}
+		for i := range section.Figures {
+			s.look.dressFigure(&section.Figures[i])
+		}
 	}
 	summary.nameFiles()
 	return summary

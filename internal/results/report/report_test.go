@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -17,7 +16,6 @@ import (
 	"testing"
 
 	"handoff/internal/deferral"
-	"handoff/internal/jobs/job/jobtest"
 )
 
 // readCSV returns the header, and each row by column name.
@@ -39,9 +37,9 @@ func readCSV(t *testing.T, data []byte) (string, []map[string]string) {
 }
 
 // values returns a column of the rows that match pairs of a column and its text.
-func values(t *testing.T, s sheet, column string, match ...string) []float64 {
+func values(t *testing.T, data []byte, column string, match ...string) []float64 {
 	t.Helper()
-	_, rows := readCSV(t, s.Bytes())
+	_, rows := readCSV(t, data)
 	for i := 0; i < len(match); i += 2 {
 		rows = slices.DeleteFunc(rows, func(row map[string]string) bool { return row[match[i]] != match[i+1] })
 	}
@@ -80,14 +78,14 @@ func TestSheets(t *testing.T) {
 			t.Errorf("%s is %v, want %v", what, got, want)
 		}
 	}
-	own := values(t, sheets["metrics.csv"], "value", "k", "5", "method", "diff-01", "metric", "area")
-	base := values(t, sheets["metrics.csv"], "value", "k", "5", "method", "confidence", "metric", "area")
-	same("the mean", values(t, sheets["summary.csv"], "mean", "k", "5", "method", "diff-01"), (own[0]+own[1])/2)
-	same("the deviation", values(t, sheets["summary.csv"], "std", "k", "5", "method", "diff-01"), math.Abs(own[0]-own[1])/math.Sqrt2)
-	same("the difference", values(t, sheets["verdict.csv"], "difference", "k", "5", "method", "diff-01"), (own[0]+own[1]-base[0]-base[1])/2)
-	same("the curve's end", values(t, sheets["curves.csv"], "accuracy", "method", "entropy", "deferral_rate", "1"),
-		values(t, sheets["metrics.csv"], "value", "method", "model:large")...)
-	same("the cost halfway", values(t, sheets["curves.csv"], "relative_cost", "k", "5", "method", "random", "deferral_rate", "0.5"), 0.75, 0.75)
+	own := values(t, sheets["metrics.csv"].Bytes(), "value", "k", "5", "method", "diff-01", "metric", "area")
+	base := values(t, sheets["metrics.csv"].Bytes(), "value", "k", "5", "method", "confidence", "metric", "area")
+	same("the mean", values(t, sheets["summary.csv"].Bytes(), "mean", "k", "5", "method", "diff-01"), (own[0]+own[1])/2)
+	same("the deviation", values(t, sheets["summary.csv"].Bytes(), "std", "k", "5", "method", "diff-01"), math.Abs(own[0]-own[1])/math.Sqrt2)
+	same("the difference", values(t, sheets["verdict.csv"].Bytes(), "difference", "k", "5", "method", "diff-01"), (own[0]+own[1]-base[0]-base[1])/2)
+	same("the curve's end", values(t, sheets["curves.csv"].Bytes(), "accuracy", "method", "entropy", "deferral_rate", "1"),
+		values(t, sheets["metrics.csv"].Bytes(), "value", "method", "model:large")...)
+	same("the cost halfway", values(t, sheets["curves.csv"].Bytes(), "relative_cost", "k", "5", "method", "random", "deferral_rate", "0.5"), 0.75, 0.75)
 }
 
 func TestOptionalColumnsOfCurves(t *testing.T) {
@@ -109,7 +107,7 @@ func TestTerminalNamesTheWinnerAndWhatIsMissing(t *testing.T) {
 	summary := made.load(t).summary()
 	text := summary.Text()
 	for _, want := range []string{
-		"diff-01 wins: it beats confidence by", "these trained models only", "confidence wins by default: there is no evidence", "oracle-onehot†",
+		"diff-01 wins: it beats confidence by", "these trained models only", "confidence wins: it beats every other", "oracle-onehot†",
 		"the target min_accuracy=0.9 cannot be met", "incomplete", "the cascade of k=5, seed 1", "the cascade of k=7, seed 0",
 	} {
 		if !strings.Contains(text, want) {
@@ -151,7 +149,7 @@ func checkFigure(t *testing.T, name string, data []byte) {
 func TestEveryKindOfFigureOfACascade(t *testing.T) {
 	files := makeUp(t, "k", []float64{5}, 2, specialist(3, "diff-01", "oracle-selector")).build(t)
 	for _, kind := range []string{"cascade-accuracy", "cascade-cost", "cascade-frontier", "calibration", "confidence-histograms", "confidence-scatter", "training"} {
-		for _, format := range []string{".pdf", ".svg", ".png"} {
+		for _, format := range []string{".pdf", ".svg", ".png", ".csv"} {
 			name := "figures/" + kind + "_k=5" + format
 			if files[name] == nil {
 				t.Fatalf("the report lacks %s", name)
@@ -159,19 +157,20 @@ func TestEveryKindOfFigureOfACascade(t *testing.T) {
 			checkFigure(t, name, files[name])
 		}
 	}
-	if images := bytes.Count(files["report.html"], []byte(`src="data:image/svg`)); images != 7 {
-		t.Errorf("the page holds %d figures, want 7", images)
+	if images := bytes.Count(files["report.html"], []byte(`src="data:image/svg`)); images != 8 {
+		t.Errorf("the page holds %d figures, want 8", images)
 	}
 }
 
 func TestGainTable(t *testing.T) {
 	s := makeUp(t, "n", []float64{1000}, 1, fourteenMethods()).load(t)
 	mean := func(method string) float64 {
-		return values(t, s.statistics(), "mean", "method", method, "task", "Pleural Effusion", "metric", "auroc_mean")[0]
+		return values(t, s.statistics().Bytes(), "mean", "method", method, "task", "Pleural Effusion", "metric", "auroc_mean")[0]
 	}
-	row := s.gainTable("auroc", "AU-ROC").Rows[1]
-	want := strconv.FormatFloat(mean("lce")-mean("compare-confidence"), 'f', 4, 64) + "; "
-	if row[1].Text != "lce" || row[2].Text != "compare-confidence" || !strings.HasPrefix(row[4].Text, want) {
+	table := s.gainTable("auroc", "AU-ROC")
+	row := table.Rows[1]
+	want := strconv.FormatFloat(mean("lce")-mean("compare-confidence"), 'f', 4, 64) + "‡; "
+	if row[1].Text != "lce" || table.Note != "The baseline is compare-confidence." || !strings.HasPrefix(row[3].Text, want) {
 		t.Errorf("the row is %v, want lce to gain %s", row, want)
 	}
 }
@@ -196,39 +195,12 @@ func TestUserTextStaysText(t *testing.T) {
 		}
 		_, rows := readCSV(t, data)
 		for _, row := range rows {
-			for _, column := range []string{"method", "task", "group"} {
+			for _, column := range []string{"method", "task", "group", "series", "panel", "model"} {
 				if strings.IndexAny(row[column], "=+-@") == 0 {
 					t.Fatalf("%s holds the formula %q", name, row[column])
 				}
 			}
 		}
-	}
-}
-
-func writeFiles(t *testing.T, folder string, files jobtest.Result) {
-	t.Helper()
-	for name, data := range files {
-		path := filepath.Join(folder, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)); err != nil {
-			t.Fatal(err)
-		}
-	}
-}
-
-// TestGallery writes reports of every kind, for a person to look at.
-func TestGallery(t *testing.T) {
-	folder := os.Getenv("HANDOFF_GALLERY")
-	if folder == "" {
-		t.Skip("HANDOFF_GALLERY names no folder")
-	}
-	for name, made := range map[string]madeUp{
-		"two-rules":    makeUp(t, "k", []float64{5}, 1, specialist(2, "confidence", "diff-01")),
-		"nine-rules":   makeUp(t, "models.large.data.specialist.first", []float64{3, 5, 10}, 3, specialist(2, deferral.Names()[:9]...)),
-		"three-stages": makeUp(t, "k", []float64{6}, 3, specialist(3, deferral.Names()[:14]...)),
-		"fourteen":     makeUp(t, "data.train_size", []float64{1000, 5000, 50000}, 3, fourteenMethods()),
-		"hostile":      hostile(t),
-	} {
-		writeFiles(t, filepath.Join(folder, name), made.build(t))
 	}
 }
 
@@ -244,7 +216,7 @@ func TestOnlyComparableMethodsShareATable(t *testing.T) {
 		if got := strings.Count(s.summary().Text(), "Area, and accuracy"); got != want {
 			t.Errorf("a cascade that ends in %s gives %d tables of area, want %d", last, got, want)
 		}
-		if rows := values(t, s.statistics(), "n", "method", "model:small", "group", "", "metric", "accuracy"); !slices.Equal(rows, []float64{1}) {
+		if rows := values(t, s.statistics().Bytes(), "n", "method", "model:small", "group", "", "metric", "accuracy"); !slices.Equal(rows, []float64{1}) {
 			t.Errorf("the stage that both evaluations use is counted %v times", rows)
 		}
 	}

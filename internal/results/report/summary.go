@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -19,15 +20,24 @@ type Summary struct {
 	Version int            `json:"version"`
 	Points  []PointSummary `json:"points"`
 	Across  Section        `json:"across"` // what spans points
-	Notes   []string       `json:"notes,omitempty"`
-	Missing []string       `json:"missing"` // what has not finished
+	Forests Section        `json:"forests,omitzero"`
+	// Tally counts the verdicts' outcomes, if there are more than a few.
+	Tally string `json:"tally,omitzero"`
+	// Corrections says what is compared, and how the intervals allow for several comparisons.
+	Corrections []string `json:"corrections,omitempty"`
+	Notes       []string `json:"notes,omitempty"`
+	Missing     []string `json:"missing"` // what has not finished
 }
 
 // PointSummary is the part of a Summary about one point.
 type PointSummary struct {
 	Findings
 	Section
+	Title string `json:"title,omitzero"` // Label, in the user's words
 }
+
+// Heading returns what a page calls the point.
+func (p PointSummary) Heading() string { return cmp.Or(p.Title, p.Label) }
 
 // Findings is the results of one point, as scripts get them.
 type Findings struct {
@@ -48,7 +58,7 @@ type Section struct {
 }
 
 func (s *Summary) sections() []Section {
-	all := []Section{s.Across}
+	all := []Section{s.Forests, s.Across}
 	for _, p := range s.Points {
 		all = append(all, p.Section)
 	}
@@ -67,8 +77,10 @@ func DecodeSummary(data []byte) (*Summary, error) {
 	return &s, nil
 }
 
-// The most points whose tables the terminal shows, and the most missing results that it names.
+// The most verdicts that need no tally, the most points whose tables the terminal shows, and the most
+// missing results that it names.
 const (
+	fewVerdicts  = 3
 	maxTabulated = 12
 	maxMissing   = 20
 )
@@ -83,13 +95,13 @@ func (s *Summary) Text() string {
 			continue
 		}
 		if p.Label != "" {
-			line("== " + p.Label)
+			line("== " + p.Heading())
 		}
 		for _, t := range p.Tables {
 			if t.Brief && len(s.Points) <= maxTabulated {
 				line(t.Caption)
-				text.WriteString(t.Text() + "\n")
-				tables, diagnostics = true, diagnostics || strings.Contains(t.Text(), markDiagnostic("", true))
+				text.WriteString(strings.ReplaceAll(t.Text(), oneSeedMark, " ") + "\n")
+				tables, diagnostics = true, diagnostics || strings.Contains(t.Text(), diagnosticMark)
 			}
 		}
 		for _, v := range p.Verdicts {
@@ -103,8 +115,14 @@ func (s *Summary) Text() string {
 		}
 		text.WriteString("\n")
 	}
+	if s.Tally != "" {
+		line(s.Tally)
+	}
+	for _, correction := range s.Corrections {
+		line(correction)
+	}
 	if tables {
-		line("* the best in its column; ± is the standard deviation over seeds, where there are several")
+		line("* a lead beyond chance; ± is the standard deviation over seeds, and a figure without it is from one seed")
 	}
 	if diagnostics {
 		line("† a diagnostic: it looks at the label or at the later stage, so it cannot be deployed and never wins")

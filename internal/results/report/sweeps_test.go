@@ -23,19 +23,45 @@ type cell = evaluatetest.Cell
 type madeUp struct {
 	spec    layout.ReportSpec
 	results map[string]jobtest.Result
+	nodes   []job.Node // the evaluate jobs
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// with returns the sweep with a `report:` section.
+func (m madeUp) with(settings layout.ReportSettings) madeUp {
+	m.spec, _ = layout.Layout{Keys: m.spec.Keys, Points: m.spec.Points, Settings: settings}.ReportJob(m.nodes)
+	return m
+}
+
+// addEvaluation adds the result of an evaluate job, and its inputs.
+func (m *madeUp) addEvaluation(t testing.TB, key string, w *evaluatetest.World, spec evaluate.Spec) {
+	m.results[key] = w.Files(spec)
+	inputs := map[string]string{}
+	for name, files := range w.Inputs() {
+		inputs[name], m.results[key+"/"+name] = key+"/"+name, files
+	}
+	j, err := job.New(spec, job.Light, inputs)
+	check(t, err)
+	m.nodes = append(m.nodes, job.Node{Key: key, Job: j})
 }
 
 // runMaker makes up one seed of the point with that value: its evaluate job, and the names of its parts.
-type runMaker func(t *testing.T, r *rand.Rand, value float64) (*evaluatetest.World, evaluate.Spec, layout.Evaluation)
+type runMaker func(t testing.TB, r *rand.Rand, value float64) (*evaluatetest.World, evaluate.Spec, layout.Evaluation)
 
-func makeUp(t *testing.T, key string, values []float64, seeds int, makeRun runMaker) madeUp {
+func makeUp(t testing.TB, key string, values []float64, seeds int, makeRun runMaker) madeUp {
 	m := madeUp{spec: layout.ReportSpec{Keys: []string{key}}, results: map[string]jobtest.Result{}}
 	for _, value := range values {
 		point := layout.Point{Label: fmt.Sprint(key, "=", value), Values: []string{fmt.Sprint(value)}}
 		for seed := range int64(seeds) {
 			w, spec, names := makeRun(t, rng.New(seed, point.Label).Rand(), value)
 			names.Key = fmt.Sprint(value, "/", seed)
-			m.results[names.Key] = w.Files(spec)
+			m.addEvaluation(t, names.Key, w, spec)
 			run := layout.Run{Seed: seed, Evaluations: []layout.Evaluation{names}}
 			for i, name := range append(names.Stages[:1:1], names.Methods...) {
 				run.Models = append(run.Models, layout.Model{Name: name, Train: m.addHistory(t, seed, i)})
@@ -47,7 +73,7 @@ func makeUp(t *testing.T, key string, values []float64, seeds int, makeRun runMa
 	return m
 }
 
-func (m madeUp) addHistory(t *testing.T, seed int64, model int) string {
+func (m madeUp) addHistory(t testing.TB, seed int64, model int) string {
 	var h stage.History
 	for epoch := range 20 {
 		loss := (2 + float64(seed)/5) / math.Sqrt(float64(1+epoch+model))
@@ -62,7 +88,7 @@ func (m madeUp) addHistory(t *testing.T, seed int64, model int) string {
 	return key
 }
 
-func (m madeUp) load(t *testing.T) *sweep {
+func (m madeUp) load(t testing.TB) *sweep {
 	t.Helper()
 	s, err := load(t.Context(), m.spec, jobtest.NewEnv(t, m.results), func(job.Progress) {})
 	if err != nil {
@@ -72,7 +98,7 @@ func (m madeUp) load(t *testing.T) *sweep {
 }
 
 // build returns the report's files, with its page.
-func (m madeUp) build(t *testing.T) jobtest.Result {
+func (m madeUp) build(t testing.TB) jobtest.Result {
 	t.Helper()
 	env := jobtest.NewEnv(t, m.results)
 	if err := Build(t.Context(), m.spec, env, env, env.Report); err != nil {
@@ -93,7 +119,7 @@ func (m madeUp) build(t *testing.T) jobtest.Result {
 
 // specialist is a cascade whose later stages know only the classes below the swept value.
 func specialist(stages int, rules ...string) runMaker {
-	return func(t *testing.T, r *rand.Rand, known float64) (*evaluatetest.World, evaluate.Spec, layout.Evaluation) {
+	return func(t testing.TB, r *rand.Rand, known float64) (*evaluatetest.World, evaluate.Spec, layout.Evaluation) {
 		w := evaluatetest.New(t, r, evaluatetest.Shape{Classes: 10, Holdout: 500, Calibration: 500, Test: 1500})
 		knows := func(c cell) float64 { return min(1, max(0, known-float64(c.Label))) }
 		spec := evaluate.Spec{Cascade: &evaluate.Cascade{}, Targets: []evaluate.Target{
@@ -125,7 +151,7 @@ func specialist(stages int, rules ...string) runMaker {
 
 // clinic has binary tasks, two groups, and an expert who is better on one of them.
 func clinic(tasks, groups []string, methods ...string) runMaker {
-	return func(t *testing.T, r *rand.Rand, size float64) (*evaluatetest.World, evaluate.Spec, layout.Evaluation) {
+	return func(t testing.TB, r *rand.Rand, size float64) (*evaluatetest.World, evaluate.Spec, layout.Evaluation) {
 		w := evaluatetest.New(t, r, evaluatetest.Shape{Classes: 2, Tasks: tasks, Holdout: 300, Test: 1000})
 		w.Data.Info.Groups = groups
 		for row := range w.Data.Test.Len() {
@@ -153,7 +179,7 @@ func fourteenMethods() runMaker {
 }
 
 // hostile is a sweep in which every name is markup, a formula or a path.
-func hostile(t *testing.T) madeUp {
+func hostile(t testing.TB) madeUp {
 	return makeUp(t, "../<i>key</i>", []float64{10, 20}, 1, clinic(
 		[]string{"@task|é α 中\x1b[2J"}, []string{"-group\n", "+50% & $#_{}~^"},
 		`=HYPERLINK("x")`, `[\input{x}] <script>alert(1)</script> and a name far too long for any legend to hold in full`))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/deferral/stats"
@@ -17,16 +18,6 @@ type Table struct {
 	Brief bool   `json:"brief,omitzero"` // the terminal shows it too
 }
 
-func meanAndStd(s stats.Summary) string {
-	switch s.N {
-	case 0:
-		return ""
-	case 1:
-		return fmt.Sprintf("%.4f", s.Mean)
-	}
-	return fmt.Sprintf("%.4f ± %.4f", s.Mean, s.Std)
-}
-
 func labelCells(labels ...string) []typeset.Cell {
 	cells := make([]typeset.Cell, len(labels))
 	for i, label := range labels {
@@ -35,50 +26,26 @@ func labelCells(labels ...string) []typeset.Cell {
 	return cells
 }
 
-// sense says which values of a metric are the good ones.
-type sense float64
-
-const (
-	higher  sense = 1
-	neither sense = 0
-	lower   sense = -1
-)
-
-// rankedCells returns a cell for each entry, and marks the best of those that can be deployed.
-func rankedCells(entries []entry, better sense, value func(entry) stats.Summary) []typeset.Cell {
-	cells := make([]typeset.Cell, len(entries))
-	merit := map[int]float64{}
-	for i, e := range entries {
-		if e.panel == nil { // a method that this point lacks
-			continue
-		}
-		s := value(e)
-		cells[i].Text = meanAndStd(s)
-		if s.N > 0 && better != neither && !e.diagnostic() {
-			merit[i] = float64(better) * s.Mean
-		}
-	}
-	for i, own := range merit {
-		var rivals []float64
-		for j, other := range merit {
-			if j != i && entries[j].contest() == entries[i].contest() {
-				rivals = append(rivals, other)
-			}
-		}
-		cells[i].Best = len(rivals) > 0 && own >= slices.Max(rivals)-noise
-	}
-	return cells
-}
-
 // column is one column of a table whose rows are entries.
 type column struct {
 	header string
-	better sense
+	metric string // if it holds one
 	value  func(entry) stats.Summary
 }
 
-func metricColumn(header, metric string, better sense) column {
-	return column{header, better, func(e entry) stats.Summary { return e.metric(metric) }}
+func metricColumn(header, metric string) column {
+	return column{header, metric, func(e entry) stats.Summary { return e.metric(metric) }}
+}
+
+// cells returns a cell for each entry. Only the verdict has evidence, so only its leads are marked.
+func (c column) cells(entries []entry) []typeset.Cell {
+	cells := make([]typeset.Cell, len(entries))
+	for i, e := range entries {
+		if e.panel != nil { // a point may lack a method
+			cells[i] = typeset.Cell{Text: e.look.meanAndStd(c.value(e)), Best: e.leads[lead{e.name(), c.metric}]}
+		}
+	}
+	return cells
 }
 
 func entryTable(caption, kind string, entries []entry, columns ...column) typeset.Table {
@@ -88,7 +55,7 @@ func entryTable(caption, kind string, entries []entry, columns ...column) typese
 	}
 	for _, c := range columns {
 		table.Header = append(table.Header, c.header)
-		for i, cell := range rankedCells(entries, c.better, c.value) {
+		for i, cell := range c.cells(entries) {
 			table.Rows[i] = append(table.Rows[i], cell)
 		}
 	}
@@ -100,16 +67,20 @@ func filled(c typeset.Cell) bool { return c.Text != "" }
 
 func dropEmptyColumns(t typeset.Table) typeset.Table {
 	for i := len(t.Header) - 1; i >= 0; i-- {
-		if slices.ContainsFunc(t.Rows, func(row []typeset.Cell) bool { return filled(row[i]) }) {
-			continue
+		if !slices.ContainsFunc(t.Rows, func(row []typeset.Cell) bool { return filled(row[i]) }) {
+			t = withoutColumn(t, i)
 		}
-		t.Header = slices.Delete(t.Header, i, i+1)
-		for r := range t.Rows {
-			t.Rows[r] = slices.Delete(t.Rows[r], i, i+1)
-		}
-		if i < t.Labels {
-			t.Labels--
-		}
+	}
+	return t
+}
+
+func withoutColumn(t typeset.Table, i int) typeset.Table {
+	t.Header = slices.Delete(t.Header, i, i+1)
+	for r := range t.Rows {
+		t.Rows[r] = slices.Delete(t.Rows[r], i, i+1)
+	}
+	if i < t.Labels {
+		t.Labels--
 	}
 	return t
 }
@@ -120,34 +91,35 @@ func (p *point) tables() []Table {
 	for _, task := range p.tasks() {
 		add := func(kind string, brief bool, t typeset.Table) {
 			if len(t.Rows) > 0 {
-				t.Caption = join(": ", task, t.Caption)
+				t.Caption = join(": ", p.look.name(task), t.Caption)
 				all = append(all, Table{Table: t, File: join("_", kind, task, p.Label), Brief: brief})
 			}
 		}
 		stages, methods := p.entries(task, true), p.entries(task, false)
 		atThreshold := []column{
-			metricColumn("AU-ROC", evaluate.MetricAUROC, higher),
-			metricColumn("AU-PR", evaluate.MetricAUPR, higher),
-			metricColumn("discrimination", evaluate.MetricDiscrimination, lower),
+			metricColumn("AU-ROC", evaluate.MetricAUROC),
+			metricColumn("AU-PR", evaluate.MetricAUPR),
+			metricColumn("discrimination", evaluate.MetricDiscrimination),
 		}
 		add("stages", true, stageTable(stages, atThreshold))
 		for _, rivals := range contests(methods) {
 			add("cost", true, costTable(rivals))
-			add("area", rivals[0].Shared == nil, areaTable(rivals))
+			add("area", rivals[0].Shared == nil || p.look.Metric != "", areaTable(rivals))
 		}
 		add("system", true, entryTable("Accuracy and coverage at each method's own threshold", "method", methods,
-			metricColumn("system", evaluate.MetricSystemAccuracy, higher),
-			metricColumn("coverage", evaluate.MetricCoverage, neither),
-			metricColumn("classifier", evaluate.MetricClassifierAccuracy, neither),
-			metricColumn("expert", evaluate.MetricExpertAccuracy, neither),
+			metricColumn("system", evaluate.MetricSystemAccuracy),
+			metricColumn("coverage", evaluate.MetricCoverage),
+			metricColumn("classifier", evaluate.MetricClassifierAccuracy),
+			metricColumn("expert", evaluate.MetricExpertAccuracy),
 			atThreshold[2]))
 		add("ranking", true, entryTable("AU-ROC and AU-PR of the system over all coverages", "method", methods,
-			metricColumn("mean AU-ROC", evaluate.MetricAUROC+evaluate.SuffixMean, higher),
-			metricColumn("max AU-ROC", evaluate.MetricAUROC+evaluate.SuffixMax, higher),
-			metricColumn("mean AU-PR", evaluate.MetricAUPR+evaluate.SuffixMean, higher),
-			metricColumn("max AU-PR", evaluate.MetricAUPR+evaluate.SuffixMax, higher)))
+			metricColumn("mean AU-ROC", evaluate.MetricAUROC+evaluate.SuffixMean),
+			metricColumn("max AU-ROC", evaluate.MetricAUROC+evaluate.SuffixMax),
+			metricColumn("mean AU-PR", evaluate.MetricAUPR+evaluate.SuffixMean),
+			metricColumn("max AU-PR", evaluate.MetricAUPR+evaluate.SuffixMax)))
 		add("targets", true, targetTable(methods))
 		add("verdict", false, p.verdictTable(task))
+		add("classes", false, classTable(stages))
 		add("groups", false, p.groupTable(task))
 	}
 	return all
@@ -155,7 +127,7 @@ func (p *point) tables() []Table {
 
 // stageTable lists each stage alone, with its cost if the rules are compared over cost.
 func stageTable(stages []entry, more []column) typeset.Table {
-	columns := append([]column{metricColumn(stages[0].quality(), evaluate.MetricAccuracy, higher)}, more...)
+	columns := append([]column{metricColumn(stages[0].quality(), evaluate.MetricAccuracy)}, more...)
 	table := entryTable("Each stage alone", "stage", stages, columns...)
 	if stages[0].Shared == nil || len(table.Rows) != len(stages) {
 		return table
@@ -174,11 +146,12 @@ func stageTable(stages []entry, more []column) typeset.Table {
 // contests splits methods into those that can be compared.
 func contests(methods []entry) [][]entry {
 	var all [][]entry
-	for i, e := range methods {
-		if i == 0 || e.contest() != methods[i-1].contest() {
-			all = append(all, nil)
+	for _, e := range methods {
+		at := slices.IndexFunc(all, func(rivals []entry) bool { return rivals[0].contest() == e.contest() })
+		if at < 0 {
+			at, all = len(all), append(all, nil)
 		}
-		all[len(all)-1] = append(all[len(all)-1], e)
+		all[at] = append(all[at], e)
 	}
 	return all
 }
@@ -189,9 +162,12 @@ func areaTable(methods []entry) typeset.Table {
 		caption = "Area, and " + methods[0].quality() + " at three shares of the range of cost"
 	}
 	caption += ", deferring to " + methods[0].stages[len(methods[0].stages)-1]
-	columns := []column{metricColumn("area", evaluate.MetricArea, higher)}
+	columns := []column{metricColumn("area", evaluate.MetricArea)}
+	if c := methods[0].look.Criterion(); c.Share > 0 || c.Name == evaluate.AreaToLast {
+		columns = slices.Insert(columns, 0, metricColumn(c.Name, c.Name))
+	}
 	for _, percent := range []int{10, 20, 50} {
-		columns = append(columns, column{fmt.Sprintf("at %d%%", percent), higher, func(e entry) stats.Summary {
+		columns = append(columns, column{header: fmt.Sprintf("at %d%%", percent), value: func(e entry) stats.Summary {
 			return e.sampled(percent*evaluate.Steps/100, true, sampleAccuracy)
 		}})
 	}
@@ -199,33 +175,38 @@ func areaTable(methods []entry) typeset.Table {
 }
 
 func (p *point) verdictTable(task string) typeset.Table {
-	table := typeset.Table{
-		Caption: "Paired difference in area from the baseline",
-		Header:  []string{"method", "baseline", "difference", "95% interval"},
-		Labels:  2,
-	}
-	for _, v := range p.verdicts {
+	table := typeset.Table{Header: []string{"method", "baseline", "metric", "difference", "95% interval"}, Labels: 3}
+	var metrics []string
+	for _, v := range p.compared {
+		if v.Task != task {
+			continue
+		}
+		if !slices.Contains(metrics, v.match.metricWords()) {
+			metrics = append(metrics, v.match.metricWords())
+		}
 		for _, c := range v.Comparisons {
-			if v.Task == task {
-				row := labelCells(markDiagnostic(c.Method, c.Diagnostic), v.Baseline, fmt.Sprintf("%+.4f", c.Difference), c.interval())
-				if v.Range != nil {
-					table.Caption = "Paired difference from the baseline: for the fitted rules over their shared costs, and for the others in area"
-				}
-				row[2].Best = c.Method == v.Winner
-				table.Rows = append(table.Rows, row)
-			}
+			row := labelCells(markDiagnostic(c.Method, c.Diagnostic), v.Baseline, v.Metric, p.look.fraction("+", float64(c.Difference)), p.look.interval(c))
+			row[3].Best = c.wins()
+			table.Rows = append(table.Rows, row)
 		}
 	}
-	return table
+	if table.Caption = "Paired difference from the baseline in " + strings.Join(metrics, ", or in "); len(metrics) == 1 {
+		table = withoutColumn(table, 2)
+	}
+	return withOneBaseline(table, 1, p.look.name)
 }
 
 // groupTable lists each group's accuracy and, with its counts, its false-positive rate.
 func (p *point) groupTable(task string) typeset.Table {
 	type key struct{ method, group string }
+	var shown []string
+	for _, e := range slices.Concat(p.entries(task, true), p.entries(task, false)) {
+		shown = append(shown, e.name())
+	}
 	var order []key
 	metrics := map[key]map[string]Statistic{}
 	for _, m := range p.metrics {
-		if k := (key{m.Method, m.Group}); m.Task == task && m.Group != "" && m.N > 0 {
+		if k := (key{m.Method, m.Group}); m.Task == task && m.Group != "" && m.N > 0 && slices.Contains(shown, m.Method) {
 			if metrics[k] == nil {
 				order, metrics[k] = append(order, k), map[string]Statistic{}
 			}
@@ -237,12 +218,20 @@ func (p *point) groupTable(task string) typeset.Table {
 		Header:  []string{"method", "group", "area", "accuracy", "coverage", "false positives", "FPR (95% interval)"},
 		Labels:  2,
 	}
+	slices.SortStableFunc(order, func(a, b key) int { return slices.Index(shown, a.method) - slices.Index(shown, b.method) })
 	for _, k := range order {
 		mean := func(name string, decimals int) string {
-			if m, ok := metrics[k][name]; ok {
-				return strconv.FormatFloat(float64(m.Mean), 'f', decimals, 64)
+			m, ok := metrics[k][name]
+			if !ok {
+				return ""
 			}
-			return ""
+			if m.N == 1 && !slices.ContainsFunc(p.panels, func(q *panel) bool { return len(q.trials) > 1 }) {
+				table.Note = "One seed (n = 1)."
+			}
+			if isCount := decimals == 1; p.look.Percent && !isCount {
+				m.Mean, decimals = 100*m.Mean, decimals-2
+			}
+			return strconv.FormatFloat(float64(m.Mean), 'f', decimals, 64)
 		}
 		row := labelCells(k.method, k.group, mean(evaluate.MetricArea, 4),
 			mean(evaluate.MetricAccuracy, 4)+mean(evaluate.MetricSystemAccuracy, 4), // a stage has the one, a method the other

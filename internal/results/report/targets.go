@@ -78,8 +78,10 @@ func (e entry) certified(target string) int {
 func targetTable(entries []entry) typeset.Table {
 	table := typeset.Table{
 		Caption: "Operating points on the test rows",
-		Header:  []string{"target", "method", "certified", "deferral rate", entries[0].quality(), "relative cost"},
 		Labels:  3,
+	}
+	if len(entries) > 0 {
+		table.Header = []string{"target", "method", "certified", "deferral rate", entries[0].quality(), "relative cost"}
 	}
 	for _, target := range targets(entries) {
 		for _, e := range entries {
@@ -98,7 +100,7 @@ func targetTable(entries []entry) typeset.Table {
 			}
 			row := labelCells(target, e.label(), certified)
 			for _, value := range []func(evaluate.Sample) evaluate.Number{sampleRate, sampleAccuracy, sampleCost} {
-				row = append(row, typeset.Cell{Text: meanAndStd(e.over(func(t trial) evaluate.Number {
+				row = append(row, typeset.Cell{Text: e.look.meanAndStd(e.over(func(t trial) evaluate.Number {
 					o, _ := e.operatingPoint(t, target)
 					return value(o.Test)
 				}))})

@@ -8,38 +8,100 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// LaTeX returns the table as a tabular that needs only booktabs, with the caption as a comment.
-func (t Table) LaTeX() string {
+// LaTeX returns the table as a tabular of at most so many inches, which needs only booktabs. The caption
+// is a comment.
+func (t Table) LaTeX(inches float64) string {
+	room := usable * inches * pointsPerInch
+	fit := t.fit(room)
 	format := func(column int, c Cell) string {
 		text := escapeLaTeX(c.Text)
 		if column >= t.Labels {
 			text = minusSigns(text)
 		}
-		if c.Best {
+		if c.Best && text != "" {
 			return `\textbf{` + text + "}"
 		}
 		return text
 	}
-	blocks := t.Blocks()
 	var text strings.Builder
 	fmt.Fprintf(&text, "%% %s\n", escapeLaTeX(Printable(t.Caption)))
-	fmt.Fprintf(&text, "\\begin{tabular}{%s%s}\n", strings.Repeat("l", t.Labels), strings.Repeat("r", len(blocks[0].Header)-t.Labels))
-	for _, block := range blocks {
+	fmt.Fprintf(&text, "{\\fontsize{%g}{%g}\\selectfont\\setlength{\\tabcolsep}{%gpt}%%\n", fit.size, fit.size+2, columnGap/2.0)
+	fmt.Fprintf(&text, "\\begin{tabular}{@{}%s%s@{}}\n", strings.Repeat("l", t.Labels), strings.Repeat("r", fit.block))
+	for start := t.Labels; start == t.Labels || start < len(t.Header); start += max(fit.block, 1) {
+		block, headerLines := t.block(fit, start)
 		text.WriteString("\\toprule\n")
 		for i, line := range block.lines(format) {
 			text.WriteString(strings.Join(line, " & ") + ` \\` + "\n")
-			if i == 0 {
+			if i+1 == headerLines {
 				text.WriteString("\\midrule\n")
 			}
 		}
 	}
-	text.WriteString("\\bottomrule\n\\end{tabular}\n")
+	text.WriteString("\\bottomrule\n")
+	if t.Note != "" {
+		for _, line := range fit.wrap(Cell{Text: Printable(t.Note)}, max(fit.total(), room/2)) {
+			fmt.Fprintf(&text, "\\multicolumn{%d}{@{}l@{}}{%s} \\\\\n", t.Labels+fit.block, escapeLaTeX(line))
+		}
+	}
+	text.WriteString("\\end{tabular}}\n")
 	return text.String()
+}
+
+// block returns the labels and the columns of one block, with a row for each line of their wrapped
+// cells, and how many lines the header takes.
+func (t Table) block(fit fitted, start int) (block Table, headerLines int) {
+	var columns []int
+	for i := range t.Header {
+		if i < t.Labels || i >= start && i < start+fit.block {
+			columns = append(columns, i)
+		}
+	}
+	header := make([]Cell, len(t.Header))
+	for i, name := range t.Header {
+		header[i].Text = name
+	}
+	var lines [][]Cell
+	for r, row := range append([][]Cell{header}, t.Rows...) {
+		first := len(lines)
+		for at, i := range columns {
+			var c Cell
+			if i < len(row) {
+				c = Cell{Text: Printable(row[i].Text), Best: row[i].Best}
+			}
+			for n, line := range fit.wrap(c, fit.widths[i]) {
+				if first+n == len(lines) {
+					lines = append(lines, make([]Cell, len(columns)))
+				}
+				lines[first+n][at] = Cell{Text: line, Best: c.Best}
+			}
+		}
+		if r == 0 {
+			headerLines = len(lines)
+		}
+	}
+	block = Table{Labels: t.Labels, Rows: lines[1:]}
+	for _, c := range lines[0] {
+		block.Header = append(block.Header, c.Text)
+	}
+	return block, headerLines
+}
+
+// isMinus reports whether the hyphen at i begins a negative number.
+func isMinus(text string, i int) bool {
+	return (i == 0 || text[i-1] == ' ' || text[i-1] == '(') && i+1 < len(text) && text[i+1] >= '0' && text[i+1] <= '9'
 }
 
 // minusSigns sets the hyphen of each negative number as a minus.
 func minusSigns(text string) string {
-	return strings.NewReplacer(" -0", " $-$0", "(-0", "($-$0").Replace(" " + text)[1:]
+	var out strings.Builder
+	for i, r := range text {
+		if r == '-' && isMinus(text, i) {
+			out.WriteString("$-$")
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
 }
 
 // escapeLaTeX returns ASCII that pdfLaTeX sets with its default fonts. A character that those lack
@@ -53,14 +115,16 @@ func escapeLaTeX(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(out.String(), "--", "-{}-"), "--", "-{}-")
 }
 
+// symbols holds the characters that have commands of their own.
+var symbols = map[rune]string{
+	'\\': `\textbackslash{}`, '~': `\textasciitilde{}`, '^': `\textasciicircum{}`, '<': `\textless{}`,
+	'>': `\textgreater{}`, '|': `\textbar{}`, '"': `\texttt{"}`, '`': `\textasciigrave{}`,
+	'[': "{[}", ']': "{]}", '*': "{*}", // after a row's end these would be read as its options
+	'±': `$\pm$`, '†': `$^\dagger$`, '‡': `$^\ddagger$`, 'ß': `\ss{}`, 'æ': `\ae{}`, 'Æ': `\AE{}`, 'ø': `\o{}`, 'Ø': `\O{}`,
+	'ł': `\l{}`, 'Ł': `\L{}`, 'α': `$\alpha$`, 'β': `$\beta$`, 'λ': `$\lambda$`,
+}
+
 func latexRune(r rune) string {
-	symbols := map[rune]string{
-		'\\': `\textbackslash{}`, '~': `\textasciitilde{}`, '^': `\textasciicircum{}`, '<': `\textless{}`,
-		'>': `\textgreater{}`, '|': `\textbar{}`, '"': `\texttt{"}`, '`': `\textasciigrave{}`,
-		'[': "{[}", ']': "{]}", '*': "{*}", // after a row's end these would be read as its options
-		'±': `$\pm$`, '†': `$^\dagger$`, 'ß': `\ss{}`, 'æ': `\ae{}`, 'Æ': `\AE{}`, 'ø': `\o{}`, 'Ø': `\O{}`,
-		'ł': `\l{}`, 'Ł': `\L{}`, 'α': `$\alpha$`, 'β': `$\beta$`, 'λ': `$\lambda$`,
-	}
 	switch {
 	case symbols[r] != "":
 		return symbols[r]

@@ -18,6 +18,9 @@ func (t Table) Markdown() string {
 			text.WriteString(strings.Repeat("| :-- ", t.Labels) + strings.Repeat("| --: ", len(line)-t.Labels) + "|\n")
 		}
 	}
+	if t.Note != "" {
+		text.WriteString("\n" + escapeMarkdown(Printable(t.Note)) + "\n")
+	}
 	return text.String()
 }
 

@@ -16,9 +16,7 @@ type Table struct {
 	Header  []string `json:"header"`
 	Labels  int      `json:"labels"` // how many of the first columns hold names and not numbers
 	Rows    [][]Cell `json:"rows"`
-	// Block, if positive, is how many columns besides the labels fit a page. On a page the
-	// others continue underneath.
-	Block int `json:"block,omitzero"`
+	Note    string   `json:"note,omitzero"` // set under the table
 }
 
 // Cell is one entry of a table.
@@ -27,21 +25,25 @@ type Cell struct {
 	Best bool   `json:"best,omitzero"` // set in bold
 }
 
-// Blocks returns the parts of the table that a page shows one under the other. All repeat the labels.
-func (t Table) Blocks() []Table {
-	if t.Block <= 0 || t.Labels >= len(t.Header) {
-		return []Table{t}
+// WithOneLabel returns the table with its labels joined in the first column, which a page can then hold
+// in place while the rest scrolls.
+func (t Table) WithOneLabel() Table {
+	if t.Labels <= 1 {
+		return t
 	}
-	var blocks []Table
-	for start := t.Labels; start < len(t.Header); start += t.Block {
-		end := min(start+t.Block, len(t.Header))
-		block := Table{Labels: t.Labels, Header: slices.Concat(t.Header[:t.Labels], t.Header[start:end])}
-		for _, row := range t.Rows {
-			block.Rows = append(block.Rows, slices.Concat(row[:t.Labels], row[start:end]))
+	joined := func(parts []string) string {
+		return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), " · ")
+	}
+	rows := make([][]Cell, len(t.Rows))
+	for i, row := range t.Rows {
+		var labels []string
+		for _, c := range row[:t.Labels] {
+			labels = append(labels, c.Text)
 		}
-		blocks = append(blocks, block)
+		rows[i] = append([]Cell{{Text: joined(labels)}}, row[t.Labels:]...)
 	}
-	return blocks
+	t.Header, t.Labels, t.Rows = append([]string{joined(t.Header[:t.Labels])}, t.Header[t.Labels:]...), 1, rows
+	return t
 }
 
 // Printable replaces what a terminal or a line-based format would act on with spaces.

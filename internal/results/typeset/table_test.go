@@ -1,7 +1,9 @@
 package typeset_test
 
 import (
+	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"handoff/internal/results/typeset"
@@ -12,7 +14,7 @@ func TestFormats(t *testing.T) {
 		Caption: "50%\nof rows",
 		Header:  []string{"name", "a", "b"},
 		Labels:  1,
-		Block:   1,
+		Note:    "n = 1",
 		Rows: [][]typeset.Cell{
 			{{Text: "[é_|"}, {Text: "1 ± 2", Best: true}, {Text: "-0.5"}},
 			{{Text: "中"}, {Text: "3"}, {}},
@@ -35,25 +37,43 @@ func TestFormats(t *testing.T) {
 | :-- | --: | --: |
 | \[é\_\| | **1 ± 2** | -0.5 |
 | 中      |         3 |      |
+
+n = 1
 `,
-		table.LaTeX(): `% 50\% of rows
-\begin{tabular}{lr}
+		table.LaTeX(3.3): `% 50\% of rows
+{\fontsize{9}{11}\selectfont\setlength{\tabcolsep}{3.5pt}%
+\begin{tabular}{@{}lrr@{}}
 \toprule
-name                 &                  a \\
+name                 &                  a &      b \\
 \midrule
-{[}\'{e}\_\textbar{} & \textbf{1 $\pm$ 2} \\
-{[}U+4E2D{]}         &                  3 \\
-\toprule
-name                 &      b \\
-\midrule
-{[}\'{e}\_\textbar{} & $-$0.5 \\
-{[}U+4E2D{]}         &        \\
+{[}\'{e}\_\textbar{} & \textbf{1 $\pm$ 2} & $-$0.5 \\
+{[}U+4E2D{]}         &                  3 &        \\
 \bottomrule
-\end{tabular}
+\multicolumn{3}{@{}l@{}}{n = 1} \\
+\end{tabular}}
 `,
 	} {
 		if got != want {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+	}
+}
+
+func TestAWideTableContinuesUnderneathAndLosesNothing(t *testing.T) {
+	table := typeset.Table{Header: []string{"models.large.data.specialist.first"}, Labels: 1, Rows: [][]typeset.Cell{{{Text: "row"}}}}
+	for i := range 7 {
+		table.Header = append(table.Header, fmt.Sprint("column", i))
+		table.Rows[0] = append(table.Rows[0], typeset.Cell{Text: fmt.Sprintf("-1%d.25 ± 0.5", i)})
+	}
+	for inches, blocks := range map[float64]int{3.3: 3, 6.75: 1} {
+		text := table.LaTeX(inches)
+		if strings.Count(text, `\toprule`) != blocks || strings.Count(text, "\nrow ") != blocks {
+			t.Errorf("%g inches give, for %d blocks:\n%s", inches, blocks, text)
+		}
+		for i := range 7 {
+			if cell := fmt.Sprintf(`$-$1%d.25 $\pm$ 0.5`, i); strings.Count(text, cell) != 1 {
+				t.Errorf("%g inches lose %s:\n%s", inches, cell, text)
+			}
 		}
 	}
 }

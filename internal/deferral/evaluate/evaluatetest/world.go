@@ -165,6 +165,19 @@ func (w *World) Answer(c Cell, right bool) int32 {
 	return (c.Label + 1) % int32(len(w.Data.Info.Classes))
 }
 
+// Inputs returns all that the evaluate job reads, the data included.
+func (w *World) Inputs() map[string]jobtest.Result {
+	w.check(w.Data.Write(w.t.Context(), w.output(dataset.SplitInput)))
+	if len(w.Data.Info.Groups) > 0 {
+		columns := dataset.SideColumns{GroupNames: w.Data.Info.Groups, Groups: make([]int32, w.Data.Info.TestRows)}
+		for i, group := range w.Data.Test.Groups {
+			columns.Groups[w.Data.Test.Rows[i]] = group
+		}
+		w.check(columns.Write(w.t.Context(), w.output(dataset.ColumnsInput)))
+	}
+	return w.Env.In
+}
+
 // Try evaluates the world.
 func (w *World) Try(spec evaluate.Spec) (*evaluate.Result, error) {
 	return evaluate.Run(w.t.Context(), spec, w.Data, w.Env, func(job.Progress) {})
