@@ -27,7 +27,7 @@ func Root() *cobra.Command {
 			statusCommand(), logsCommand(), waitCommand(), cancelCommand(), retryCommand(),
 			removeCommand(), gcCommand(), verifyCommand(),
 		}},
-		{"machine", "This machine:", computeCommands()},
+		{"machine", "This machine:", append(computeCommands(), doctorCommand())},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
 		for _, cmd := range group.commands {

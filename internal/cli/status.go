@@ -162,9 +162,12 @@ func printColumns(out io.Writer, heading string, rows [][]string) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range append([][]string{strings.Fields(heading)}, rows...) {
 		for i, cell := range row {
-			row[i] = cmp.Or(printable(strings.Join(strings.Fields(cell), " ")), "-")
+			row[i] = cmp.Or(oneLine(cell), "-")
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
 	_ = table.Flush() // as with any print to stdout, there is nobody to tell
 }
+
+// oneLine makes any text fit for a cell of a table.
+func oneLine(text string) string { return printable(strings.Join(strings.Fields(text), " ")) }

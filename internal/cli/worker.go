@@ -23,18 +23,25 @@ type workerFlags struct {
 	flags    *pflag.FlagSet
 }
 
-func addWorkerFlags(cmd *cobra.Command) *workerFlags {
+// addMachineFlags adds only the flags that name a worker's hardware.
+func addMachineFlags(cmd *cobra.Command) *workerFlags {
 	f := &workerFlags{flags: cmd.Flags()}
+	c, flags := &f.config, cmd.Flags()
+	flags.IntSliceVar(&c.GPUs, "gpus", nil, "GPUs to use, such as 0,1")
+	flags.StringVar(&c.CacheDir, "cache-dir", "", "folder for local copies of an S3 store's files (default: in the user's cache folder)")
+	flags.Float64Var(&f.cacheGiB, "cache-size", ledger.DefaultCacheBytes>>30, "the most that folder holds, in GiB")
+	return f
+}
+
+func addWorkerFlags(cmd *cobra.Command) *workerFlags {
+	f := addMachineFlags(cmd)
 	c, flags := &f.config, cmd.Flags()
 	flags.IntVar(&c.Slots, "slots", 0, "jobs that run at once on the CPU; with run, 0 leaves them all to other workers (default: by the number of cores)")
 	flags.IntVar(&c.Threads, "threads", 0, "cores that the running jobs share (default: all)")
-	flags.IntSliceVar(&c.GPUs, "gpus", nil, "GPUs to use, such as 0,1")
 	flags.IntVar(&c.GPUSlots, "gpu-slots", 0, "the most jobs that share one GPU, memory allowing (default 4)")
 	flags.DurationVar(&c.CheckpointInterval, "checkpoint-interval", 0, "time between a job's checkpoints (default 1m)")
 	flags.DurationVar(&c.HangTimeout, "hang-timeout", 0, "end a job that shows no progress for this long (default 15m)")
 	flags.DurationVar(&c.DrainTimeout, "drain-timeout", 0, "time that a stopped job has to save a checkpoint (default 25s)")
-	flags.StringVar(&c.CacheDir, "cache-dir", "", "folder for local copies of an S3 store's files (default: in the user's cache folder)")
-	flags.Float64Var(&f.cacheGiB, "cache-size", ledger.DefaultCacheBytes>>30, "the most that folder holds, in GiB")
 	return f
 }
 

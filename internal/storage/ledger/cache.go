@@ -29,7 +29,8 @@ type Cache struct {
 	Bytes int64  `json:"bytes,omitempty"` // the least recently used copies go beyond this
 }
 
-func (c Cache) withDefaults() Cache {
+// WithDefaults fills in the settings that are zero.
+func (c Cache) WithDefaults() Cache {
 	if c.Dir == "" {
 		c.Dir = filepath.Join(LocalDir(), "blobs")
 	}
@@ -60,7 +61,7 @@ func (l *Ledger) QueueDir(queueID string) string {
 func (l *Ledger) spool() (*os.File, error) {
 	dir, mode := filepath.Join(l.Location(), "tmp"), fs.FileMode(0o777)
 	if l.isRemote() {
-		dir, mode = l.cache.withDefaults().Dir, 0o700
+		dir, mode = l.cache.WithDefaults().Dir, 0o700
 	}
 	if err := os.MkdirAll(dir, mode); err != nil {
 		return nil, err
@@ -87,7 +88,7 @@ func (l *Ledger) openBlob(ctx context.Context, blob storage.Blob, verified bool)
 		}
 		return verify(f.(*os.File), blob, verified)
 	}
-	cache := l.cache.withDefaults()
+	cache := l.cache.WithDefaults()
 	file := filepath.Join(cache.Dir, blob.Digest)
 	if f, err := os.Open(file); err == nil {
 		if f, err = verify(f, blob, verified); err == nil {
