@@ -60,7 +60,7 @@ func openBucket(t *testing.T) *storage.Store {
 func TestRoleIsAssumedAndRefreshed(t *testing.T) {
 	server := newKeyCheck(t, "")
 	var issued atomic.Int64
-	sts := testserver.STS(t, time.Second, func() testserver.Keys {
+	sts := testserver.STS(t, func() testserver.Keys {
 		id := fmt.Sprint("role", issued.Add(1))
 		server.accept(id)
 		return testserver.Keys{ID: id, Secret: "secret", Token: "token-" + id}

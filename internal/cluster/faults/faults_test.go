@@ -3,16 +3,13 @@
 package faults
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -77,8 +74,7 @@ func TestFaults(t *testing.T) {
 }
 
 func mixFaults(c *scene) {
-	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("HANDOFF_FAULT_SEED"), "1"), 10, 64)
-	must(c.t, err)
+	seed := numberIn(c.t, "HANDOFF_FAULT_SEED", "1")
 	names := slices.Sorted(maps.Keys(mixable()))
 	for _, at := range rand.New(rand.NewPCG(seed, 0)).Perm(len(names))[:5] {
 		c.t.Logf("seed %d: %s", seed, names[at])

@@ -21,6 +21,7 @@ var must, eventually = testserver.Must, testserver.Eventually
 
 func TestMain(m *testing.M) {
 	toy.ServeIfRunner()
+	serveIfCommand()
 	os.Exit(m.Run())
 }
 

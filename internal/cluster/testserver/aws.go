@@ -16,8 +16,9 @@ import (
 type Keys struct{ ID, Secret, Token string }
 
 // STS starts a stand-in for AWS's token service, and returns its URL. It answers each signed
-// AssumeRole with what issue returns, valid for life.
-func STS(t testing.TB, life time.Duration, issue func() Keys) string {
+// AssumeRole with what issue returns. The keys last a minute, so the SDK renews them whenever it is
+// asked; given keys that had already expired, it would not try again for minutes.
+func STS(t testing.TB, issue func() Keys) string {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.FormValue("Action") != "AssumeRole" || r.Header.Get("Authorization") == "" {
@@ -27,7 +28,7 @@ func STS(t testing.TB, life time.Duration, issue func() Keys) string {
 		fmt.Fprintf(w, "<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>%s</AccessKeyId>"+
 			"<SecretAccessKey>%s</SecretAccessKey><SessionToken>%s</SessionToken><Expiration>%s</Expiration>"+
 			"</Credentials></AssumeRoleResult></AssumeRoleResponse>",
-			keys.ID, keys.Secret, keys.Token, time.Now().Add(life).UTC().Format(time.RFC3339))
+			keys.ID, keys.Secret, keys.Token, time.Now().Add(time.Minute).UTC().Format(time.RFC3339))
 	}))
 	t.Cleanup(server.Close)
 	return server.URL

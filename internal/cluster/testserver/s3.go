@@ -84,13 +84,22 @@ func MinIO(t testing.TB) S3 {
 		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off",
 	}
 	server := Start(t, env, Program(t, "minio"), "server", "--quiet", "--address", address, filepath.Join(dir, "data"))
-	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: region, MaxRetries: 1})
-	Must(t, err)
+	s3 := S3{URL: "http://" + address}
+	client := s3.Client(t)
 	Eventually(t, "minio is up", func() bool {
 		if server.Exited() {
 			t.Fatal("minio exited")
 		}
 		return client.MakeBucket(t.Context(), Bucket, minio.MakeBucketOptions{}) == nil
 	})
-	return S3{URL: "http://" + address}
+	return s3
+}
+
+// Client returns a client of a server that speaks plain HTTP, for setting buckets up.
+func (s S3) Client(t testing.TB) *minio.Client {
+	t.Helper()
+	options := &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: region, MaxRetries: 1}
+	client, err := minio.New(strings.TrimPrefix(s.URL, "http://"), options)
+	Must(t, err)
+	return client
 }

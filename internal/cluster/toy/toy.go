@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// File is the name of a toy's only output.
+	// File is the name of the output that every toy has.
 	File = "hash"
 	// GPUMemory is what every toy GPU has.
 	GPUMemory = 1000
@@ -38,6 +38,7 @@ type Spec struct {
 	StepTime time.Duration `json:"step_time,omitzero"`
 	Random   bool          `json:"random,omitzero"`  // every run gives another result
 	Reserve  int64         `json:"reserve,omitzero"` // GPU memory
+	Bytes    int           `json:"bytes,omitzero"`   // the size of a second output
 	Trace    string        `json:"trace,omitzero"`   // a file to which it appends an Event as it starts and ends
 	// Until names a file. While that is missing the job misbehaves as Fail says, or else waits
 	// half-way through its steps.
@@ -107,6 +108,11 @@ func handle(ctx context.Context, j job.Job, env job.Env) error {
 	s.trace("end", at.Step)
 	if s.Random {
 		_, _ = rand.Read(at.Hash[:]) // never fails
+	}
+	if s.Bytes > 0 {
+		if err := env.Write(ctx, "bulk", bytes.Repeat(at.Hash[:], s.Bytes/sha256.Size)); err != nil {
+			return err
+		}
 	}
 	return env.Write(ctx, File, at.Hash[:])
 }
