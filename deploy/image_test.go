@@ -74,3 +74,16 @@ func TestImagesHaveTheModulesGo(t *testing.T) {
 		}
 	}
 }
+
+func TestCUDAImageAsksForTheDriverOfTheManual(t *testing.T) {
+	manual, err := os.ReadFile(filepath.Join(root, "docs", "gpu.md"))
+	must(t, err)
+	oldest := regexp.MustCompile(`NVIDIA driver \| for CUDA (\d+)`).FindSubmatch(manual)
+	if oldest == nil {
+		t.Fatal("the manual names no driver")
+	}
+	want := `NVIDIA_REQUIRE_CUDA="cuda>=` + string(oldest[1]) + `.0"`
+	if settings := instructions(t, "deploy/Dockerfile.cuda", "ENV"); !slices.Contains(settings, want) {
+		t.Errorf("the image has %v, and lacks %s", settings, want)
+	}
+}

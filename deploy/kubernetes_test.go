@@ -17,7 +17,7 @@ import (
 	"handoff/internal/cluster/testserver"
 )
 
-// resource is the fields of any kind that decide what runs. Module schema checks them all.
+// resource is the fields of any kind that decide what runs. An API server checks them all.
 type resource struct {
 	Kind     string
 	Metadata struct{ Name string }

@@ -1,7 +1,8 @@
 //go:build integration
 
-// The tests here need no Docker engine, Kubernetes or Slurm. They take the commands, variables and
-// probes out of the files that those would be given, and run them as plain processes on loopback.
+// The tests here need no container engine. They take the commands, variables and probes out of the
+// files that one would be given, and run them as plain processes on loopback. Slurm and the API
+// server of Kubernetes are real.
 package deploy
 
 import (
@@ -31,11 +32,13 @@ const binVariable = "HANDOFF_TEST_BIN"
 
 func TestMain(m *testing.M) {
 	toy.ServeIfRunner() // a worker that is given this binary as its CUDA runner finds a toy GPU
-	bin, err := os.MkdirTemp("", "handoff-bin-")
-	if err := errors.Join(err, os.Setenv(binVariable, bin)); err != nil {
-		panic(err)
+	if os.Getenv(binVariable) == "" {
+		bin, err := os.MkdirTemp("", "handoff-bin-")
+		if err := errors.Join(err, os.Setenv(binVariable, bin)); err != nil {
+			panic(err)
+		}
+		defer os.RemoveAll(bin)
 	}
-	defer os.RemoveAll(bin)
 	m.Run()
 }
 

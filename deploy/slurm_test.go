@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"handoff/internal/cluster"
-	"handoff/internal/jobs/job"
-	"handoff/internal/storage/ledger"
 	"handoff/internal/cluster/testserver"
 	"handoff/internal/cluster/toy"
+	"handoff/internal/jobs/job"
+	"handoff/internal/storage/ledger"
 )
 
 func (m *machine) sbatch(env variables, args ...string) *testserver.Process {
@@ -70,20 +70,12 @@ func TestSlurmSignalsCostNoWork(t *testing.T) {
 	key := b.Add("long", spec, job.CUDA, nil)
 	id, err := c.Submit(t.Context(), b.Graph())
 	must(t, err)
-	steps := func(what string) (steps []int) {
-		for _, event := range toy.ReadTrace(spec.Trace) {
-			if event.What == what {
-				steps = append(steps, event.Step)
-			}
-		}
-		return steps
-	}
 
 	// Before the time limit Slurm signals the script alone. To pre-empt a job it signals every
 	// process, and requeues the job itself.
 	for i, signal := range []syscall.Signal{syscall.SIGUSR1, syscall.SIGTERM} {
 		p := m.sbatch(env, id)
-		m.await(p, "the job is half-way", func() bool { return len(steps("waiting")) > i })
+		m.await(p, "the job is half-way", func() bool { return len(events(spec, "waiting")) > i })
 		targets := []int{p.PID()}
 		if signal == syscall.SIGTERM {
 			targets = withDescendants(p.PID())
@@ -99,13 +91,28 @@ func TestSlurmSignalsCostNoWork(t *testing.T) {
 	if code := m.sbatch(env, id).ExitCode(t); code != 0 {
 		t.Fatalf("the script exited with %d", code)
 	}
+	began, ended := steps(events(spec, "start")), outcomes(t, c, key)
+	if !slices.Equal(ended, []ledger.Outcome{ledger.Returned, ledger.Returned, ledger.Done}) || !slices.Equal(began, []int{0, 5, 5}) {
+		t.Errorf("the attempts began at the steps %v, and ended as %v", began, ended)
+	}
+}
+
+func events(spec toy.Spec, what string) []toy.Event {
+	return slices.DeleteFunc(toy.ReadTrace(spec.Trace), func(event toy.Event) bool { return event.What != what })
+}
+
+func steps(events []toy.Event) (steps []int) {
+	for _, event := range events {
+		steps = append(steps, event.Step)
+	}
+	return steps
+}
+
+func outcomes(t *testing.T, c *cluster.Cluster, key string) (outcomes []ledger.Outcome) {
 	logs, err := c.Logs(t.Context(), key)
 	must(t, err)
-	var outcomes []ledger.Outcome
 	for _, log := range logs {
 		outcomes = append(outcomes, log.Outcome)
 	}
-	if !slices.Equal(outcomes, []ledger.Outcome{ledger.Returned, ledger.Returned, ledger.Done}) || !slices.Equal(steps("start"), []int{0, 5, 5}) {
-		t.Errorf("the attempts began at the steps %v, and ended as %v", steps("start"), outcomes)
-	}
+	return outcomes
 }

@@ -51,6 +51,8 @@ while kill -INT "$coordinator" "$worker" "$follower" 2>/dev/null; do # until all
 done
 
 if $requeue; then
-  exec scontrol requeue "$SLURM_JOB_ID"
+  # The last task of an array shares its job ID with the whole array.
+  task=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
+  exec scontrol requeue "${task:-$SLURM_JOB_ID}"
 fi
 exit "$code"
