@@ -20,8 +20,8 @@ import (
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export SWEEP --out BUNDLE",
-		Short: "Freeze a method of a sweep, with its threshold, into a file for predict",
-		Long: "Freeze a cascade's rule, or a method of learning to defer, into one file: its stages, threshold and preprocessing.\n" +
+		Short: "Freeze a policy of a sweep into a file for predict",
+		Long: "Freeze a cascade's rule, or a method of learning to defer, into one file: its stages, policy and preprocessing.\n" +
 			"Where a sweep has several points, seeds, methods or targets, a flag must choose; without it they are listed.",
 		Example: "  handoff export compare --method confidence --target min_accuracy=0.95 --out cascade.zip",
 		Args:    cobra.ExactArgs(1),
@@ -34,13 +34,21 @@ func exportCommand() *cobra.Command {
 	f.StringVar(&choice.Method, "method", "", "a cascade's rule, or a method of learning to defer")
 	f.StringVar(&choice.Target, "target", "", "one of the sweep's targets, as min_accuracy=0.95; or own, for a method's own threshold")
 	threshold := f.Float64("threshold", 0, "defer the scores above this `number`, with no guarantee, in place of a target")
-	cmd.MarkFlagsMutuallyExclusive("target", "threshold")
+	confidence := f.Float64("confidence", 0, "defer the inputs that are less sure than this `number`, with no guarantee, in place of a target")
+	policy := f.Int("policy", 0, "the policy with this `number` in frontier.csv, with no guarantee, in place of a target")
+	cmd.MarkFlagsMutuallyExclusive("target", "threshold", "confidence", "policy")
 	cmd.RunE = conn.withCluster(func(cmd *cobra.Command, c *cluster.Cluster, args []string) error {
 		if f.Changed("threshold") {
 			choice.Threshold = threshold
 		}
-		if math.IsNaN(*threshold) || *out == "" {
-			return fault.Inputf("--threshold needs a number, and --out a file")
+		if f.Changed("confidence") {
+			choice.Confidence = confidence
+		}
+		if f.Changed("policy") {
+			choice.Policy = policy
+		}
+		if math.IsNaN(*threshold) || math.IsNaN(*confidence) || *out == "" {
+			return fault.Inputf("--threshold and --confidence need a number, and --out a file")
 		}
 		sweep, err := findSweep(cmd.Context(), c.Ledger(), args[0])
 		if err != nil {
@@ -59,10 +67,10 @@ func exportCommand() *cobra.Command {
 			return command.PrintJSON(cmd, struct {
 				Bundle string `json:"bundle"`
 				bundle.Origin
-				Tasks    []string        `json:"tasks"`
-				Policies []bundle.Policy `json:"policies"`
-				Warnings []string        `json:"warnings,omitempty"`
-			}{path, b.Origin, b.Tasks, b.Policies, warnings})
+				Tasks    []string         `json:"tasks"`
+				Policies []bundle.Summary `json:"policies"`
+				Warnings []string         `json:"warnings,omitempty"`
+			}{path, b.Origin, b.Tasks, b.Summaries(), warnings})
 		}
 		describeBundle(cmd.OutOrStdout(), path, b)
 		return nil
@@ -87,11 +95,7 @@ func printWarnings(cmd *cobra.Command, warnings []string) {
 }
 
 func describeBundle(out io.Writer, path string, b *bundle.Bundle) {
-	var stages []string
-	for _, s := range b.Policies[0].Stages {
-		stages = append(stages, s.Name)
-	}
-	fmt.Fprintf(out, "%s: %s, by %s, from seed %d of sweep %s\n", path, strings.Join(stages, " -> "), b.Origin.Method, b.Origin.Seed, b.Origin.Sweep)
+	fmt.Fprintf(out, "%s: %s, by %s, from seed %d of sweep %s\n", path, strings.Join(b.Stages, " -> "), b.Origin.Method, b.Origin.Seed, b.Origin.Sweep)
 	for _, p := range b.Policies {
 		basis := b.Origin.Target
 		switch {
@@ -102,13 +106,10 @@ func describeBundle(out io.Writer, path string, b *bundle.Bundle) {
 		default:
 			basis += ", NOT certified"
 		}
-		cut := fmt.Sprintf("above %.6g", p.Threshold)
-		if p.Threshold == -math.SmallestNonzeroFloat64 {
-			cut = "of 0 or more"
-		}
-		fmt.Fprintf(out, "  %s scores %s (%s)", strings.TrimSpace(b.Tasks[p.Task]+" defers"), cut, basis)
-		if p.TestAccuracy.Defined() {
-			fmt.Fprintf(out, "; on the test rows, deferral rate %.4f and accuracy %.4f", p.TestDeferralRate, p.TestAccuracy)
+		fmt.Fprintf(out, "  %s (%s); on the test rows, deferral rate %.4f and accuracy %.4f",
+			strings.TrimPrefix(b.Tasks[p.Task]+": "+p.Describe(b.Stages, p.Units), ": "), basis, p.Test.DeferralRate, p.Test.Accuracy)
+		if p.Test.Cost.Defined() {
+			fmt.Fprintf(out, ", at a mean cost of %.4g", p.Test.Cost)
 		}
 		fmt.Fprintln(out)
 	}

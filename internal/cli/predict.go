@@ -17,14 +17,20 @@ func predictCommand() *cobra.Command {
 		Use:   "predict BUNDLE INPUT...",
 		Short: "Apply an exported bundle: answer each input, or say whom to ask",
 		Long: "Print each input's answer, the stage that gave it or must be asked, and its deferral score, as CSV.\n" +
-			"An INPUT is an image, a folder of images, a .npy or .npz array, a CSV file, or a .txt file with a text on each line.\n" +
-			"If the first stage is an imported model, it is a file of that model's probabilities or logits.",
-		Args: cobra.MinimumNArgs(2),
+			"An INPUT is an image, a folder of images, a .npy or .npz array, a table, or a .txt file with a text on each line;\n" +
+			"- is standard input. For a logged model it is a log, and for an imported one a file of its probabilities or logits.",
+		Example: "  handoff predict cascade.zip calls.jsonl > decisions.csv",
+		Args:    cobra.MinimumNArgs(2),
 	}
-	options := bundle.Options{Backend: cpu.Backend{}, Note: func(note string) { fmt.Fprintln(cmd.ErrOrStderr(), note) }}
+	options := bundle.Options{
+		Backend: cpu.Backend{},
+		Note:    func(note string) { fmt.Fprintln(cmd.ErrOrStderr(), note) },
+		Warn:    func(warning string) { printWarnings(cmd, []string{warning}) },
+	}
 	asJSON := cmd.Flags().Bool("json", false, "print a line of JSON for each decision")
-	cmd.Flags().StringVar(&options.Stage, "stage", "", "the `stage` at which the inputs enter, for those that were deferred to it (default: the first)")
-	as := cmd.Flags().String("as", "", "what files of predictions hold: probabilities or logits (default: told from their values)")
+	cmd.Flags().StringVar(&options.Stage, "stage", "", "the `stage` at which the inputs enter, for those that were deferred to it (default: the policy's first)")
+	cmd.Flags().StringVar(&options.IDColumn, "id-column", "", "the `column` of a table to pass through as id (default: the sweep's, or id)")
+	as := cmd.Flags().String("as", "", "what files of predictions hold: probabilities or logits (default: as in the sweep)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if options.As = imported.Kind(*as); *as != "" && options.As != imported.Probabilities && options.As != imported.Logits {
 			return fault.Inputf("--as: %s", yamltree.Unknown("kind", *as, []string{string(imported.Probabilities), string(imported.Logits)}))
@@ -34,6 +40,7 @@ func predictCommand() *cobra.Command {
 			return err
 		}
 		printWarnings(cmd, b.Warnings())
+		options.Stdin = cmd.InOrStdin()
 		write := b.CSVWriter(cmd.OutOrStdout())
 		if *asJSON {
 			write = bundle.JSONWriter(cmd.OutOrStdout())

@@ -60,6 +60,9 @@ func (b Branch) condition(whose string, unit Unit) string {
 		bounds[1].words, bounds[1].value = "at least", 0-bounds[1].value
 		slices.Reverse(bounds)
 	}
+	if b.Above == -math.SmallestNonzeroFloat64 && !unit.Negated { // as Threshold.Strict spells an inclusive 0
+		bounds[0].words, bounds[0].value = "at least", 0
+	}
 	var parts []string
 	for _, bound := range bounds {
 		if !math.IsInf(bound.value, 0) {

@@ -1,5 +1,11 @@
 package deferral
 
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
 // BeforeAnyStage is the Stage of a scorer that reads the input itself.
 const BeforeAnyStage = -1
 
@@ -48,6 +54,31 @@ func (c Scorer) Column(s System) []float64 {
 		scores[row] = rule.Score(Example{First: o.At(row)})
 	}
 	return scores
+}
+
+// Networks gives what the networks that a scorer names say of some rows.
+type Networks struct {
+	// Scores returns the scores that Scorer.Stored names, and Chances the probabilities of class 1 that
+	// Scorer.Rejector does.
+	Scores, Chances func(name string) ([]float64, error)
+}
+
+// Scores is Column for any scorer.
+func (c Scorer) Scores(s System, networks Networks) (scores []float64, err error) {
+	switch {
+	case c.Stored != "":
+		scores, err = networks.Scores(c.Stored)
+	case c.Rejector != "":
+		scores, err = networks.Chances(c.Rejector)
+	case c.MinusConfidence:
+		scores = slices.Repeat([]float64{1}, s.Stages[c.Stage].Len())
+	default:
+		return c.Column(s), nil
+	}
+	if err != nil || !c.MinusConfidence {
+		return scores, err
+	}
+	return floats.SubTo(make([]float64, len(scores)), scores, s.Stages[c.Stage].Confidence), nil
 }
 
 // Unit names a quantity as its user knows it. With Negated, the number at hand is minus that quantity.

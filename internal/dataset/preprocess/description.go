@@ -5,6 +5,7 @@ package preprocess
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/imaging"
@@ -95,6 +96,9 @@ func (d *Description) check() error {
 		sound = 0 < in.Height && in.Height <= in.StoredHeight && in.StoredHeight <= maxSide &&
 			0 < in.Width && in.Width <= in.StoredWidth && in.StoredWidth <= maxSide &&
 			in.Channels > 0 && len(in.Mean) == in.Channels && len(in.Std) == in.Channels
+		if slices.ContainsFunc(in.Std, func(std float32) bool { return !(std > 0) }) {
+			return fmt.Errorf("the preprocessing divides by the standard deviations %v, which must be positive", in.Std)
+		}
 	case dataset.Features:
 		sound = in.Features == d.featureCount()
 	case dataset.Tokens:

@@ -8,7 +8,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"handoff/internal/dataset"
@@ -30,7 +29,7 @@ type visitor func(name string, record []byte) error
 var errStop = errors.New("the caller wants no more")
 
 // Files reads raw inputs as batches, in order. It takes image files and folders of them, .npy and
-// .npz arrays, CSV files with the training data's columns, and .txt files with one text to a line.
+// .npz arrays, CSV files of numbers in place of arrays, and .txt files with one text to a line.
 func (e *Encoder) Files(paths []string, batchSize int) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
 		var b Batch
@@ -85,7 +84,14 @@ func (e *Encoder) visitFile(path string, visit visitor) error {
 		lines, err := table.ReadLines(path)
 		return errors.Join(err, visitRows(path, 0, lines, visit))
 	}
-	return e.visitTable(path, visit)
+	return e.visitNumbers(path, visit)
+}
+
+// TakesTable reports whether a file is a table with named columns, which is for Records and not for Files.
+func (d *Description) TakesTable(path string) bool {
+	info, err := os.Stat(path)
+	return d.ColumnNames() != nil && err == nil && !info.IsDir() && !npy.IsArrayFile(path) && !imaging.HasImageExtension(path) &&
+		(d.Input.Kind != dataset.Tokens || !strings.EqualFold(filepath.Ext(path), ".txt"))
 }
 
 func visitRows[T string | []byte](path string, before int, records []T, visit visitor) error {
@@ -121,25 +127,6 @@ func (e *Encoder) visitImage(path string, visit visitor) error {
 		return fmt.Errorf("%s: the model takes arrays of %d channels", path, e.Input.Channels)
 	}
 	return visit(path, picture.Fit(StoredSize(e.Input), e.View()).Pixels)
-}
-
-func (e *Encoder) visitTable(path string, visit visitor) error {
-	if e.Input.Kind == dataset.Features && !e.isTable() {
-		return e.visitNumbers(path, visit)
-	}
-	names := []string{e.Text}
-	for _, c := range e.Columns {
-		names = append(names, c.Name)
-	}
-	t, err := table.ReadFile(path, table.Options{Columns: slices.DeleteFunc(names, func(s string) bool { return s == "" })})
-	if err != nil {
-		return err
-	}
-	records, err := e.TableRecords(t)
-	if err != nil {
-		return err
-	}
-	return visitRows(path, 0, records, visit)
 }
 
 // visitNumbers reads a CSV file for a model that was trained on an array, by the columns' order.

@@ -25,7 +25,10 @@ func FloatRecord(values []float32) []byte {
 }
 
 // TableRecords returns the record of each row of a table of features or text.
-func (d *Description) TableRecords(t *table.Table) ([][]byte, error) {
+func (d *Description) TableRecords(t *table.Table) ([][]byte, error) { return d.records(t, nil) }
+
+// records refuses text in a numeric column, unless there are doubts to add it to.
+func (d *Description) records(t *table.Table, doubts *Doubts) ([][]byte, error) {
 	records := make([][]byte, t.Len())
 	if d.Input.Kind == dataset.Tokens {
 		column, err := t.Column(d.Text)
@@ -46,7 +49,9 @@ func (d *Description) TableRecords(t *table.Table) ([][]byte, error) {
 			if i > 0 {
 				records[row] = append(records[row], cellSeparator...)
 			}
-			if records[row], err = c.appendCell(records[row], t, row, column); err != nil {
+			if doubts != nil && doubts.note(c, t, row, column) && !c.Categorical {
+				records[row] = append(records[row], "NaN"...)
+			} else if records[row], err = c.appendCell(records[row], t, row, column); err != nil {
 				return nil, err
 			}
 		}

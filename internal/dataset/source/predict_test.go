@@ -11,6 +11,7 @@ import (
 	"handoff/internal/dataset/datatest"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/fault"
+	"handoff/internal/format/table"
 )
 
 // rawInputs preprocesses files with a description that has been through JSON, as a bundle's has.
@@ -18,8 +19,16 @@ func rawInputs(t *testing.T, d loaded, paths ...string) (*dataset.Table, error) 
 	t.Helper()
 	var description preprocess.Description
 	must(0, json.Unmarshal(must(json.Marshal(must(preprocess.Load(t.Context(), d.env))(t)))(t), &description))(t)
-	all := &dataset.Table{}
-	for b, err := range must(description.Encoder())(t).Files(paths, 3) {
+	all, encoder := &dataset.Table{}, must(description.Encoder())(t)
+	if encoder.TakesTable(paths[0]) {
+		records, err := encoder.Records(must(table.ReadFile(paths[0], table.Options{}))(t), &preprocess.Doubts{})
+		all = dataset.NewTable(encoder.Input, len(records))
+		for row, record := range records {
+			must(0, encoder.Record(all, row, record))(t)
+		}
+		return all, err
+	}
+	for b, err := range encoder.Files(paths, 3) {
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"handoff/internal/dataset"
 	"handoff/internal/deferral"
+	"handoff/internal/deferral/stage"
 	"handoff/internal/jobs/job"
 )
 
@@ -68,4 +70,23 @@ func inputsOf(chain []Stage) []string {
 		inputs[i] = s.Input
 	}
 	return inputs
+}
+
+// TestRows returns a recipe's stages and scores on the test rows of one task, on which a policy can then
+// be run. in holds the inputs of the evaluate job. The recipe must not route on the input.
+func (r Recipe) TestRows(ctx context.Context, data *dataset.Data, in job.Inputs, task int) (s deferral.System, scores [][]float64, err error) {
+	var chain []Stage
+	for _, input := range r.Stages {
+		chain = append(chain, Stage{Input: input})
+	}
+	source := &source{in: in, data: data, outcomes: map[inputSplit]deferral.Outcome{}}
+	test, err := source.rows(ctx, stage.Test, task, chain)
+	if err == nil {
+		s, err = test.system(ctx, chain)
+	}
+	scores = make([][]float64, len(r.Scorers))
+	for i := 0; i < len(scores) && err == nil; i++ {
+		scores[i], err = test.column(ctx, s, r.Scorers[i])
+	}
+	return s, scores, err
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"handoff/internal/dataset"
@@ -133,24 +132,20 @@ func (r *rows) system(ctx context.Context, chain []Stage) (deferral.System, erro
 }
 
 // column returns a scorer's scores on these rows, of which s is the system.
-func (r *rows) column(ctx context.Context, s deferral.System, c deferral.Scorer) (scores []float64, err error) {
-	switch data := r.source; {
-	case c.Stored != "":
-		scores, err = stage.ReadScores(ctx, data.in, c.Stored, r.split, data.split(r.split).Len(), len(data.data.Info.Tasks))
-	case c.Rejector != "":
-		var outcome deferral.Outcome
-		outcome, err = data.read(ctx, c.Rejector, r.split, true)
-		scores = outcome.Positive
-	case c.MinusConfidence:
-		scores = slices.Repeat([]float64{1}, s.Len())
-	default:
-		return c.Column(s), nil
-	}
+func (r *rows) column(ctx context.Context, s deferral.System, c deferral.Scorer) ([]float64, error) {
+	data := r.source
+	scores, err := c.Scores(s, deferral.Networks{
+		Scores: func(input string) ([]float64, error) {
+			scores, err := stage.ReadScores(ctx, data.in, input, r.split, data.split(r.split).Len(), len(data.data.Info.Tasks))
+			return deferral.Pick(scores, r.cells), err
+		},
+		Chances: func(input string) ([]float64, error) {
+			outcome, err := data.read(ctx, input, r.split, true)
+			return deferral.Pick(outcome.Positive, r.cells), err
+		},
+	})
 	if err != nil {
 		return nil, fmt.Errorf("reading deferral scores: %w", err)
-	}
-	if scores = deferral.Pick(scores, r.cells); c.MinusConfidence {
-		scores = floats.SubTo(make([]float64, len(scores)), scores, s.Stages[c.Stage].Confidence)
 	}
 	return scores, nil
 }

@@ -83,13 +83,8 @@ type reading struct {
 	origins []string
 }
 
-// Read returns the model's outcome on a table, as far as the form has columns for it. An empty cell
+// read returns the model's outcome on a table, as far as the form has columns for it. An empty cell
 // gives NaN, and a quality that needs labels is NaN too. classes may be nil.
-func (f Form) Read(t *table.Table, classes []string) (deferral.Outcome, error) {
-	r, err := f.read(t, classes)
-	return r.Outcome, err
-}
-
 func (f Form) read(t *table.Table, classes []string) (r reading, err error) {
 	r.Quality = slices.Repeat([]float64{math.NaN()}, t.Len())
 	if f.Probabilities != "" {

@@ -37,7 +37,7 @@ type jsonField struct {
 
 func (t *Table) readJSONLines(text io.Reader) error {
 	p := &jsonParser{t: t, fields: map[string]*jsonField{}}
-	if err := eachLine(t.Name, text, p.row); err != nil {
+	if err := eachLine(t.Name, text, t.options.LinesAbove, p.row); err != nil {
 		return err
 	}
 	// A null or an empty list in the place of an object is no column of its own.

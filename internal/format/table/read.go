@@ -125,7 +125,7 @@ func ReadLines(path string) ([]string, error) {
 	}
 	defer f.Close()
 	var lines []string
-	err = eachLine(path, decode(f), func(_ int, line []byte) error {
+	err = eachLine(path, decode(f), 0, func(_ int, line []byte) error {
 		if lines = append(lines, string(line)); len(lines) > limit.Rows {
 			return errLong
 		}
@@ -135,10 +135,10 @@ func ReadLines(path string) ([]string, error) {
 	return lines[:extent(lines)], fault.Input(err)
 }
 
-func eachLine(name string, text io.Reader, use func(number int, line []byte) error) error {
+func eachLine(name string, text io.Reader, above int, use func(number int, line []byte) error) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(make([]byte, 1<<16), limit.LineBytes)
-	number := 1
+	number := above + 1
 	for ; lines.Scan() && lines.Err() == nil; number++ {
 		if err := use(number, lines.Bytes()); err != nil {
 			return fmt.Errorf("%s, line %d: %w", name, number, err)

@@ -52,7 +52,8 @@ func sniff(sample string, options Options) layout {
 	var best reading
 	for i, delimiter := range candidates {
 		r := split(sample, delimiter, options.Columns)
-		if i == 0 || r.names > best.names || r.names == best.names && r.evenness > best.evenness {
+		evener := r.evenness > best.evenness || r.evenness == best.evenness && r.evenness > 0 && best.delimiter == options.Decimal
+		if i == 0 || r.names > best.names || r.names == best.names && evener {
 			best = r
 		}
 	}

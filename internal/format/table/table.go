@@ -27,6 +27,8 @@ type Options struct {
 	Keep func(name string) bool
 	// Header, if set, names the columns of a CSV file that has no header.
 	Header []string
+	// LinesAbove is the number of lines that came before, if the text is a part of a stream of JSON Lines.
+	LinesAbove int
 	// Stop, if set, is asked now and then, and its error ends the reading. A context's Err serves.
 	Stop func() error
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"handoff/internal/dataset"
@@ -24,7 +23,7 @@ type extraction struct {
 	data         *dataset.Data
 	net          *model.Network
 	loss         *loss.Loss
-	temperatures []float64 // by task
+	temperatures []float64 // by task, if they were fitted
 }
 
 func (b Backend) extract(ctx context.Context, j job.Job, env job.Env) error {
@@ -94,7 +93,6 @@ func (x *extraction) open(ctx context.Context, spec train.ExtractSpec) (weights 
 	if x.loss, err = loss.New(spec.Loss, x.net.Classes, x.net.Tasks); err != nil {
 		return nil, err
 	}
-	x.temperatures = slices.Repeat([]float64{1}, x.net.Tasks)
 	weights, _, err = x.net.Import(file, x.data.Seed)
 	return weights, err
 }
@@ -117,35 +115,19 @@ func (x *extraction) calibrate(ctx context.Context, subject train.Subject, logit
 	return job.WriteJSON(ctx, x.env, train.TemperaturesFile, x.temperatures)
 }
 
-// write stores one split's probabilities and scores. The probabilities take the logits' memory.
+// write stores one split's probabilities and scores.
 func (x *extraction) write(ctx context.Context, name stage.Split, logits []float32) error {
-	outputs, classes := x.net.Outputs(), x.net.Classes
-	scores := make([]float64, len(logits)/outputs)
-	for i := range scores {
-		g := logits[i*outputs:][:outputs]
-		for k, v := range g {
-			if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
-				return fault.Final(fmt.Errorf("the network's output on %s row %d is NaN or infinite; lower train.lr", name, i/x.net.Tasks))
-			}
-			g[k] = float32(float64(v) / x.temperatures[i%x.net.Tasks])
-		}
-		var p []float64
-		p, scores[i] = x.loss.Decide(g)
-		for k, v := range p {
-			logits[i*classes+k] = float32(v)
-		}
+	probabilities, scores, overflow := train.Decide(x.loss, logits, x.temperatures)
+	if overflow >= 0 {
+		return fault.Final(fmt.Errorf("the network's output on %s row %d is NaN or infinite; lower train.lr", name, overflow/x.net.Tasks))
 	}
-	if err := stage.WriteProbabilities(ctx, x.env, name, x.info(), logits[:len(scores)*classes]); err != nil || !x.loss.Defers {
+	if err := stage.WriteProbabilities(ctx, x.env, name, x.info(), probabilities); err != nil || !x.loss.Defers {
 		return err
 	}
 	chance, err := expertChance(ctx, x.env, name, splitOf(x.data, name).Labels)
 	if err != nil {
 		return err
 	}
-	for i, right := range chance {
-		if x.loss.Spec.NeverDefers(right) {
-			scores[i] = math.Inf(-1)
-		}
-	}
+	train.KeepUndeferred(x.loss.Spec, scores, chance)
 	return stage.WriteScores(ctx, x.env, name, x.scoresInfo(), scores)
 }

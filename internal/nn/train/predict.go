@@ -106,6 +106,57 @@ func (p *predictor) start(session lowered.Session, batch loader.Batch, buffer []
 	return lowered.StartOutput(session, model.OutputLogits, buffer[:rows*p.width])
 }
 
+// Predictor runs a network on one set of examples after another, without planning for each.
+type Predictor struct {
+	Backend lowered.Backend
+	Net     *model.Network
+	Weights model.Weights
+
+	planned *predictor
+	session lowered.Session
+}
+
+// open plans for sets of the given sizes.
+func (p *Predictor) open(sizes ...int) (err error) {
+	if err := p.Close(); err != nil {
+		return err
+	}
+	if p.planned, err = predictorFor(p.Backend, p.Net, sizes); err != nil {
+		return err
+	}
+	session, err := p.Backend.Open(p.planned.plans.all(), nil)
+	if err != nil {
+		return err
+	}
+	p.session = session
+	return p.Net.Write(session, p.Weights)
+}
+
+// Logits returns the logits of some examples, rows x tasks x outputs. The first set, which is often
+// the only one, gets plans of its own size. Later ones are padded to whole batches.
+func (p *Predictor) Logits(ctx context.Context, examples *dataset.Table) ([]float32, error) {
+	set := loader.FromTable(examples)
+	var err error
+	if p.session == nil {
+		err = p.open(set.Len())
+	} else if p.planned.plans[p.planned.batch] == nil {
+		err = p.open(p.planned.batch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.planned.logits(ctx, p.session, set, func(int) {})
+}
+
+// Close frees the predictor's session, if it has one.
+func (p *Predictor) Close() error {
+	session := p.session
+	if p.session = nil; session == nil {
+		return nil
+	}
+	return session.Close()
+}
+
 // Predict returns a network's logits, rows x tasks x outputs, for each set of examples.
 func Predict(ctx context.Context, backend lowered.Backend, net *model.Network, weights model.Weights,
 	report func(job.Progress), sets ...*loader.Loader,
@@ -116,21 +167,14 @@ func Predict(ctx context.Context, backend lowered.Backend, net *model.Network, w
 		progress.Steps += set.Len()
 		sizes = append(sizes, set.Len())
 	}
-	p, err := predictorFor(backend, net, sizes)
-	if err != nil {
-		return nil, err
-	}
-	session, err := backend.Open(p.plans.all(), nil)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, session.Close()) }()
-	if err := net.Write(session, weights); err != nil {
+	p := Predictor{Backend: backend, Net: net, Weights: weights}
+	defer func() { err = errors.Join(err, p.Close()) }()
+	if err := p.open(sizes...); err != nil {
 		return nil, err
 	}
 	logits = make([][]float32, len(sets))
 	for i, set := range sets {
-		logits[i], err = p.logits(ctx, session, set, func(rows int) {
+		logits[i], err = p.planned.logits(ctx, p.session, set, func(rows int) {
 			progress.Step += rows
 			report(progress)
 		})

@@ -1,5 +1,5 @@
 // Package layout says which jobs of a sweep hold the results of which point and seed, and what the
-// user calls them. The planner writes it; the report job and pulling read it.
+// user calls them. The planner writes it; the report job, pulling and exporting read it.
 package layout
 
 import (
@@ -18,6 +18,10 @@ type Layout struct {
 	Report string   `json:"report,omitzero"` // the key of the report job
 
 	Settings ReportSettings `json:"settings,omitzero"`
+	// Sources is by the key of a job that gives a stage or scores. What has none cannot be exported.
+	Sources map[string]Source `json:"sources,omitzero"`
+	// Tables is by the key of an evaluation.
+	Tables map[string]Table `json:"tables,omitzero"`
 }
 
 // Point is one combination of the swept values.

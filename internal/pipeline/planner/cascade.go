@@ -10,6 +10,7 @@ import (
 	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
 	"handoff/internal/nn/train"
+	"handoff/internal/pipeline/layout"
 )
 
 // cascade plans the stages of `cascade:`, its trained rules and its evaluation.
@@ -114,6 +115,7 @@ func (r *run) posthoc(rule deferral.Rule, stages []string) ([]string, error) {
 	for i := range keys {
 		what := fmt.Sprintf("%s %s->%s", rule.Name, r.Cascade.Models[i], r.Cascade.Models[i+1])
 		keys[i] = r.add(what, spec, job.Light, 0, map[string]string{train.FirstInput: stages[i], train.SecondInput: stages[i+1]})
+		r.exportable[keys[i]] = layout.Source{Kind: layout.Rule}
 	}
 	return keys, nil
 }

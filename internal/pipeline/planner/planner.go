@@ -49,6 +49,9 @@ type planner struct {
 	imports  imports
 	logs     map[string]*openedLog // by what is read of them
 	log      *openedLog            // of the point that is being planned, if it has logged models
+	// exportable becomes layout.Layout.Sources. Each source of a stage or of scores adds its own.
+	exportable map[string]layout.Source
+	tables     map[string]layout.Table // becomes layout.Layout.Tables
 }
 
 // New plans a sweep.
@@ -65,7 +68,8 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 			p.warn("report.font will not be followed when pulling on this machine: %v", err)
 		}
 	}
-	results := layout.Layout{Keys: sweep.Keys, Settings: sweep.Report}
+	p.exportable, p.tables = map[string]layout.Source{}, map[string]layout.Table{}
+	results := layout.Layout{Keys: sweep.Keys, Settings: sweep.Report, Sources: p.exportable, Tables: p.tables}
 	for i := range sweep.Points {
 		point := &sweep.Points[i]
 		runs, err := p.point(ctx, point, sweep.Seeds)
@@ -181,6 +185,7 @@ func (r *run) addEvaluation(e evaluation) error {
 	}
 	e.names.Agreement = r.Data.LabelFrom != ""
 	e.names.Key = r.add(e.section, e.spec, job.Light, e.need|dataset.Columns, e.inputs)
+	r.tables[e.names.Key] = r.table()
 	r.result.Evaluations = append(r.result.Evaluations, e.names)
 	return nil
 }

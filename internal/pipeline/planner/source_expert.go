@@ -32,6 +32,7 @@ func (s expertSource) label() string { return s.name }
 func (s expertSource) plan(bool) (planned, error) {
 	key, err := s.answers(s.settings.Redraw)
 	s.record(layout.Model{Name: s.name, Stage: key})
+	s.exportable[key] = layout.Source{Kind: layout.Expert}
 	return planned{stage: key}, err
 }
 

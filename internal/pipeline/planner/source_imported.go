@@ -1,6 +1,11 @@
 package planner
 
-import "handoff/internal/deferral"
+import (
+	"cmp"
+
+	"handoff/internal/deferral"
+	"handoff/internal/pipeline/layout"
+)
 
 func init() {
 	sources["predictions"] = func(r *run, name string) stageSource { return importedSource{r, name} }
@@ -20,5 +25,7 @@ func (s importedSource) columns() deferral.Columns {
 }
 
 func (s importedSource) plan(trainRows bool) (planned, error) {
-	return s.importStage(s.name, trainRows), nil
+	keys, spec := s.importStage(s.name, trainRows), s.imports.current[s.name].spec
+	s.exportable[keys.stage] = layout.Source{Kind: layout.Imported, Form: cmp.Or(spec.Test, spec.Train)}
+	return keys, nil
 }

@@ -48,7 +48,20 @@ func (s logSource) plan(trainRows bool) (planned, error) {
 	inputs := map[string]string{logged.Input: s.builder.AddUpload(s.upload)}
 	keys := planned{stage: s.add(s.name, logged.Spec{TrainRows: trainRows}, job.Light, 0, inputs)}
 	s.record(layout.Model{Name: s.name, Stage: keys.stage})
+	s.exportable[keys.stage] = layout.Source{Kind: layout.Logged, Log: new(s.form.Ungraded()), Columns: s.has}
 	return keys, nil
+}
+
+// table says how the data's table is read, if it has one.
+func (r *run) table() layout.Table {
+	t := layout.Table{Shared: logged.Shared{ID: r.Data.ID}, Header: r.Data.Header}
+	if r.log != nil {
+		t.Shared = r.log.shared
+	}
+	if mark := r.Data.DecimalMark(); mark != 0 {
+		t.Decimal = string(mark)
+	}
+	return t
 }
 
 // openedLog is what planning keeps of a log. Its tables are let go, as they may be large.

@@ -110,6 +110,9 @@ func (r *run) addNet(n net) (planned, error) {
 		inputs[train.ExpertModelInput] = n.inputs[train.ExpertModelInput]
 	}
 	keys.stage = r.add(n.name, spec, r.Device, dataset.Examples, inputs)
+	r.exportable[keys.stage] = layout.Source{
+		Kind: layout.Network, Weights: keys.train, Loss: &spec.Loss, Precision: spec.Precision, ExpertModel: inputs[train.ExpertModelInput],
+	}
 	r.record(layout.Model{Name: n.name, Train: keys.train, Stage: keys.stage})
 	return keys, nil
 }

@@ -1,8 +1,10 @@
 package bundle
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,31 +12,45 @@ import (
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/fault"
-	"handoff/internal/jobs/job"
 	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/yamltree"
 )
 
-// The names of the thresholds that belong to no target.
+// What Origin.Target calls the policies that belong to no target.
 const (
 	ownThreshold   = "own"
 	givenThreshold = "given"
+	givenPolicy    = "policy"
+	advisedPolicy  = "advised"
 )
 
 // Choice says what to export. A field may be empty if there is only one to choose from.
 type Choice struct {
 	Point, Seed, Method, Target string
-	// Threshold, if set, takes the place of a target.
-	Threshold *float64
+	// Any one of these takes the place of a target: the number of a policy in frontier.csv, a threshold
+	// on the score, or the confidence below which to defer.
+	Policy                *int
+	Threshold, Confidence *float64
 }
 
 // method is a cascade's rule or a method of learning to defer, within its evaluation.
 type method struct {
-	name       string
-	diagnostic bool
-	index      int // among the evaluation's methods
-	names      layout.Evaluation
-	spec       evaluate.Spec
+	name   string
+	index  int // among each task's methods; or advisedMethod
+	names  layout.Evaluation
+	result *evaluate.Result
+}
+
+// advisedMethod stands for whichever method the evaluation advises for each task.
+const advisedMethod = -1
+
+// outcome returns how the method did on the first task. All tasks have the same targets.
+func (m method) outcome() evaluate.Outcome {
+	first := m.result.Tasks[0]
+	if m.index == advisedMethod {
+		return first.Methods[first.Baseline]
+	}
+	return first.Methods[m.index]
 }
 
 // selection is a choice that has been resolved.
@@ -46,7 +62,10 @@ type selection struct {
 }
 
 // chooser gathers all the flags that are lacking, so that one message can list them.
-type chooser struct{ problems []error }
+type chooser struct {
+	Choice
+	problems []error
+}
 
 // pick returns the place of the given name. Where it cannot, it notes why and goes on with the first.
 func (c *chooser) pick(flag, given string, names []string) int {
@@ -62,94 +81,108 @@ func (c *chooser) pick(flag, given string, names []string) int {
 	return 0
 }
 
-func choose(l layout.Layout, jobs map[string]job.Job, choice Choice) (selection, error) {
-	var c chooser
-	var s selection
+func choose(ctx context.Context, sweep Sweep, l layout.Layout, choice Choice) (s selection, err error) {
+	c := chooser{Choice: choice}
 	if len(l.Points) == 0 || slices.ContainsFunc(l.Points, func(p layout.Point) bool { return len(p.Runs) == 0 }) {
 		return s, errors.New("the sweep's layout has no runs")
 	}
 	points := layout.PointNames(l.Points)
-	if at := layout.FindPoint(l.Points, choice.Point); at >= 0 {
-		choice.Point = points[at]
+	if at := layout.FindPoint(l.Points, c.Point); at >= 0 {
+		c.Point = points[at]
 	}
-	s.point = l.Points[c.pick("point", choice.Point, points)]
+	s.point = l.Points[c.pick("point", c.Point, points)]
 	var seeds []string
 	for _, run := range s.point.Runs {
 		seeds = append(seeds, fmt.Sprint(run.Seed))
 	}
-	s.run = s.point.Runs[c.pick("seed", choice.Seed, seeds)]
+	s.run = s.point.Runs[c.pick("seed", c.Seed, seeds)]
 
-	methods, err := listMethods(s.run, jobs)
-	if err != nil {
+	methods, err := listMethods(ctx, sweep, s.run)
+	if errors.Is(err, fs.ErrNotExist) && slices.ContainsFunc(methods, func(m method) bool { return m.name == c.Method }) {
+		err = nil // only the method's own evaluation need have finished
+	}
+	if err == nil {
+		s.method, err = c.method(methods)
+	}
+	if err == nil {
+		s.target = c.target(s.method)
+	} else if len(c.problems) == 0 {
 		return s, err
 	}
-	if s.method, err = c.method(methods, choice.Method); err != nil {
-		return s, err
-	}
-	s.target = c.target(s.method, choice)
 	return s, fault.Input(errors.Join(c.problems...))
 }
 
-func listMethods(run layout.Run, jobs map[string]job.Job) ([]method, error) {
-	var methods []method
+// listMethods returns the methods of the evaluations that it can read, and an error for the others.
+func listMethods(ctx context.Context, sweep Sweep, run layout.Run) (methods []method, unread error) {
 	for _, names := range run.Evaluations {
 		m := method{names: names}
-		if err := jobs[names.Key].Decode(&m.spec); err != nil {
-			return nil, err
+		in, err := sweep.open(ctx, names.Key)
+		if err == nil {
+			m.result, err = evaluate.ReadResult(ctx, in, names.Key)
 		}
-		switch c, d := m.spec.Cascade, m.spec.Defer; {
-		case c != nil && len(c.Stages) == len(names.Stages):
-			if !slices.ContainsFunc(c.Rules, func(r evaluate.Rule) bool { return r.Name == deferral.Confidence }) {
-				c.Rules = slices.Insert(c.Rules, 0, evaluate.Rule{Name: deferral.Confidence}) // as the evaluation does
+		if err == nil && len(m.result.Tasks) == 0 {
+			err = errUnfit
+		}
+		if err != nil {
+			unread = err
+			continue
+		}
+		for i, outcome := range m.result.Tasks[0].Methods {
+			if m.name, m.index = outcome.Rule, i; i < len(names.Methods) {
+				m.name = names.Methods[i]
 			}
-			for i, listed := range c.Rules {
-				rule, _ := deferral.Lookup(listed.Name)
-				m.name, m.index, m.diagnostic = listed.Name, i, rule.Diagnostic
-				methods = append(methods, m)
-			}
-		case c == nil && d != nil && len(d.Methods) == len(names.Methods) && len(names.Stages) == 2:
-			for i, listed := range d.Methods {
-				m.name, m.index, m.diagnostic = names.Methods[i], i, listed.Diagnostic
-				methods = append(methods, m)
-			}
-		default:
-			return nil, errors.New("the sweep's layout does not fit its evaluations")
+			methods = append(methods, m)
 		}
 	}
-	return methods, nil
+	return methods, unread
 }
 
-func (c *chooser) method(methods []method, given string) (method, error) {
-	deployable := slices.DeleteFunc(slices.Clone(methods), func(m method) bool { return m.diagnostic })
+func (c *chooser) method(methods []method) (method, error) {
+	deployable := slices.DeleteFunc(slices.Clone(methods), func(m method) bool { return m.outcome().Diagnostic })
 	var names []string
 	for _, m := range deployable {
 		names = append(names, m.name)
 	}
-	if len(names) == 0 {
+	switch {
+	case len(names) == 0:
 		return method{}, fault.Inputf("the sweep has no method that can be deployed")
-	}
-	if slices.ContainsFunc(methods, func(m method) bool { return m.diagnostic && m.name == given }) {
+	case !slices.Contains(names, c.Method) && slices.ContainsFunc(methods, func(m method) bool { return m.name == c.Method }):
 		return method{}, fault.Inputf("%s is a diagnostic: it uses what is not known when an input arrives, so it cannot be exported. These can: %s",
-			given, strings.Join(names, ", "))
+			c.Method, strings.Join(names, ", "))
+	case c.Method != "" || c.Policy != nil || c.Threshold != nil:
+	case c.Confidence != nil:
+		if at := slices.Index(names, deferral.Confidence); at >= 0 {
+			return deployable[at], nil
+		}
+	case deployable[0].result.Tasks[0].Single != nil && deployable[0].result == deployable[len(names)-1].result:
+		return method{index: advisedMethod, names: deployable[0].names, result: deployable[0].result}, nil
 	}
-	return deployable[c.pick("method", given, names)], nil
+	return deployable[c.pick("method", c.Method, names)], nil
 }
 
-func (c *chooser) target(m method, choice Choice) string {
-	if choice.Threshold != nil {
+func (c *chooser) target(m method) string {
+	switch {
+	case c.Policy != nil:
+		return fmt.Sprint(givenPolicy, "=", *c.Policy)
+	case c.Threshold != nil:
 		return givenThreshold
+	case c.Confidence != nil:
+		return fmt.Sprint(deferral.Confidence, "=", *c.Confidence)
 	}
 	var names []string
-	for _, target := range m.spec.Targets {
-		names = append(names, target.String())
+	for _, point := range m.outcome().Points {
+		names = append(names, point.Target.String())
 	}
-	given := spellTarget(choice.Target, names)
-	if m.spec.Defer != nil && (len(names) != 1 || given != "") {
+	given := spellTarget(c.Target, names)
+	switch {
+	case m.outcome().Rule == "" && (len(names) != 1 || given != ""):
 		names = append(names, ownThreshold)
-	}
-	if len(names) == 0 {
+	case len(names) == 0 && m.result.Tasks[0].Single != nil:
+		names = append(names, advisedPolicy)
+	case len(names) == 0:
 		c.problems = append(c.problems, errors.New("the cascade has no targets, and so no threshold: run it again with one, as in "+
-			"'compare --target max_deferral=0.2' or \"run --set 'cascade.targets=[{max_deferral: 0.2}]'\", or give --threshold"))
+			"'compare --target max_deferral=0.2' or \"run --set 'cascade.targets=[{max_deferral: 0.2}]'\", "+
+			"or give --policy, --confidence or --threshold"))
 		return ""
 	}
 	return names[c.pick("target", given, names)]

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/preprocess"
+	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
-	"handoff/internal/deferral/expert"
-	"handoff/internal/deferral/imported"
 	"handoff/internal/deferral/stage"
 	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
@@ -30,35 +30,33 @@ type Sweep struct {
 	Open func(ctx context.Context, keys map[string]string) (job.Inputs, error)
 }
 
+// open opens one result, under its key.
+func (s Sweep) open(ctx context.Context, key string) (job.Inputs, error) {
+	return s.Open(ctx, map[string]string{key: key})
+}
+
 // exporter builds one bundle.
 type exporter struct {
 	*Bundle
 	selection
-	sweep  Sweep
-	jobs   map[string]job.Job // by key
-	models map[string]int     // by the key of their stage
-	// rounded says that a network was evaluated at less than the precision that predicting uses.
-	rounded bool
+	sweep      Sweep
+	choice     Choice
+	sources    map[string]layout.Source
+	evaluation job.Job
+	data       *dataset.Data
+	models     map[string]string // their names, by the key of their job
+	advised    []string          // the rules that were taken on advice
 }
 
 var errUnfit = errors.New("the stored evaluation does not fit its settings")
 
-// Export freezes one method of a sweep. It also returns warnings, the bundle's own among them.
+// Export freezes one policy of a sweep for each task. It also returns warnings, the bundle's own among them.
 func Export(ctx context.Context, sweep Sweep, choice Choice) (*Bundle, []string, error) {
-	l, err := layout.Decode(sweep.Graph.Layout)
-	if err != nil {
-		return nil, nil, err
+	e := &exporter{Bundle: &Bundle{files: map[string][]byte{}}, sweep: sweep, choice: choice, models: map[string]string{}}
+	err := e.open(ctx)
+	if err == nil {
+		err = e.build(ctx)
 	}
-	e := &exporter{Bundle: &Bundle{files: map[string][]byte{}}, sweep: sweep, jobs: map[string]job.Job{}, models: map[string]int{}}
-	for _, n := range sweep.Graph.Nodes {
-		e.jobs[n.Key] = n.Job
-	}
-	if e.selection, err = choose(l, e.jobs, choice); err != nil {
-		return nil, nil, err
-	}
-	e.Format, e.Version = formatName, formatVersion
-	e.Origin = Origin{version.String(), sweep.ID, sweep.Graph.Name, e.point.Label, e.run.Seed, e.method.name, e.target}
-	err = e.build(ctx, choice.Threshold)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("the evaluation of this point and seed has not finished; see 'handoff status %s' (%w)", sweep.ID, err)
 	}
@@ -69,203 +67,154 @@ func Export(ctx context.Context, sweep Sweep, choice Choice) (*Bundle, []string,
 		return nil, nil, fmt.Errorf("the stored results do not make a bundle: %w", err)
 	}
 	warnings := e.Warnings()
-	if e.rounded {
+	if e.has(func(m Model) bool { return m.Kind == layout.Network && m.Precision != train.FP32 }) {
 		warnings = append(warnings, "the networks were evaluated in bf16 and predict runs in fp32, so an input near the threshold may be decided otherwise")
 	}
 	return e.Bundle, warnings, nil
 }
 
-func (e *exporter) build(ctx context.Context, threshold *float64) error {
-	key := e.method.names.Key
-	in, err := e.open(ctx, key)
+// open resolves the choice, and reads what describes its data.
+func (e *exporter) open(ctx context.Context) error {
+	l, err := layout.Decode(e.sweep.Graph.Layout)
+	if e.sources = l.Sources; err == nil && l.Sources == nil {
+		e.sources, err = impliedSources(e.sweep.Graph)
+	}
+	if err == nil {
+		e.selection, err = choose(ctx, e.sweep, l, e.choice)
+	}
 	if err != nil {
 		return err
 	}
-	result, err := evaluate.ReadResult(ctx, in, key)
+	for _, n := range e.sweep.Graph.Nodes {
+		if n.Key == e.method.names.Key {
+			e.evaluation = n.Job
+		}
+	}
+	in, err := e.sweep.Open(ctx, e.evaluation.Inputs)
 	if err != nil {
 		return err
 	}
-	if err := e.describeData(ctx); err != nil {
+	if e.data, err = dataset.Load(ctx, in); err != nil {
 		return err
 	}
-	for _, task := range result.Tasks {
-		if e.method.index >= len(task.Methods) {
-			return errUnfit
-		}
-		outcome := task.Methods[e.method.index]
-		policy := Policy{Task: slices.Index(e.Tasks, task.Name)}
-		if err := e.setThreshold(&policy, outcome, threshold); err != nil {
-			return err
-		}
-		if e.method.spec.Cascade != nil {
-			policy.Stages, err = e.cascadeStages(ctx, policy.Task)
-		} else {
-			policy.Stages, err = e.deferStages(ctx, outcome.Candidate)
-		}
-		if err != nil {
-			return err
-		}
-		e.Policies = append(e.Policies, policy)
+	e.Manifest = Manifest{
+		Format: formatName, Version: formatVersion, Classes: e.data.Info.Classes, Tasks: e.data.Info.Tasks,
+		Stages: e.method.names.Stages, Table: l.Tables[e.method.names.Key], Models: map[string]Model{},
 	}
-	if !slices.ContainsFunc(e.Models, func(m Model) bool { return m.Kind == networkKind }) {
-		e.Preprocessing = nil
-	}
-	return nil
-}
-
-func (e *exporter) describeData(ctx context.Context) error {
-	in, err := e.sweep.Open(ctx, e.run.Data)
-	if err != nil {
-		return err
-	}
-	data, err := dataset.Load(ctx, in)
-	if err != nil {
-		return err
-	}
-	e.Classes, e.Tasks = data.Info.Classes, data.Info.Tasks
 	e.Preprocessing, err = preprocess.Load(ctx, in)
 	return err
 }
 
-func (e *exporter) setThreshold(p *Policy, outcome evaluate.Outcome, given *float64) error {
-	switch e.target {
-	case givenThreshold:
-		p.Threshold, p.TestDeferralRate, p.TestAccuracy = evaluate.Number(*given), evaluate.Undefined(), evaluate.Undefined()
-	case ownThreshold:
-		if p.Threshold = outcome.Threshold; !p.Threshold.Defined() {
-			return fault.Inputf("%s has no threshold of its own, as there were no held-out rows to tune one on; give --threshold", e.method.name)
+func (e *exporter) build(ctx context.Context) error {
+	var spec evaluate.Spec
+	key, result := e.method.names.Key, e.method.result
+	in, err := e.sweep.open(ctx, key)
+	if err = cmp.Or(err, e.evaluation.Decode(&spec)); err != nil {
+		return err
+	}
+	recipes, err := result.ReadRecipes(ctx, in, key, spec)
+	if err != nil {
+		return err
+	}
+	for i, task := range result.Tasks {
+		p, err := e.policy(ctx, task, recipes[i])
+		if err == nil {
+			err = e.addModels(ctx, &p)
 		}
-		p.TestDeferralRate, p.TestAccuracy = 1-outcome.Value(evaluate.MetricCoverage), outcome.Value(evaluate.MetricSystemAccuracy)
-	default:
-		at := slices.IndexFunc(outcome.Points, func(point evaluate.OperatingPoint) bool { return point.Target.String() == e.target })
-		if at < 0 {
-			return errUnfit
+		if err != nil {
+			return err
 		}
-		point := outcome.Points[at]
-		p.Threshold, p.TestDeferralRate, p.TestAccuracy = point.Threshold, point.Test.Rate, point.Test.Accuracy
-		if point.Target.Cost == nil {
-			p.Certified = &point.Certified
+		e.Policies = append(e.Policies, p)
+	}
+	e.Origin = Origin{version.String(), e.sweep.ID, e.sweep.Graph.Name, e.point.Label, e.run.Seed, cmp.Or(e.method.name, strings.Join(e.advised, ",")), e.target}
+	if !e.readsExamples() {
+		e.Preprocessing = nil
+	}
+	if !e.routes() {
+		e.Table.Text, e.Table.Features = "", nil
+	}
+	return nil
+}
+
+// addModels adds all that a policy's recipe names, and has it name those models instead.
+func (e *exporter) addModels(ctx context.Context, p *Policy) (err error) {
+	p.Stages, p.Scorers = slices.Clone(p.Stages), slices.Clone(p.Scorers)
+	if len(p.Stages) != len(e.Stages) {
+		return errUnfit
+	}
+	for i, input := range p.Stages {
+		if p.Stages[i], err = e.addModel(ctx, e.evaluation.Inputs[input], "the stage "+e.Stages[i]); err != nil {
+			return err
+		}
+	}
+	what := "the score of " + cmp.Or(e.method.name, strings.Join(e.advised, ","))
+	for i := range p.Scorers {
+		c := &p.Scorers[i]
+		if key := e.evaluation.Inputs[c.Stored]; e.sources[key].Kind == layout.Rule {
+			c.Stored, err = e.addRule(ctx, key, c.Stage, p.Task)
+		} else if c.Stored != "" {
+			c.Stored, err = e.addModel(ctx, key, what)
+		}
+		if err == nil && c.Rejector != "" {
+			c.Rejector, err = e.addModel(ctx, e.evaluation.Inputs[c.Rejector], what)
+		}
+		if err != nil {
+			return err
+		}
+		if c.Rejector != "" && e.Models[p.Stages[c.Stage]].Kind == layout.Imported {
+			return fault.Inputf("%s needs both the predictions of %s and the examples, and predict takes one or the other; it cannot be exported",
+				e.method.name, e.Stages[c.Stage])
 		}
 	}
 	return nil
 }
 
-// keyOf returns the key of one of the evaluation's inputs.
-func (e *exporter) keyOf(input string) string { return e.jobs[e.method.names.Key].Inputs[input] }
-
-func (e *exporter) cascadeStages(ctx context.Context, task int) ([]Stage, error) {
-	cascade := e.method.spec.Cascade
-	rule := cascade.Rules[e.method.index]
-	stages := make([]Stage, len(cascade.Stages))
-	for depth, evaluated := range cascade.Stages {
-		s := &stages[depth]
-		s.Name = e.method.names.Stages[depth]
-		var err error
-		if s.Model, err = e.model(ctx, e.keyOf(evaluated.Input)); err != nil || depth == len(stages)-1 {
-			return stages, err
-		}
-		s.Score = &Score{Rule: rule.Name}
-		if depth < len(rule.Scores) {
-			s.Score.RuleWeights = fmt.Sprintf("rule-%d-task-%d.safetensors", depth, task)
-			if err := e.copyFile(ctx, s.Score.RuleWeights, e.keyOf(rule.Scores[depth]), train.PosthocWeightsFile(task)); err != nil {
-				return nil, err
-			}
-		}
+// addModel adds the model whose outcome is the result with a key, unless it is there already, and
+// returns its name. what says what it is for.
+func (e *exporter) addModel(ctx context.Context, key, what string) (name string, err error) {
+	if name, added := e.models[key]; added {
+		return name, nil
 	}
-	return stages, nil
+	source, exportable := e.sources[key]
+	if !exportable {
+		return "", fault.Inputf("%s cannot be exported: it comes from your own command or files, which a bundle cannot run on a new input", what)
+	}
+	name = modelName(len(e.models))
+	e.models[key] = name
+	m := Model{Source: source}
+	if m.Weights != "" {
+		m.Weights = name + ".safetensors"
+		err = cmp.Or(e.copyFile(ctx, m.Weights, source.Weights, stage.WeightsFile), e.readIfThere(ctx, key, train.TemperaturesFile, &m.Temperatures))
+	}
+	if err == nil && m.ExpertModel != "" {
+		m.ExpertModel, err = e.addModel(ctx, source.ExpertModel, what)
+	}
+	e.Models[name] = m
+	return name, err
 }
 
-func (e *exporter) deferStages(ctx context.Context, chosen int) ([]Stage, error) {
-	d := e.method.spec.Defer
-	candidates := d.Methods[e.method.index].Candidates
-	if chosen < 0 || chosen >= len(candidates) {
-		return nil, errUnfit
-	}
-	c := candidates[chosen]
-	if c.Scores != "" && c.Scores != c.Classifier {
-		return nil, errUnfit
-	}
-	first := Stage{Name: e.method.names.Stages[0], Score: &Score{Own: c.Scores != "", MinusConfidence: c.MinusConfidence}}
-	last := Stage{Name: expertKind}
-	var errs [4]error
-	first.Model, errs[0] = e.model(ctx, e.keyOf(c.Classifier))
-	last.Model, errs[1] = e.model(ctx, e.keyOf(d.Expert.Input))
-	first.Score.Rejector, errs[2] = e.helper(ctx, e.keyOf(c.Rejector))
-	first.Score.ExpertModel, errs[3] = e.helper(ctx, e.jobs[e.keyOf(c.Classifier)].Inputs[train.ExpertModelInput])
-	if err := cmp.Or(errs[:]...); err != nil {
-		return nil, err
-	}
-	if e.kindOf(first.Model) == importedKind && first.Score.Rejector != nil {
-		return nil, fault.Inputf("%s needs both the predictions of %s and the examples, and predict takes one or the other; it cannot be exported",
-			e.method.name, first.Name)
-	}
-	return []Stage{first, last}, nil
-}
-
-// helper is model for a key that may be empty.
-func (e *exporter) helper(ctx context.Context, key string) (*int, error) {
-	if key == "" {
-		return nil, nil
-	}
-	index, err := e.model(ctx, key)
-	return &index, err
-}
-
-// model adds the model whose answers are the result with a key, unless it is there already.
-func (e *exporter) model(ctx context.Context, key string) (int, error) {
-	if index, ok := e.models[key]; ok {
-		return index, nil
-	}
-	index, j := len(e.Models), e.jobs[key]
-	m := Model{Kind: expertKind}
-	var err error
-	switch j.Kind {
-	case kindOfJob(train.ExtractSpec{}):
-		m, err = e.network(ctx, key, fmt.Sprintf("model-%d.safetensors", index))
-	case kindOfJob(imported.Spec{}):
-		var spec imported.Spec
-		err = j.Decode(&spec)
-		m = Model{Kind: importedKind, Form: cmp.Or(spec.Test, spec.Train)}
-	case kindOfJob(expert.Spec{}):
-	default:
-		err = errUnfit
-	}
-	e.models[key], e.Models = index, append(e.Models, m)
-	return index, err
-}
-
-func kindOfJob(spec job.Spec) string {
-	name, _ := spec.Kind()
-	return name
-}
-
-// network describes the network that an extract job ran, and copies its weights into a file.
-func (e *exporter) network(ctx context.Context, key, file string) (Model, error) {
-	var spec train.ExtractSpec
-	m := Model{Kind: networkKind, Weights: file, Loss: &spec.Loss}
-	if err := e.jobs[key].Decode(&spec); err != nil {
-		return m, err
-	}
-	e.rounded = e.rounded || spec.Precision != train.FP32
-	if err := e.copyFile(ctx, file, e.jobs[key].Inputs[train.WeightsInput], stage.WeightsFile); err != nil {
-		return m, err
-	}
-	in, err := e.open(ctx, key)
-	if err == nil && slices.Contains(in.Files(key), train.TemperaturesFile) {
-		err = job.ReadJSON(ctx, in, key, train.TemperaturesFile, &m.Temperatures)
-	}
-	return m, err
+// addRule adds one task's network of a trained rule, and returns its name.
+func (e *exporter) addRule(ctx context.Context, key string, stage, task int) (string, error) {
+	name := fmt.Sprintf("rule-%d-task-%d", stage, task)
+	m := Model{Source: layout.Source{Kind: layout.Rule, Weights: name + ".safetensors"}}
+	err := cmp.Or(e.copyFile(ctx, m.Weights, key, train.PosthocWeightsFile(task)), e.readIfThere(ctx, key, train.PosthocInputFile(task), &m.Input))
+	m.Input = cmp.Or(m.Input, &deferral.RuleInput{Classes: len(e.Classes)})
+	e.Models[name] = m
+	return name, err
 }
 
 func (e *exporter) copyFile(ctx context.Context, to, key, name string) error {
-	in, err := e.open(ctx, key)
+	in, err := e.sweep.open(ctx, key)
 	if err == nil {
 		e.files[to], err = in.Read(ctx, key, name)
 	}
 	return err
 }
 
-// open opens one result, under its key.
-func (e *exporter) open(ctx context.Context, key string) (job.Inputs, error) {
-	return e.sweep.Open(ctx, map[string]string{key: key})
+func (e *exporter) readIfThere(ctx context.Context, key, name string, into any) error {
+	in, err := e.sweep.open(ctx, key)
+	if err != nil || !slices.Contains(in.Files(key), name) {
+		return err
+	}
+	return job.ReadJSON(ctx, in, key, name, into)
 }

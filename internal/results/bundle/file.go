@@ -31,8 +31,7 @@ type Bundle struct {
 	Manifest
 	files map[string][]byte
 
-	networks []*network          // by model; nil for one that is no network
-	rules    map[string]*network // by file
+	networks map[string]*network // by model
 }
 
 // locate returns the file that a bundle's path stands for.
@@ -108,12 +107,20 @@ func (b *Bundle) decodeManifest(text []byte) error {
 	if json.Unmarshal(text, &head) != nil || head.Format != formatName {
 		return errNotBundle
 	}
-	if head.Version != formatVersion {
-		return fmt.Errorf("is a bundle of version %d, and this release reads version %d", head.Version, formatVersion)
-	}
 	d := json.NewDecoder(bytes.NewReader(text))
 	d.DisallowUnknownFields() // to ignore a field might be to decide otherwise than was certified
-	if err := d.Decode(&b.Manifest); err != nil {
+	var err error
+	switch head.Version {
+	case 1:
+		var old manifest1
+		err = d.Decode(&old)
+		b.Manifest = old.migrate()
+	case formatVersion:
+		err = d.Decode(&b.Manifest)
+	default:
+		return fmt.Errorf("is a bundle of version %d, and this release reads versions 1 to %d", head.Version, formatVersion)
+	}
+	if err != nil {
 		return fmt.Errorf("is damaged, or from a later release: %w", err)
 	}
 	return nil

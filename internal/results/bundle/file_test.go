@@ -102,7 +102,7 @@ func TestDamageIsRefused(t *testing.T) {
 		"cut short":               whole[:len(whole)/2],
 		"checksum":                flipped,
 		"times its size":          with("padding", make([]byte, 1<<24)),
-		"of version 2":            edit(`"version": 1`, `"version": 2`),
+		"of version 3":            edit(`"version": 1`, `"version": 3`),
 		"from a later release":    edit(`"classes"`, `"quorum": 2, "classes"`),
 		`"../../x" is missing`:    edit("model-0.safetensors", "../../x"),
 		"cannot apply":            edit(`"rule": "diff-prob"`, `"rule": "oracle-prob"`),

@@ -16,6 +16,7 @@ import (
 	"handoff/internal/nn/cpu"
 	"handoff/internal/nn/lowered"
 	"handoff/internal/pipeline/config"
+	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/planner"
 	"handoff/internal/rng"
 )
@@ -62,6 +63,15 @@ func runSweep(t testing.TB, dir, text string) finished {
 		return results.Env(t, keys), nil
 	}
 	return finished{Sweep{ID: "test", Graph: planned.Graph, Open: open}, results}
+}
+
+func (f finished) layout(t testing.TB) layout.Layout {
+	t.Helper()
+	l, err := layout.Decode(f.Graph.Layout)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l
 }
 
 // export returns a bundle as it is after a trip through a file.

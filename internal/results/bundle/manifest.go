@@ -1,24 +1,24 @@
-// Package bundle freezes one method of a sweep, with its threshold, into a file, and applies such a
-// file to new inputs. docs/deploying.md specifies the format.
+// Package bundle freezes one policy of a sweep, with all that it reads, into a file, and applies such
+// a file to new inputs. docs/deploying.md specifies the format.
 package bundle
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"math"
+	"maps"
+	"reflect"
 	"slices"
 
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
-	"handoff/internal/deferral/imported"
-	"handoff/internal/nn/loss"
+	"handoff/internal/pipeline/layout"
 )
 
 // The format's name, and its version. Every later release must read this version too.
 const (
 	formatName    = "handoff-bundle"
-	formatVersion = 1
+	formatVersion = 2
 )
 
 // Manifest is all of a bundle but its weights.
@@ -28,10 +28,12 @@ type Manifest struct {
 	Origin  Origin `json:"origin"`
 
 	Classes []string `json:"classes"`
-	Tasks   []string `json:"tasks"` // a single task has the empty name
-	// Preprocessing is absent if no model is a network.
+	Tasks   []string `json:"tasks"`  // a single task has the empty name
+	Stages  []string `json:"stages"` // as the user calls them
+	// Preprocessing is absent if nothing reads the examples.
 	Preprocessing *preprocess.Description `json:"preprocessing,omitzero"`
-	Models        []Model                 `json:"models"`
+	Table         layout.Table            `json:"table,omitzero"`
+	Models        map[string]Model        `json:"models"`
 	Policies      []Policy                `json:"policies"`
 }
 
@@ -46,155 +48,131 @@ type Origin struct {
 	Target  string `json:"target"`
 }
 
-// The kinds of model.
-const (
-	networkKind  = "network"
-	importedKind = "imported"
-	expertKind   = "expert"
-)
-
-// Model is anything that gives answers. Only a network can be run here.
+// Model gives a stage's outcome, or a score. Here Weights names a file of the bundle, and ExpertModel
+// another model.
 type Model struct {
-	Kind string `json:"kind"`
-
-	Weights      string     `json:"weights,omitzero"` // a file of the bundle
-	Loss         *loss.Spec `json:"loss,omitzero"`    // turns logits into probabilities and a score
-	Temperatures []float64  `json:"temperatures,omitempty"`
-
-	// Form is how the predictions of an imported model were read when it was evaluated.
-	Form *imported.Form `json:"form,omitzero"`
+	layout.Source
+	Temperatures []float64 `json:"temperatures,omitempty"` // of a network, by task
+	// Input is what a trained rule sees of its stage.
+	Input *deferral.RuleInput `json:"input,omitzero"`
 }
 
-// Policy decides one task: an input leaves a stage if its score there is above the threshold.
+// Policy decides one task. Its recipe names models of the bundle.
 type Policy struct {
-	Task      int             `json:"task"`
-	Stages    []Stage         `json:"stages"`
-	Threshold evaluate.Number `json:"threshold"`
+	Task int `json:"task"`
+	evaluate.Recipe
+	Units           []deferral.Unit `json:"units"` // by scorer
+	deferral.Policy `json:"policy"`
 	// Certified says whether the target's guarantee holds. It is absent if none was asked for.
-	Certified *bool `json:"certified,omitzero"`
-	// The figures of the test rows, which are undefined for a threshold that the user gave.
-	TestDeferralRate evaluate.Number `json:"test_deferral_rate"`
-	TestAccuracy     evaluate.Number `json:"test_accuracy"`
+	Certified *bool   `json:"certified,omitzero"`
+	Test      Figures `json:"test"`
 }
 
-// Stage is one step of a policy.
-type Stage struct {
-	Name  string `json:"name"`
-	Model int    `json:"model"`
-	Score *Score `json:"score,omitzero"` // absent from the last stage alone
+// Figures is what a policy did on the sweep's test rows. What is not known is undefined, or absent.
+type Figures struct {
+	Rows         int               `json:"rows,omitzero"` // that are independent
+	DeferralRate deferral.Number   `json:"deferral_rate"`
+	Accuracy     deferral.Number   `json:"accuracy"`
+	Cost         deferral.Number   `json:"cost"`
+	Shares       []deferral.Number `json:"shares,omitempty"` // that each stage answered; three or more stages only
+	// Scores is the least and the greatest score of the first stage, for a threshold that the user gave.
+	Scores []deferral.Number `json:"scores,omitempty"`
 }
 
-// Score says how a stage's deferral score arises: from Rule, or else as an evaluate.Candidate does.
-type Score struct {
-	Rule        string `json:"rule,omitzero"`
-	RuleWeights string `json:"rule_weights,omitzero"` // of a trained rule
-
-	Own             bool `json:"own,omitzero"` // the score of the stage's own loss
-	Rejector        *int `json:"rejector,omitzero"`
-	MinusConfidence bool `json:"minus_confidence,omitzero"`
-	// ExpertModel gives the chance that the expert is right, for loss.Spec.NeverDefers.
-	ExpertModel *int `json:"expert_model,omitzero"`
-}
-
-// check refuses a manifest whose parts do not fit together.
-func (m *Manifest) check() error {
-	if len(m.Classes) < 2 || len(m.Tasks) == 0 || len(m.Policies) == 0 {
-		return errors.New("it lacks classes, tasks or policies")
+// Threshold returns the threshold that all stages share, which is undefined for any other policy.
+func (p *Policy) Threshold() deferral.Number {
+	if b := p.Branches(0); len(b) == 1 && reflect.DeepEqual(p.Policy, deferral.CommonThreshold(len(p.Stages), float64(b[0].Above))) {
+		return b[0].Above
 	}
-	for i, model := range m.Models {
-		if err := m.checkModel(model); err != nil {
-			return fmt.Errorf("model %d %w", i, err)
-		}
-	}
-	for i, p := range m.Policies {
-		switch {
-		case p.Task < 0 || p.Task >= len(m.Tasks) || i > 0 && p.Task <= m.Policies[i-1].Task:
-			return fmt.Errorf("policy %d is for no task, or is out of order", i)
-		case !p.Threshold.Defined():
-			return fmt.Errorf("policy %d has no threshold", i)
-		case len(p.Stages) < 2 || len(p.Stages) != len(m.Policies[0].Stages):
-			return fmt.Errorf("policy %d has %d stages", i, len(p.Stages))
-		}
-		for depth, s := range p.Stages {
-			if err := m.checkStage(s, depth); err != nil {
-				return fmt.Errorf("stage %d of policy %d %w", depth, i, err)
-			}
-		}
-	}
-	return nil
+	return deferral.Undefined()
 }
 
-func (m *Manifest) checkModel(model Model) error {
+// testDeferred returns the share of the test rows that the policy's own first stage did not answer.
+func (p *Policy) testDeferred() float64 {
 	switch {
-	case model.Kind == importedKind, model.Kind == expertKind:
-	case model.Kind != networkKind:
-		return fmt.Errorf("is of the unknown kind %q", model.Kind)
-	case model.Loss == nil || m.Preprocessing == nil:
-		return errors.New("lacks its loss or its preprocessing")
-	case model.Temperatures != nil && len(model.Temperatures) != len(m.Tasks),
-		slices.ContainsFunc(model.Temperatures, func(t float64) bool { return !(t > 0 && t < math.Inf(1)) }):
-		return errors.New("needs a positive temperature for each task")
+	case p.First == 0:
+		return float64(p.Test.DeferralRate)
+	case p.First < len(p.Test.Shares):
+		return 1 - float64(p.Test.Shares[p.First])
 	}
-	return nil
+	return 0 // it is the last of two
 }
 
-func (m *Manifest) kindOf(model int) string {
-	if model < 0 || model >= len(m.Models) {
-		return ""
+// on names a policy's task for a message, if it has a name.
+func (m *Manifest) on(p *Policy) string {
+	if task := m.Tasks[p.Task]; task != "" {
+		return " on " + task
 	}
-	return m.Models[model].Kind
+	return ""
 }
 
-func (m *Manifest) checkStage(s Stage, depth int) error {
-	kind, like := m.kindOf(s.Model), m.Policies[0].Stages
-	switch last := depth == len(like)-1; {
-	case kind == "" || kind != m.kindOf(like[depth].Model):
-		return errors.New("has no model, or one of another kind than the other policies")
-	case last != (s.Score == nil), kind == expertKind && !last:
-		return errors.New("is out of place: all stages but the last have a score, and only the last may be the expert")
-	case last:
-		return nil
-	}
-	if s.Score.Rule != "" {
-		rule, known := deferral.Lookup(s.Score.Rule)
-		if !known || rule.Diagnostic || rule.Score == nil || rule.Trained() != (s.Score.RuleWeights != "") {
-			return fmt.Errorf("has the rule %q, which this release cannot apply as it is given", s.Score.Rule)
-		}
-	}
-	for _, helper := range s.Score.helpers() {
-		if kind != networkKind || m.kindOf(helper) != networkKind {
-			return errors.New("has a second net, which only a network can have, and which must be one")
-		}
-	}
-	if s.Score.Own && kind != networkKind {
-		return errors.New("has no score of its own")
-	}
-	return nil
-}
-
-// helpers lists the models, of two classes, that the score needs besides the stage's own.
-func (s *Score) helpers() []int {
-	var models []int
-	for _, model := range []*int{s.Rejector, s.ExpertModel} {
-		if model != nil {
-			models = append(models, *model)
-		}
-	}
-	return models
-}
-
-// Warnings says which of the targets were not certified.
+// Warnings says which targets were not certified, and which thresholds do nothing.
 func (m *Manifest) Warnings() []string {
 	var warnings []string
 	for _, p := range m.Policies {
-		if p.Certified == nil || *p.Certified {
-			continue
+		if p.Certified != nil && !*p.Certified {
+			warnings = append(warnings, "the target "+m.Origin.Target+m.on(&p)+
+				" was not certified, so nothing is guaranteed; the policy is the one that came closest on the held-out rows")
 		}
-		target := m.Origin.Target
-		if task := m.Tasks[p.Task]; task != "" {
-			target += " on " + task
+		if rate := p.Test.DeferralRate; len(p.Test.Scores) == 2 && (rate == 0 || rate == 1) {
+			warnings = append(warnings, m.idleThreshold(&p))
 		}
-		warnings = append(warnings, "the target "+target+" was not certified, so nothing is guaranteed; the threshold is the most accurate one on the held-out rows")
 	}
 	return warnings
+}
+
+func (m *Manifest) idleThreshold(p *Policy) string {
+	how := map[deferral.Number]string{0: "never", 1: "always"}[p.Test.DeferralRate]
+	text := fmt.Sprintf("this bundle %s defers%s, to judge by the test rows: it defers the scores above %.6g, and theirs lie between %.6g and %.6g",
+		how, m.on(p), p.Threshold(), p.Test.Scores[0], p.Test.Scores[1])
+	if t := float64(p.Threshold()); p.readsConfidence() && m.Origin.Target == givenThreshold && p.cutAt(t) != t {
+		name := "confidence"
+		if p.Scorers[0].Rule != "" {
+			name = cmp.Or(p.Units[0].Name, name)
+		}
+		text += fmt.Sprintf(". To defer where the %s is below %.6g, export with --confidence %.6g in place of --threshold", name, t, t)
+	}
+	return text
+}
+
+// readsConfidence reports whether every score is its stage's confidence turned round, and all in one way.
+func (p *Policy) readsConfidence() bool {
+	for i, c := range p.Scorers {
+		c.Stage = 0
+		if c != (deferral.Scorer{Rule: deferral.Confidence}) && c != (deferral.Scorer{MinusConfidence: true}) || p.Units[i].Negated != p.Units[0].Negated {
+			return false
+		}
+	}
+	return len(p.Scorers) > 0
+}
+
+// cutAt returns the threshold that defers what is less sure than a confidence, given in the stages' own unit.
+func (p *Policy) cutAt(confidence float64) float64 {
+	switch {
+	case p.Scorers[0].MinusConfidence:
+		return 1 - confidence
+	case p.Units[0].Negated:
+		return 0 - confidence
+	}
+	return confidence
+}
+
+// has reports whether some model matches.
+func (m *Manifest) has(matches func(Model) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.Models)), matches)
+}
+
+// routes reports whether some policy chooses the first stage by the input.
+func (m *Manifest) routes() bool {
+	return slices.ContainsFunc(m.Policies, func(p Policy) bool { return len(p.Route) > 0 })
+}
+
+// routesOnLog reports whether it does so by columns of a log, and not by the examples that networks take.
+func (m *Manifest) routesOnLog() bool {
+	return m.routes() && (m.Table.Text != "" || len(m.Table.Features) > 0)
+}
+
+// readsExamples reports whether the bundle needs its preprocessing.
+func (m *Manifest) readsExamples() bool {
+	return m.routes() && !m.routesOnLog() || m.has(func(model Model) bool { return model.Kind == layout.Network })
 }

@@ -1,22 +1,17 @@
 package bundle
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 
 	"handoff/internal/dataset"
-	"handoff/internal/dataset/loader"
-	"handoff/internal/deferral"
 	"handoff/internal/format/safetensors"
-	"handoff/internal/jobs/job"
 	"handoff/internal/nn/loss"
-	"handoff/internal/nn/lowered"
 	"handoff/internal/nn/model"
-	"handoff/internal/nn/train"
+	"handoff/internal/pipeline/layout"
 )
 
 // Limits, far above real use, on what a bundle may ask of memory.
@@ -45,55 +40,49 @@ func (b *Bundle) load() error {
 			return fmt.Errorf("an input has %d values or a word vector %d, which is out of range", n, p.Input.VectorWidth)
 		}
 	}
-	b.networks, b.rules = make([]*network, len(b.Models)), map[string]*network{}
-	for _, policy := range b.Policies {
-		for _, s := range policy.Stages {
-			if err := b.loadStage(s); err != nil {
-				return fmt.Errorf("stage %q: %w", s.Name, err)
+	b.networks = map[string]*network{}
+	for _, p := range b.Policies {
+		for stage, name := range p.Stages {
+			if err := b.loadModel(name, len(b.Classes)); err != nil {
+				return fmt.Errorf("stage %q: %w", b.Stages[stage], err)
+			}
+		}
+		for i, c := range p.Scorers {
+			if err := cmp.Or(b.loadModel(c.Stored, len(b.Classes)), b.loadModel(c.Rejector, 2)); err != nil {
+				return fmt.Errorf("score %d: %w", i, err)
+			}
+			if c.Stored != "" && c.Rule == "" && !b.networks[c.Stored].Defers {
+				return fmt.Errorf("the loss of %s gives no score", c.Stored)
 			}
 		}
 	}
 	return nil
 }
 
-func (b *Bundle) loadStage(s Stage) error {
-	if err := b.loadModel(s.Model, len(b.Classes)); err != nil || s.Score == nil {
+// loadModel builds a model's network, if it has one, for so many classes.
+func (b *Bundle) loadModel(name string, classes int) (err error) {
+	m, n := b.Models[name], b.networks[name]
+	switch {
+	case name == "" || m.Kind != layout.Network && m.Kind != layout.Rule:
+		return nil
+	case m.Kind == layout.Rule:
+		input := dataset.Input{Kind: dataset.Features, Features: m.Input.Width()}
+		b.networks[name], err = b.readNetwork(m.Weights, model.Config{Input: input, Tasks: 1, Classes: 1})
 		return err
-	}
-	if s.Score.Own && !b.networks[s.Model].Defers {
-		return errors.New("its loss gives no score")
-	}
-	for _, helper := range s.Score.helpers() {
-		if err := b.loadModel(helper, 2); err != nil {
-			return err
-		}
-	}
-	var err error
-	if file := s.Score.RuleWeights; file != "" && b.rules[file] == nil {
-		input := dataset.Input{Kind: dataset.Features, Features: deferral.FeatureCount(len(b.Classes))}
-		b.rules[file], err = b.readNetwork(file, model.Config{Input: input, Tasks: 1, Classes: 1})
-	}
-	return err
-}
-
-func (b *Bundle) loadModel(index, classes int) error {
-	m := b.Models[index]
-	switch loaded := b.networks[index]; {
-	case loaded != nil && loaded.Classes != classes:
-		return fmt.Errorf("model %d is used with %d classes and with %d", index, loaded.Classes, classes)
-	case loaded != nil, m.Kind != networkKind:
+	case n != nil && n.Classes != classes:
+		return fmt.Errorf("%s is used with %d classes and with %d", name, n.Classes, classes)
+	case n != nil:
 		return nil
 	}
 	l, err := loss.New(*m.Loss, classes, len(b.Tasks))
 	if err != nil {
 		return err
 	}
-	n, err := b.readNetwork(m.Weights, model.Config{Input: b.Preprocessing.Input, Tasks: len(b.Tasks), Classes: classes, Defers: l.Defers})
-	if err != nil {
+	if n, err = b.readNetwork(m.Weights, model.Config{Input: b.Preprocessing.Input, Tasks: len(b.Tasks), Classes: classes, Defers: l.Defers}); err != nil {
 		return err
 	}
-	n.loss, b.networks[index] = l, n
-	return nil
+	n.loss, b.networks[name] = l, n
+	return b.loadModel(m.ExpertModel, 2)
 }
 
 // readNetwork builds the network that a file describes, which must be as wanted but for its
@@ -142,14 +131,3 @@ func isSound(spec model.Spec) bool {
 	sizes := []int{spec.Width, spec.Embedding, spec.Filters}
 	return err == nil && reflect.DeepEqual(resolved, spec) && slices.Min(sizes) >= 0 && slices.Max(sizes) <= maxLayerWidth
 }
-
-// logits runs the network on every row of a table.
-func (n *network) logits(ctx context.Context, backend lowered.Backend, examples *dataset.Table) ([]float32, error) {
-	logits, err := train.Predict(ctx, backend, n.Network, n.weights, func(job.Progress) {}, loader.FromTable(examples))
-	if err != nil {
-		return nil, err
-	}
-	return logits[0], nil
-}
-
-func isFinite(v float32) bool { return !math.IsNaN(float64(v)) && !math.IsInf(float64(v), 0) }

@@ -14,18 +14,13 @@ import (
 	"handoff/internal/nn/cpu"
 	"handoff/internal/nn/graph"
 	"handoff/internal/nn/lowered"
-	"handoff/internal/pipeline/layout"
 )
 
 // recorded returns the test rows' labels, what each named stage said on them in the sweep, and the
 // scores of those that have their own.
 func (f finished) recorded(t *testing.T) ([]int32, map[string][]deferral.Output, map[string][]float64) {
 	t.Helper()
-	l, err := layout.Decode(f.Graph.Layout)
-	if err != nil {
-		t.Fatal(err)
-	}
-	run := l.Points[0].Runs[0]
+	run := f.layout(t).Points[0].Runs[0]
 	data, err := dataset.Load(t.Context(), f.results.Env(t, run.Data))
 	if err != nil {
 		t.Fatal(err)
@@ -63,8 +58,8 @@ func (f finished) checkRepeats(t *testing.T, choice Choice, input string) []Deci
 	for task, policy := range b.Policies {
 		var deferred, right float64
 		// A joint method's network is the one whose scores these are, to the last bit.
-		first := policy.Stages[0].Name
-		if policy.Stages[0].Score.Own {
+		first := b.Stages[0]
+		if len(policy.Scorers) > 0 && policy.Scorers[0].Stored == policy.Stages[0] {
 			first, split = networkWithScores(t, scores, decisions, task, len(b.Tasks)), true
 		}
 		for i := task; i < len(decisions); i += len(b.Tasks) {
@@ -79,13 +74,13 @@ func (f finished) checkRepeats(t *testing.T, choice Choice, input string) []Deci
 				deferred++
 			}
 		}
-		if !(math.Abs(deferred/rows-float64(policy.TestDeferralRate)) < 1e-9 && math.Abs(right/rows-float64(policy.TestAccuracy)) < 1e-9) {
-			t.Errorf("task %d defers %v with accuracy %v; the evaluation had %v and %v", task, deferred/rows, right/rows, policy.TestDeferralRate, policy.TestAccuracy)
+		if !(math.Abs(deferred/rows-float64(policy.Test.DeferralRate)) < 1e-9 && math.Abs(right/rows-float64(policy.Test.Accuracy)) < 1e-9) {
+			t.Errorf("task %d defers %v with accuracy %v; the evaluation had %v and %v", task, deferred/rows, right/rows, policy.Test.DeferralRate, policy.Test.Accuracy)
 		}
-		split = split || deferred > 0 && deferred < rows
+		split = split || slices.ContainsFunc(decisions, func(d Decision) bool { return d.Stage != decisions[0].Stage })
 	}
 	if !split {
-		t.Errorf("the deferral rate is %v, so the scores were not put to the test", b.Policies[0].TestDeferralRate)
+		t.Errorf("the deferral rate is %v, so the scores were not put to the test", b.Policies[0].Test.DeferralRate)
 	}
 	return decisions
 }
@@ -118,12 +113,30 @@ models:
 expert: {kind: classes, first: 2, accuracy: 0.99}
 cascade:
   models: [small, large, expert]
+  rules: [confidence, entropy, margin, diff-01, diff-prob, max-prob]
   targets: [{max_deferral: 0.5}, {cost: 0.4}]
 `)
-	for _, method := range []string{"confidence", "entropy", "diff-01", "diff-prob", "max-prob"} {
+	for _, method := range []string{"confidence", "entropy", "margin", "diff-01", "diff-prob", "max-prob"} {
 		for _, target := range []string{"max_deferral=0.5", "cost"} {
 			t.Run(method+" "+target, func(t *testing.T) {
 				f.checkRepeats(t, Choice{Method: method, Target: target}, filepath.Join(dir, "test.csv"))
+			})
+		}
+	}
+}
+
+func TestFittedRulesOnClassifiersRepeatTheEvaluation(t *testing.T) {
+	dir := writeTables(t)
+	for _, input := range []string{"features: [x, y, site]", "text: note"} {
+		arch := map[bool][2]string{true: {"linear", "mlp, hidden: [16]"}, false: {"textcnn, embedding: 2, filters: 1", "textcnn, embedding: 4, filters: 4"}}[input[0] == 'f']
+		f := runSweep(t, dir, tables+fmt.Sprintf(`label: ill, group: site, %s}
+models: {small: {arch: %s, cost: 1}, large: {arch: %s, cost: 3}}
+expert: {kind: groups, accuracy: {a: 0.99, b: 0.7}, cost: 20}
+cascade: {models: [small, large, expert], rules: [chain, chain-skip, input-router], targets: [{max_cost: 12}]}
+`, input, arch[0], arch[1]))
+		for _, method := range []string{"chain", "chain-skip", "input-router"} {
+			t.Run(input+" "+method, func(t *testing.T) {
+				f.checkRepeats(t, Choice{Method: method}, filepath.Join(dir, "test.csv"))
 			})
 		}
 	}
@@ -220,16 +233,24 @@ cascade: {models: [small, large], rules: [confidence], targets: [{cost: 0}]}
 }
 
 func TestALaterStageSeesOnlyDeferredImages(t *testing.T) {
-	const images = maxWindowRows + 37
+	const images = maxBatchRows + 37
 	dir := writeImages(t, 600, images, 8)
 	f := runSweep(t, dir, imageCascade("{arch: mlp, hidden: [2]}", "{arch: resnet8, width: 4, train: {epochs: 4}}"))
 	input := filepath.Join(dir, "test_x.npy")
-	decisions := f.checkRepeats(t, Choice{}, input)
+	var confidences []float64
+	_, outputs, _ := f.recorded(t)
+	for _, said := range outputs["small"] {
+		confidences = append(confidences, said.Confidence)
+	}
+	slices.Sort(confidences)
+	choice := Choice{Confidence: &confidences[images/3]}
+	decisions := f.checkRepeats(t, choice, input)
 	deferred := len(slices.DeleteFunc(decisions, func(d Decision) bool { return !d.Deferred }))
 
 	seen := 0
-	predict(t, f.export(t, Choice{}), Options{Backend: counting{Backend: cpu.Backend{Threads: 1}, images: &seen}}, input)
-	if seen != images+deferred {
+	predict(t, f.export(t, choice), Options{Backend: counting{Backend: cpu.Backend{Threads: 1}, images: &seen}}, input)
+	const padding = 2 * 128 // each network's last batch may be filled up
+	if seen < images+deferred || seen > images+deferred+padding {
 		t.Errorf("the networks saw %d images, want %d and the %d that were deferred", seen, images, deferred)
 	}
 }

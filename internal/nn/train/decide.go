@@ -1,0 +1,44 @@
+package train
+
+import (
+	"math"
+
+	"handoff/internal/nn/loss"
+)
+
+// Decide turns logits, rows x tasks x outputs, into probabilities, which take their memory, and a
+// score for each row and task. temperatures has one for each task, or is nil. overflow is the first
+// row and task with a logit that is not finite, or -1.
+//
+// Evaluating and predicting both round here, so a score that was just above a threshold stays so.
+func Decide(l *loss.Loss, logits []float32, temperatures []float64) (probabilities []float32, scores []float64, overflow int) {
+	outputs := l.Outputs()
+	probabilities, scores = logits[:0], make([]float64, len(logits)/outputs)
+	for i := range scores {
+		g := logits[i*outputs:][:outputs]
+		for k := range g {
+			if temperatures != nil {
+				g[k] = float32(float64(g[k]) / temperatures[i%len(temperatures)])
+			}
+			if !(math.Abs(float64(g[k])) <= math.MaxFloat32) {
+				return nil, nil, i
+			}
+		}
+		var p []float64
+		p, scores[i] = l.Decide(g)
+		for _, v := range p {
+			probabilities = append(probabilities, float32(v))
+		}
+	}
+	return probabilities, scores, -1
+}
+
+// KeepUndeferred gives the lowest score to the inputs that a loss never defers, by the chance that
+// the expert is right on each.
+func KeepUndeferred(spec loss.Spec, scores, expertRight []float64) {
+	for i, right := range expertRight {
+		if spec.NeverDefers(right) {
+			scores[i] = math.Inf(-1)
+		}
+	}
+}

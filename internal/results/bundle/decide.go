@@ -1,0 +1,128 @@
+package bundle
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"handoff/internal/deferral"
+	"handoff/internal/pipeline/layout"
+)
+
+// walk takes a batch through one policy.
+type walk struct {
+	*prediction
+	*batch
+	policy    *Policy
+	tally     *tally
+	decisions []Decision // by row
+	waiting   [][]int    // by stage: the rows that it is to be asked about
+}
+
+// decide returns the decisions of a batch, by row and then by policy.
+func (p *prediction) decide(ctx context.Context, b *batch) ([]Decision, error) {
+	all := make([]Decision, len(b.names)*len(p.Policies))
+	for i := range p.Policies {
+		w := walk{
+			prediction: p, batch: b, policy: &p.Policies[i], tally: &p.tallies[i],
+			decisions: make([]Decision, len(b.names)), waiting: make([][]int, len(p.Stages)),
+		}
+		if err := w.run(ctx); err != nil {
+			return nil, err
+		}
+		for row, d := range w.decisions {
+			all[row*len(p.Policies)+i] = d
+		}
+	}
+	return all, nil
+}
+
+func (w *walk) run(ctx context.Context) error {
+	first, route := w.policy.First, w.policy.Route
+	if w.entry != deferral.BeforeAnyStage {
+		first, route = w.entry, nil
+	}
+	scores, err := w.scores(ctx, route, nil, nil)
+	if err != nil {
+		return err
+	}
+	for row, name := range w.names {
+		d, stage := &w.decisions[row], first
+		*d = Decision{Input: name, Task: w.Tasks[w.policy.Task], Confidence: math.NaN(), Score: highest(route, scores, row)}
+		if w.ids != nil {
+			d.ID = w.ids[row]
+		}
+		if len(route) > 0 {
+			stage = w.policy.Start(scores, row)
+			w.tally.add(stage != first)
+		}
+		w.waiting[stage] = append(w.waiting[stage], row)
+	}
+	for stage := range w.waiting {
+		if err := w.ask(ctx, stage, stage == first && len(route) == 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ask decides the rows that wait for a stage, as far as what it says of them is known. The others are
+// left for the caller to ask. With first, this is the first step that is decided.
+func (w *walk) ask(ctx context.Context, stage int, first bool) error {
+	slices.Sort(w.waiting[stage])
+	for _, row := range w.waiting[stage] {
+		w.decisions[row].Stage, w.decisions[row].Deferred = w.Stages[stage], stage > max(w.entry, 0)
+	}
+	model, branches := w.policy.Stages[stage], w.policy.Branches(stage)
+	rows, known, err := w.outputs(ctx, model, w.waiting[stage])
+	// A log may hold nothing of a model but its grades. Then the policy needs no reply in order to pass it.
+	mute := w.Models[model].Kind == layout.Logged && len(w.Models[model].Log.Columns()) == 0
+	if mute {
+		rows, known = w.waiting[stage], outputs{Outcome: deferral.Outcome{Quality: make([]float64, len(w.waiting[stage]))}}
+	}
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	scores, err := w.scores(ctx, branches, rows, &known)
+	if err != nil {
+		return err
+	}
+	for i, row := range rows {
+		d, next := &w.decisions[row], w.policy.Next(stage, scores, i)
+		if first {
+			d.Score = highest(branches, scores, i)
+			w.tally.add(next != deferral.Answer)
+		}
+		if next != deferral.Answer {
+			w.waiting[next] = append(w.waiting[next], row)
+		} else if !mute {
+			w.answer(d, &known, i)
+		}
+	}
+	return nil
+}
+
+// answer completes a decision with what a stage said on one of its rows.
+func (w *walk) answer(d *Decision, said *outputs, row int) {
+	if d.Answered = true; said.Confidence != nil {
+		if d.Confidence = said.Confidence[row]; said.Unit.Negated {
+			d.Confidence = 0 - d.Confidence
+		}
+	}
+	if said.answers != nil {
+		d.Answer = said.answers[row]
+	} else if answer := said.At(row).Answer; answer >= 0 {
+		d.Answer = w.Classes[answer]
+	}
+}
+
+// highest returns the highest of the scores that some branches read on a row, or NaN if there are none.
+func highest(branches []deferral.Branch, scores [][]float64, row int) float64 {
+	best := math.NaN()
+	for _, b := range branches {
+		if score := scores[b.Score][row]; !(best >= score) {
+			best = score
+		}
+	}
+	return best
+}
