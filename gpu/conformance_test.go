@@ -51,7 +51,7 @@ func inFamily(c conformance.Case, families ...string) bool {
 // isFullNetwork marks the cases with hundreds of convolutions. Checking and timing cuDNN on each
 // takes the test driver minutes, so unless HANDOFF_TEST_ALL=1 they run only without it.
 func isFullNetwork(c conformance.Case) bool {
-	return inFamily(c, "pytorch/resnet18", "pytorch/mobilenet", "pytorch/efficientnet", "pytorch/densenet")
+	return inFamily(c, "pytorch/resnet18", "pytorch/resnet34", "pytorch/resnet50", "pytorch/mobilenet", "pytorch/efficientnet", "pytorch/densenet")
 }
 
 func TestConformance(t *testing.T) {

@@ -85,7 +85,8 @@ def compare(program: Path, arch: str, rows: int, side: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["resnet18", "mobilenet_v2", "efficientnet_b0", "densenet121"])
+    usual = ["resnet18", "resnet34", "resnet50_imagenet", "mobilenet_v2", "efficientnet_b0", "densenet121"]
+    parser.add_argument("models", nargs="*", default=usual)
     parser.add_argument("--batch", type=int, default=3)
     parser.add_argument("--size", type=int, default=224, help="the side of the images")
     args = parser.parse_args()

@@ -12,7 +12,7 @@ from itertools import pairwise
 import torch
 import torchvision
 from torch import Tensor, nn
-from torchvision.models.resnet import BasicBlock
+from torchvision.models.resnet import BasicBlock, Bottleneck
 
 
 class MLP(nn.Module):
@@ -29,11 +29,18 @@ class MLP(nn.Module):
         return self.fc(x)
 
 
+def shortcut(cin: int, cout: int, stride: int) -> nn.Module | None:
+    if stride == 1 and cin == cout:
+        return None
+    return nn.Sequential(nn.Conv2d(cin, cout, 1, stride, bias=False), nn.BatchNorm2d(cout))
+
+
 def basic_block(cin: int, cout: int, stride: int) -> nn.Module:
-    shortcut = None
-    if stride != 1 or cin != cout:
-        shortcut = nn.Sequential(nn.Conv2d(cin, cout, 1, stride, bias=False), nn.BatchNorm2d(cout))
-    return BasicBlock(cin, cout, stride, shortcut)
+    return BasicBlock(cin, cout, stride, shortcut(cin, cout, stride))
+
+
+def bottleneck_block(cin: int, cout: int, stride: int) -> nn.Module:
+    return Bottleneck(cin, cout // Bottleneck.expansion, stride, shortcut(cin, cout, stride))
 
 
 class PreActivatedBlock(nn.Module):
@@ -54,8 +61,10 @@ class PreActivatedBlock(nn.Module):
 class Residual(nn.Sequential):
     """A residual network, whose layers run in the order in which they are added."""
 
-    def add_stages(self, block: Callable[[int, int, int], nn.Module], cin: int, widths: list[int], depth: int) -> None:
-        for stage, width in enumerate(widths):
+    def add_stages(
+        self, block: Callable[[int, int, int], nn.Module], cin: int, widths: list[int], depths: list[int]
+    ) -> None:
+        for stage, (width, depth) in enumerate(zip(widths, depths, strict=True)):
             first = block(cin, width, 2 if stage else 1)
             self.add_module(
                 f"layer{stage + 1}", nn.Sequential(first, *(block(width, width, 1) for _ in range(depth - 1)))
@@ -72,18 +81,24 @@ class Residual(nn.Sequential):
         self.add_module("fc", nn.Linear(width, classes))
 
 
-def resnet(depth: int, width: int, channels: int, classes: int) -> nn.Module:
-    """Depths 10 and 18 have the ImageNet stem and four stages; depths of 6n+2 are the CIFAR ResNets."""
-    imagenet = depth in (10, 18)
+# The blocks in each stage of the ResNets that have the ImageNet stem.
+IMAGENET_RESNETS = {"resnet10": [1] * 4, "resnet18": [2] * 4, "resnet34": [3, 4, 6, 3], "resnet50_imagenet": [3, 4, 6, 3]}
+
+
+def resnet(arch: str, width: int, channels: int, classes: int) -> nn.Module:
+    """One of IMAGENET_RESNETS, or else a CIFAR ResNet of depth 6n+2."""
+    imagenet = arch in IMAGENET_RESNETS
+    depths = IMAGENET_RESNETS[arch] if imagenet else [(int(arch.removeprefix("resnet")) - 2) // 6] * 3
+    block, expansion = (bottleneck_block, Bottleneck.expansion) if arch == "resnet50_imagenet" else (basic_block, 1)
     width = width or (64 if imagenet else 16)
-    stages, size, stride = (4, 7, 2) if imagenet else (3, 3, 1)
+    size, stride = (7, 2) if imagenet else (3, 1)
     net = Residual()
     net.add_module("conv1", nn.Conv2d(channels, width, size, stride, size // 2, bias=False))
     net.add_norm("bn1", width)
     if imagenet:
         net.add_module("maxpool", nn.MaxPool2d(3, 2, 1))
-    widths = [width << stage for stage in range(stages)]
-    net.add_stages(basic_block, width, widths, (depth - 2) // (2 * stages))
+    widths = [expansion * width << stage for stage in range(len(depths))]
+    net.add_stages(block, width, widths, depths)
     net.add_head(widths[-1], classes)
     return net
 
@@ -91,7 +106,7 @@ def resnet(depth: int, width: int, channels: int, classes: int) -> nn.Module:
 def wide_resnet(depth: int, widen: int, channels: int, classes: int) -> nn.Module:
     net = Residual()
     net.add_module("conv1", nn.Conv2d(channels, 16, 3, 1, 1, bias=False))
-    net.add_stages(PreActivatedBlock, 16, [16 * widen, 32 * widen, 64 * widen], (depth - 4) // 6)
+    net.add_stages(PreActivatedBlock, 16, [16 * widen, 32 * widen, 64 * widen], [(depth - 4) // 6] * 3)
     net.add_norm("bn", 64 * widen)
     net.add_head(64 * widen, classes)
     return net
@@ -125,12 +140,14 @@ def with_channels(model: nn.Module, channels: int) -> nn.Module:
 
 def build(arch: str, classes: int, channels: int = 3, width: int = 0) -> nn.Module:
     """Returns a convolutional image model: torchvision's own wherever it has one."""
-    if arch in ("mobilenet_v2", "efficientnet_b0", "densenet121") or (arch, channels, width) == ("resnet18", 3, 0):
-        return with_channels(torchvision.models.get_model(arch, num_classes=classes), channels)
+    usual_resnet = arch in ("resnet18", "resnet34", "resnet50_imagenet") and (channels, width) == (3, 0)
+    if usual_resnet or arch in ("mobilenet_v2", "efficientnet_b0", "densenet121"):
+        name = arch.removesuffix("_imagenet")
+        return with_channels(torchvision.models.get_model(name, num_classes=classes), channels)
     if arch.startswith("wrn"):
         depth, widen = map(int, arch.removeprefix("wrn").split("-"))
         return wide_resnet(depth, widen, channels, classes)
-    return resnet(int(arch.removeprefix("resnet")), width, channels, classes)
+    return resnet(arch, width, channels, classes)
 
 
 def without_randomness(model: nn.Module) -> nn.Module:

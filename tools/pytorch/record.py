@@ -9,6 +9,7 @@ from pathlib import Path
 import record_losses
 import record_networks
 import record_ops
+import record_recipes
 import torch
 from safetensors.torch import save_file
 from torch import Tensor
@@ -28,8 +29,8 @@ def main() -> None:
     for path, record in {
         "graph/testdata/ops": record_ops.record,
         "loss/testdata/losses": record_losses.record,
-        "conformance/recorded/networks": record_networks.record,
-        "safetensors/testdata/types": record_types,
+        "conformance/recorded/networks": lambda: record_networks.record() | record_recipes.record(),
+        "../format/safetensors/testdata/types": record_types,
     }.items():
         target = NETWORKS / f"{path}.safetensors"
         target.parent.mkdir(exist_ok=True)

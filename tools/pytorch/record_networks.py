@@ -140,6 +140,8 @@ def record() -> dict[str, Tensor]:
         "wrn10-2": record_architecture(models.build("wrn10-2", CLASSES), 3, (10, 9, 3)),
         "resnet10": record_architecture(models.build("resnet10", CLASSES, width=8), 4, (40, 35, 3)),
         "resnet18": record_architecture(models.build("resnet18", CLASSES), 2, (35, 33, 3)),
+        "resnet34": record_architecture(models.build("resnet34", CLASSES, width=4), 4, (70, 65, 3)),
+        "resnet50_imagenet": record_architecture(models.build("resnet50_imagenet", CLASSES, width=4), 4, (70, 65, 3)),
         "mobilenet_v2": record_architecture(models.build("mobilenet_v2", CLASSES), 4, (40, 35, 3)),
         "efficientnet_b0": record_architecture(models.build("efficientnet_b0", CLASSES), 4, (40, 35, 3)),
         "densenet121": record_architecture(models.build("densenet121", CLASSES), 3, (61, 33, 3)),

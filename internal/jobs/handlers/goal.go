@@ -18,6 +18,7 @@ type goal struct {
 	subject train.Subject
 	defers  bool
 	impute  string
+	distill *loss.Distill
 }
 
 // targets returns the targets of every row of a split. Where there is nothing to learn, for want of

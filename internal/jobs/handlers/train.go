@@ -23,7 +23,7 @@ func (b Backend) train(ctx context.Context, j job.Job, env job.Env) error {
 	if err != nil {
 		return err
 	}
-	p := train.Problem{Recipe: spec.Recipe, Seed: spec.Seed}
+	p := train.Problem{Recipe: spec.Recipe, Seed: spec.Seed, Distill: spec.Distill}
 	if p.Loss, p.Net, err = spec.Network(data.Info); err != nil {
 		return err
 	}
@@ -43,14 +43,14 @@ func (b Backend) train(ctx context.Context, j job.Job, env job.Env) error {
 }
 
 func (b Backend) fit(ctx context.Context, env job.Env, spec train.Spec, data *dataset.Data, p train.Problem) (train.Result, error) {
-	goal := goal{in: env, data: data, subject: spec.Subject, defers: p.Loss.Defers, impute: spec.Impute}
+	goal := goal{in: env, data: data, subject: spec.Subject, defers: p.Loss.Defers, impute: spec.Impute, distill: spec.Distill}
 	chosen := spec.Specialist.Apply(spec.Seed, data.Train).Rows
 	var err error
 	p.Train, err = goal.rows(ctx, stage.Train, func(i int) bool {
 		_, ok := slices.BinarySearch(chosen, data.Train.Rows[i])
 		return ok && (spec.Group == nil || int(data.Train.Groups[i]) == *spec.Group)
 	})
-	if err == nil && spec.Recipe.KeepBest {
+	if err == nil && spec.Recipe.Validates() {
 		p.Holdout, err = goal.rows(ctx, stage.Holdout, func(int) bool { return true })
 	}
 	if err != nil {
@@ -76,8 +76,13 @@ func (g goal) rows(ctx context.Context, name stage.Split, keep func(position int
 			at, ids = append(at, int32(i)), append(ids, id)
 		}
 	}
+	if targets = targets.Select(at); g.distill != nil && name == stage.Train {
+		if err := g.addTeacher(ctx, targets, at); err != nil {
+			return train.Rows{}, err
+		}
+	}
 	examples, err := loader.Open(ctx, g.in, g.data.Info, ids)
-	return train.Rows{Examples: examples, Targets: targets.Select(at)}, err
+	return train.Rows{Examples: examples, Targets: targets}, err
 }
 
 func startingWeights(ctx context.Context, env job.Env, net *model.Network, seed int64) (model.Weights, error) {

@@ -50,6 +50,8 @@ func recordedCases() []Case {
 		{model.Spec{Arch: "wrn10-2"}, imageInput(10, 9, 3), 3, true},
 		{model.Spec{Arch: "resnet10", Width: 8}, imageInput(40, 35, 3), 4, true},
 		{model.Spec{Arch: "resnet18", Width: 64}, imageInput(35, 33, 3), 2, true},
+		{model.Spec{Arch: "resnet34", Width: 4}, imageInput(70, 65, 3), 4, true},
+		{model.Spec{Arch: "resnet50_imagenet", Width: 4}, imageInput(70, 65, 3), 4, true},
 		{model.Spec{Arch: "mobilenet_v2"}, imageInput(40, 35, 3), 4, true},
 		{model.Spec{Arch: "efficientnet_b0"}, imageInput(40, 35, 3), 4, true},
 		{model.Spec{Arch: "densenet121"}, imageInput(61, 33, 3), 3, true},
@@ -66,7 +68,7 @@ func recordedCases() []Case {
 	} {
 		cases = append(cases, recordedCase(t.name, "ten-steps-"+t.name, false, t.run))
 	}
-	return cases
+	return append(cases, recipeCases()...)
 }
 
 // drawnNetwork returns a network and weights that were drawn in PyTorch's layouts and imported,
@@ -213,7 +215,7 @@ func (t tenSteps) run(backend lowered.Backend, j *judge, want recording) error {
 	if t.micro == 0 {
 		byRows[full], byRows[partial] = p.add(n.StepPlan(training, full)), p.add(n.StepPlan(training, partial))
 	} else {
-		size, update = t.micro, p.add(n.UpdatePlan(training), nil)
+		size, update = t.micro, p.add(n.UpdatePlan(training))
 		byRows[size], byRows[full-size] = p.add(n.MicroBatchPlan(training, size)), p.add(n.MicroBatchPlan(training, full-size))
 	}
 	if p.err != nil {

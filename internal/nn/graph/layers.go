@@ -124,17 +124,37 @@ type runningUpdate struct {
 	running Tensor
 }
 
+func (t Tensor) fitsNorm(gamma, beta, running Tensor) bool {
+	if c := t.Dim(-1); gamma.Len() != c || beta.Len() != c || running.Len() != 2*c {
+		t.b.failf("batch norm's parameters do not fit an input of shape %v", t.shape)
+	}
+	return t.b.err == nil
+}
+
+// FrozenBatchNorm normalises the last axis by the running statistics, in training too. Only t has a gradient.
+func (t Tensor) FrozenBatchNorm(gamma, beta, running Tensor) Tensor {
+	n := lowered.Norm{Rows: t.rows(), C: t.Dim(-1), Eps: normEps}
+	if !t.fitsNorm(gamma, beta, running) {
+		return Tensor{b: t.b}
+	}
+	x := t.cast(lowered.Activation).with(func(dy, _ Tensor) Tensor {
+		variance := running.Reshape(-1).Slice(n.C, 2*n.C)
+		return dy.Mul(gamma.Mul(variance.Affine(1, normEps).power(-0.5)))
+	})
+	return t.b.apply(lowered.BatchNorm{Norm: n}, lowered.Activation, t.shape, append([]operand{x}, fixed(running, gamma, beta, Tensor{})...)...)
+}
+
 // BatchNorm normalises the last axis. Running is a Buffer of shape [2, C], the means and then the
 // variances, which a training plan updates and an inference plan uses.
 func (t Tensor) BatchNorm(gamma, beta, running Tensor) Tensor {
 	b, n := t.b, lowered.Norm{Rows: t.rows(), C: t.Dim(-1), Eps: normEps}
-	if gamma.Len() != n.C || beta.Len() != n.C || running.Len() != 2*n.C {
-		return b.failf("batch norm's parameters do not fit an input of shape %v", t.shape)
+	if !b.training {
+		return t.FrozenBatchNorm(gamma, beta, running)
+	}
+	if !t.fitsNorm(gamma, beta, running) {
+		return Tensor{b: b}
 	}
 	x, none := t.cast(lowered.Activation), Tensor{}
-	if !b.training {
-		return b.apply(lowered.BatchNorm{Norm: n}, lowered.Activation, x.shape, fixed(x, running, gamma, beta, none)...)
-	}
 	stats := b.apply(lowered.BatchStats{Rows: n.Rows, C: n.C}, lowered.Float32, []int{2, n.C}, fixed(x)...)
 	b.running[stats.node] = runningUpdate{lowered.RunningStats{Rows: n.Rows, C: n.C, Momentum: normMomentum}, running}
 

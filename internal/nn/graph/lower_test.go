@@ -120,7 +120,10 @@ func TestDropoutDraws(t *testing.T) {
 func TestDecayCanSpareVectors(t *testing.T) {
 	params := []lowered.Value{{Name: "w", Shape: []int{2, 3}, Storage: lowered.State}, {Name: "b", Shape: []int{2}, Storage: lowered.State}}
 	for spare, want := range map[bool][]float32{false: {0.5, 0.5}, true: {0.5, 0}} {
-		p := UpdatePlan(params, Optimizer{WeightDecay: 0.5, SpareVectors: spare})
+		p, err := UpdatePlan(params, Optimizer{WeightDecay: 0.5, SpareVectors: spare})
+		if err != nil {
+			t.Fatal(err)
+		}
 		if got := p.Instrs[0].Op.(lowered.Optimize).Decay; !slices.Equal(got, want) {
 			t.Errorf("with SpareVectors %t the decays are %v, want %v", spare, got, want)
 		}

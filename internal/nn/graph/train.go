@@ -32,6 +32,8 @@ type Optimizer struct {
 	WeightDecay float64
 	// SpareVectors exempts biases and batch norm's parameters from decay.
 	SpareVectors bool
+	// ClipNorm, if positive, is the largest norm of all gradients together, before any decay.
+	ClipNorm float64
 }
 
 func (o Optimizer) kernel() lowered.Optimize {
@@ -75,7 +77,7 @@ func (o Optimizer) Feed(feeds lowered.Feeds, step Step) {
 // LowerStep returns a plan for a whole step on a batch of so many rows: forward, backward and the
 // update of every parameter.
 func (b *Builder) LowerStep(name string, loss Tensor, rows int, optimizer Optimizer) (*lowered.Plan, error) {
-	l, grads, err := b.lowerBackward(name, loss, rows)
+	l, grads, err := b.lowerBackward(name, loss, rows, optimizer.ClipNorm)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +91,7 @@ func (b *Builder) LowerStep(name string, loss Tensor, rows int, optimizer Optimi
 
 // LowerMicroBatch returns a plan that adds a batch's gradients to their sums, for UpdatePlan.
 func (b *Builder) LowerMicroBatch(name string, loss Tensor, rows int) (*lowered.Plan, error) {
-	l, grads, err := b.lowerBackward(name, loss, rows)
+	l, grads, err := b.lowerBackward(name, loss, rows, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -105,19 +107,27 @@ func (b *Builder) LowerMicroBatch(name string, loss Tensor, rows int) (*lowered.
 
 // UpdatePlan returns the plan that ends a step of micro-batches, by applying their summed
 // gradients to the parameters.
-func UpdatePlan(params []lowered.Value, optimizer Optimizer) *lowered.Plan {
-	l := &lowering{Plan: &lowered.Plan{Name: "update"}}
-	var ids, grads []lowered.ID
+func UpdatePlan(params []lowered.Value, optimizer Optimizer) (*lowered.Plan, error) {
+	b := NewInference()
+	var sums []Tensor
 	for _, v := range params {
-		id := l.Add(v)
-		ids, grads = append(ids, id), append(grads, l.companion(GradientPrefix, id))
+		sums = append(sums, b.Buffer(GradientPrefix+v.Name, v.Shape...))
+	}
+	sums = b.clip(sums, optimizer.ClipNorm)
+	l, err := b.lower("update", nil, sums)
+	if err != nil {
+		return nil, err
+	}
+	var ids, grads []lowered.ID
+	for i, v := range params {
+		ids, grads = append(ids, l.Add(v)), append(grads, l.id(sums[i].node))
 	}
 	l.optimize(optimizer, ids, grads)
-	return l.Plan
+	return l.Plan, nil
 }
 
-func (b *Builder) lowerBackward(name string, loss Tensor, rows int) (*lowering, []lowered.ID, error) {
-	grads := b.Gradients(loss, b.params...)
+func (b *Builder) lowerBackward(name string, loss Tensor, rows int, clipNorm float64) (*lowering, []lowered.ID, error) {
+	grads := b.clip(b.Gradients(loss, b.params...), clipNorm)
 	l, err := b.lower(name, map[string]Tensor{OutputLoss: loss}, grads)
 	if err != nil {
 		return nil, nil, err

@@ -48,7 +48,11 @@ func (n *Network) Import(file safetensors.File, seed int64) (Weights, Head, erro
 		im.note("unexpected", key)
 	}
 	if len(im.problems) > 0 {
-		return nil, head, fault.Inputf("the weights do not fit %s: %s", n.Spec.Arch, im.summary())
+		summary := im.summary()
+		if namesake := n.Spec.Namesake(); namesake != "" {
+			summary += ". Note that " + namesake
+		}
+		return nil, head, fault.Inputf("the weights do not fit %s: %s", n.Spec.Arch, summary)
 	}
 	return weights, head, nil
 }

@@ -61,6 +61,7 @@ type layers struct {
 	prefix   string
 	outputs  int
 	convInit initializer // an architecture may set its own
+	frozen   map[string]bool
 
 	params       []Param
 	multiplyAdds int64
@@ -72,7 +73,7 @@ func (l *layers) param(p Param) graph.Tensor {
 		p.torchShape = p.Shape
 	}
 	l.params = append(l.params, p)
-	if p.Statistics {
+	if p.Statistics || l.frozen[p.Name] {
 		return l.b.Buffer(p.Name, p.Shape...)
 	}
 	return l.b.Param(p.Name, p.Shape...)
@@ -110,7 +111,11 @@ const statisticsSuffix = ".running_stats"
 func (l *layers) norm(name string, x graph.Tensor) graph.Tensor {
 	c := x.Dim(-1)
 	zerosThenOnes := func(_ *rand.Rand, i int) float64 { return float64(i / c) }
-	return x.BatchNorm(
+	normalise := x.BatchNorm
+	if l.frozen[l.prefix+name+statisticsSuffix] {
+		normalise = x.FrozenBatchNorm
+	}
+	return normalise(
 		l.param(Param{Name: name + ".weight", Shape: []int{c}, draw: constant(1)}),
 		l.param(Param{Name: name + ".bias", Shape: []int{c}, draw: constant(0)}),
 		l.param(Param{Name: name + statisticsSuffix, Shape: []int{2, c}, Statistics: true, draw: zerosThenOnes}))

@@ -58,7 +58,7 @@ func New(config Config) (*Network, error) {
 	}
 	n := &Network{Config: config}
 	b := graph.NewInference()
-	_, l := n.build(b, 1)
+	_, l := n.build(b, 1, Training{})
 	if err := b.Err(); err != nil {
 		if !fault.IsInput(err) {
 			err = fault.Setting("arch", "%s does not fit the data: %v", config.Spec.Arch, err)
@@ -75,16 +75,16 @@ func New(config Config) (*Network, error) {
 // ParameterCount returns the number of trained numbers, which leaves out running statistics.
 func (n *Network) ParameterCount() int {
 	count := 0
-	for _, v := range n.trained() {
+	for _, v := range n.trained(nil) {
 		count += v.Len()
 	}
 	return count
 }
 
-func (n *Network) trained() []lowered.Value {
+func (n *Network) trained(frozen map[string]bool) []lowered.Value {
 	var values []lowered.Value
 	for _, p := range n.Params {
-		if !p.Statistics {
+		if !p.Statistics && !frozen[p.Name] {
 			values = append(values, lowered.Value{Name: p.Name, Shape: p.Shape, Storage: lowered.State})
 		}
 	}
@@ -93,16 +93,19 @@ func (n *Network) trained() []lowered.Value {
 
 // Logits adds the network to a graph, and returns its logits, [rows, Tasks, Outputs()].
 func (n *Network) Logits(b *graph.Builder, rows int) graph.Tensor {
-	logits, _ := n.build(b, rows)
+	logits, _ := n.build(b, rows, Training{})
 	return logits
 }
 
-func (n *Network) build(b *graph.Builder, rows int) (graph.Tensor, *layers) {
-	l := &layers{b: b, input: n.Input}
+func (n *Network) build(b *graph.Builder, rows int, t Training) (graph.Tensor, *layers) {
+	l := &layers{b: b, input: n.Input, frozen: t.Frozen}
 	if err := n.Spec.Accepts(n.Input.Kind); err != nil {
 		return b.Fail(err), l
 	}
 	x := n.examples(b, rows)
+	if t.Examples != nil {
+		x = t.Examples(x)
+	}
 	part := func(spec Spec, prefix string, outputs int) graph.Tensor {
 		if err := spec.Accepts(n.Input.Kind); err != nil {
 			return b.Fail(err)
@@ -143,23 +146,32 @@ type Training struct {
 	Loss      func(logits graph.Tensor) graph.Tensor
 	Optimizer graph.Optimizer
 	Seed      int64 // of dropout
+	// Examples, if set, changes a batch of images or features before the network sees it.
+	Examples func(x graph.Tensor) graph.Tensor
+	// Frozen is what Network.Frozen gives, or nil. Those parameters and running statistics never change.
+	Frozen map[string]bool
+}
+
+func (n *Network) loss(b *graph.Builder, t Training, rows int) graph.Tensor {
+	logits, _ := n.build(b, rows, t)
+	return t.Loss(logits)
 }
 
 // StepPlan returns a plan for a whole training step on a batch. Besides the examples and the
 // loss's feeds, it needs those of Optimizer.Feed.
 func (n *Network) StepPlan(t Training, rows int) (*lowered.Plan, error) {
 	b := graph.NewTraining(t.Seed)
-	return b.LowerStep(fmt.Sprintf("train %d", rows), t.Loss(n.Logits(b, rows)), rows, t.Optimizer)
+	return b.LowerStep(fmt.Sprintf("train %d", rows), n.loss(b, t, rows), rows, t.Optimizer)
 }
 
 // MicroBatchPlan returns a plan that adds a batch's gradients to their sums. It takes the same
 // feeds as StepPlan.
 func (n *Network) MicroBatchPlan(t Training, rows int) (*lowered.Plan, error) {
 	b := graph.NewTraining(t.Seed)
-	return b.LowerMicroBatch(fmt.Sprintf("accumulate %d", rows), t.Loss(n.Logits(b, rows)), rows)
+	return b.LowerMicroBatch(fmt.Sprintf("accumulate %d", rows), n.loss(b, t, rows), rows)
 }
 
 // UpdatePlan returns the plan that ends a step of micro-batches. It needs Optimizer.Feed's feeds.
-func (n *Network) UpdatePlan(t Training) *lowered.Plan {
-	return graph.UpdatePlan(n.trained(), t.Optimizer)
+func (n *Network) UpdatePlan(t Training) (*lowered.Plan, error) {
+	return graph.UpdatePlan(n.trained(t.Frozen), t.Optimizer)
 }

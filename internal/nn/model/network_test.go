@@ -68,6 +68,7 @@ func TestParameterCounts(t *testing.T) {
 	for arch, want := range map[string]int{
 		"resnet8": 78_042, "resnet14": 175_258, "resnet56": 855_770, "wrn28-4": 5_849_050,
 		"resnet18": 11_689_512, "mobilenet_v2": 3_504_872, "efficientnet_b0": 5_288_548, "densenet121": 7_978_856,
+		"resnet34": 21_797_672, "resnet50_imagenet": 25_557_032,
 	} {
 		if got := standard(t, arch).ParameterCount(); got != want {
 			t.Errorf("%s has %d parameters, want %d", arch, got, want)
@@ -80,6 +81,7 @@ func TestMultiplyAdds(t *testing.T) {
 	for arch, want := range map[string]int64{
 		"resnet8": 12_501_632, "wrn28-4": 845_597_184, "resnet10": 889_229_312, "resnet18": 1_814_073_344,
 		"mobilenet_v2": 300_774_272, "efficientnet_b0": 385_814_752, "densenet121": 2_834_161_664,
+		"resnet34": 3_663_761_408, "resnet50_imagenet": 4_089_184_256,
 	} {
 		if got := standard(t, arch).MultiplyAdds; got != want {
 			t.Errorf("%s has %d multiply-adds, want %d", arch, got, want)
@@ -101,7 +103,7 @@ func TestEveryArchitectureLowersAtAnySize(t *testing.T) {
 				t.Fatal(err)
 			}
 			// Each parameter has a momentum, and there is one meter.
-			if want := len(n.Params) + len(n.trained()) + 1; len(states) != want {
+			if want := len(n.Params) + len(n.trained(nil)) + 1; len(states) != want {
 				t.Errorf("%s has %d pieces of state, want %d", arch, len(states), want)
 			}
 		}

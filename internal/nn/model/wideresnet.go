@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"handoff/internal/dataset"
@@ -30,7 +31,7 @@ func findWideResNet(name string) (*architecture, error) {
 		build: func(l *layers, spec Spec, x graph.Tensor) graph.Tensor {
 			l.convInit = kaimingFanOut
 			x = l.conv("conv1", x, 16, 3, 1)
-			x = residualStages(l, x, 3, (depth-4)/6, 16*widen, preActivatedBlock(spec.Dropout))
+			x = residualStages(l, x, slices.Repeat([]int{(depth - 4) / 6}, 3), 16*widen, preActivatedBlock(spec.Dropout))
 			return l.head("fc", l.norm("bn", x).ReLU().GlobalAvgPool(), denseStyle{biases: zeros})
 		},
 	}, nil

@@ -38,7 +38,9 @@ type Problem struct {
 	Seed    int64
 	Start   model.Weights
 	Train   Rows
-	Holdout Rows // read only with Recipe.KeepBest
+	Holdout Rows // read only if Recipe.Validates
+	// Distill, if set, needs loss.FeedTeacher among the training rows' targets.
+	Distill *loss.Distill
 	// SpareBiases keeps weight decay to the weight matrices.
 	SpareBiases bool
 }
@@ -63,7 +65,7 @@ type fitter struct {
 	Monitor
 	*stepper
 	state
-	validator     *predictor // nil unless the best epoch is kept
+	validator     *predictor // nil unless Recipe.Validates
 	stepsPerEpoch int
 	polled        reading
 }
@@ -106,7 +108,7 @@ func (f *fitter) open(backend lowered.Backend) (err error) {
 		return err
 	}
 	plans := f.plans()
-	if f.Recipe.KeepBest {
+	if f.Recipe.Validates() {
 		batch := min(f.Recipe.microBatch(), inferenceBatch(f.Net.Input))
 		if f.validator, err = newPredictor(f.Net, batch, f.Holdout.Examples.Len()); err != nil {
 			return err
@@ -118,6 +120,10 @@ func (f *fitter) open(backend lowered.Backend) (err error) {
 
 func (f *fitter) run(ctx context.Context) error {
 	for epoch := len(f.History.Epochs); epoch < f.Recipe.Epochs; epoch++ {
+		if patience := f.Recipe.Patience; patience > 0 && epoch-f.BestStep/f.stepsPerEpoch >= patience {
+			f.Log().Info("stopping early, as the held-out accuracy no longer rises", "epoch", epoch, "best_epoch", f.BestStep/f.stepsPerEpoch)
+			break
+		}
 		first := f.Step - epoch*f.stepsPerEpoch
 		for batch, err := range f.Train.Examples.Shuffled(ctx, f.Seed, epoch, f.Recipe.BatchSize, first) {
 			if err = errors.Join(err, ctx.Err()); err != nil {
@@ -217,7 +223,7 @@ func (f *fitter) validate(ctx context.Context) (float64, error) {
 
 func (f *fitter) result() (Result, error) {
 	r := Result{Weights: f.best, Steps: f.BestStep, History: f.History}
-	if r.Weights == nil {
+	if r.Weights == nil || !f.Recipe.KeepBest {
 		var err error
 		if r.Weights, err = f.Net.Read(f.session); err != nil {
 			return r, err

@@ -80,6 +80,10 @@ func TestResumeIsExactFromEveryStep(t *testing.T) {
 			Epochs: 3, BatchSize: 16, Optimizer: SGD, LR: 0.1, Momentum: 0.9, Nesterov: true, WeightDecay: 1e-3,
 			Schedule: Cosine, WarmupEpochs: 1, Augment: []string{"crop", "flip"}, KeepBest: true,
 		}),
+		"mixup": toyProblem(t, model.Settings{Arch: "resnet8", Width: 4}, Recipe{
+			Epochs: 3, BatchSize: 22, Optimizer: SGD, LR: 0.1, Momentum: 0.9, // the last batch has one row
+			Mixup: 0.4, LabelSmoothing: 0.1, ClipNorm: 0.5, Freeze: []string{"layer2"}, Patience: 3,
+		}),
 		"dropout": toyProblem(t, model.Settings{Arch: "mlp", Hidden: []int{8}, Dropout: new(0.3)}, Recipe{
 			Epochs: 3, BatchSize: 16, MicroBatch: 6, Optimizer: AdamW, LR: 0.01, WeightDecay: 0.1, Schedule: Constant,
 		}),

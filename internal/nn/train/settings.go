@@ -40,6 +40,12 @@ type Settings struct {
 	Augment      []string  `yaml:"augment" enum:"crop,flip,resized-crop,rotate"`
 	Precision    string    `yaml:"precision" enum:"auto,fp32,bf16"`
 	KeepEpoch    string    `yaml:"keep_epoch" enum:"last,best"`
+
+	Patience       int      `yaml:"patience" min:"0" max:"1000000"`
+	LabelSmoothing float64  `yaml:"label_smoothing" min:"0" max:"1"`
+	Mixup          float64  `yaml:"mixup" min:"0" max:"1000"`
+	ClipNorm       float64  `yaml:"clip_norm" min:"0" max:"1e30"`
+	Freeze         []string `yaml:"freeze"`
 	// TemperatureScaling belongs to extraction, so that turning it on trains nothing again.
 	TemperatureScaling bool `yaml:"temperature_scaling"`
 }
@@ -66,7 +72,19 @@ type Recipe struct {
 	Augment      []string  `json:"augment,omitempty"`
 	Precision    string    `json:"precision"`
 	KeepBest     bool      `json:"keep_best,omitzero"`
+
+	Patience       int      `json:"patience,omitzero"`
+	LabelSmoothing float64  `json:"label_smoothing,omitzero"`
+	Mixup          float64  `json:"mixup,omitzero"`
+	ClipNorm       float64  `json:"clip_norm,omitzero"`
+	Freeze         []string `json:"freeze,omitempty"`
 }
+
+// Validates reports whether training measures the held-out accuracy after each epoch.
+func (r Recipe) Validates() bool { return r.KeepBest || r.Patience > 0 }
+
+// Validates is Recipe.Validates for the settings' recipe.
+func (s Settings) Validates() bool { return s.KeepEpoch == "best" || s.Patience > 0 }
 
 // optimizerDefaults returns the learning rate and the weight decay that suit an optimiser.
 func optimizerDefaults(optimizer string) (lr, decay float64) {
@@ -84,7 +102,11 @@ func optimizerDefaults(optimizer string) (lr, decay float64) {
 func (s Settings) Resolve(device job.Device) (Recipe, error) {
 	r := Recipe{
 		Epochs: s.Epochs, BatchSize: s.BatchSize, Optimizer: s.Optimizer, Schedule: s.Schedule,
-		WarmupEpochs: s.WarmupEpochs, KeepBest: s.KeepEpoch == "best",
+		WarmupEpochs: s.WarmupEpochs, KeepBest: s.Validates() && s.KeepEpoch != "last", Patience: s.Patience,
+		LabelSmoothing: s.LabelSmoothing, Mixup: s.Mixup, ClipNorm: s.ClipNorm, Freeze: slices.Compact(slices.Sorted(slices.Values(s.Freeze))),
+	}
+	if s.LabelSmoothing == 1 {
+		return r, fault.Setting("label_smoothing", "must be below 1, which would leave nothing of the labels")
 	}
 	lr, decay := optimizerDefaults(s.Optimizer)
 	r.LR, r.WeightDecay = *cmp.Or(s.LR, &lr), *cmp.Or(s.WeightDecay, &decay)

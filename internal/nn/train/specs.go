@@ -16,6 +16,8 @@ const (
 	ExpertInput = "expert"
 	// ExpertModelInput is a stage whose class 1 means that the expert is right.
 	ExpertModelInput = "expert_model"
+	// TeacherInput is the stage that a network is distilled from, with its training rows.
+	TeacherInput = "teacher"
 	// FirstInput and SecondInput are the consecutive stages between which a post-hoc rule decides.
 	FirstInput  = "first"
 	SecondInput = "second"
@@ -57,6 +59,7 @@ type Spec struct {
 	Impute     string                  `json:"impute,omitzero"`
 	Specialist *dataset.SpecialistSpec `json:"specialist,omitzero"`
 	Group      *int                    `json:"group,omitzero"` // the one group to train on
+	Distill    *loss.Distill           `json:"distill,omitzero"`
 }
 
 // Kind implements job.Spec.

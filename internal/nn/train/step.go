@@ -45,6 +45,7 @@ type stepper struct {
 	resident  *dataset.Table
 	targets   Targets
 	optimizer graph.Optimizer
+	mixup     *mixup // nil without it
 	micro     int
 	sized     sizedPlans
 	update    *lowered.Plan // nil unless gradients are accumulated
@@ -62,13 +63,24 @@ func newStepper(p Problem) (*stepper, error) {
 		resident: resident, targets: p.Train.Targets, micro: r.microBatch(), sized: sizedPlans{},
 		optimizer: graph.Optimizer{
 			Method: methods[r.Optimizer], Momentum: r.Momentum, Nesterov: r.Nesterov,
-			WeightDecay: r.WeightDecay, SpareVectors: p.SpareBiases,
+			WeightDecay: r.WeightDecay, SpareVectors: p.SpareBiases, ClipNorm: r.ClipNorm,
 		},
 	}
-	training := model.Training{Loss: p.Loss.Build, Optimizer: s.optimizer, Seed: p.Seed}
+	frozen, err := net.Frozen(r.Freeze)
+	if err != nil {
+		return nil, err
+	}
+	training := model.Training{Loss: p.Loss.Soft(r.LabelSmoothing, p.Distill), Optimizer: s.optimizer, Seed: p.Seed, Frozen: frozen}
+	if r.Mixup > 0 {
+		s.mixup = &mixup{r.Mixup, rng.New(p.Seed, "mixup")}
+		s.mixup.apply(&training)
+	}
 	lower := net.StepPlan
 	if r.MicroBatch > 0 {
-		lower, s.update = net.MicroBatchPlan, net.UpdatePlan(training)
+		lower = net.MicroBatchPlan
+		if s.update, err = net.UpdatePlan(training); err != nil {
+			return nil, fmt.Errorf("planning the update: %w", err)
+		}
 	}
 	rows := p.Train.Examples.Len()
 	for _, batch := range []int{min(rows, r.BatchSize), rows % r.BatchSize} {
@@ -107,7 +119,11 @@ func (s *stepper) step(batch loader.Batch, epoch int, step graph.Step) error {
 		to := min(from+s.micro, rows)
 		part := loader.Batch{Table: batch.Table, Index: batch.Index[from:to], At: batch.At[from:to], Rows: batch.Rows[from:to]}
 		s.feeder.feed(part, epoch)
-		s.targets.feed(feeds, part.At)
+		if s.mixup != nil {
+			s.mixup.feed(feeds, s.targets, part.At, step.Number)
+		} else {
+			s.targets.feed(feeds, part.At)
+		}
 		step.Micro, step.Share = from/s.micro, float64(to-from)/float64(rows)
 		s.optimizer.Feed(feeds, step)
 		if err := s.session.Run(s.sized[to-from], feeds); err != nil {

@@ -7,7 +7,7 @@ import (
 	"handoff/internal/nn/lowered"
 )
 
-// Targets holds the feeds of a loss for a list of rows. Each column is rows x tasks.
+// Targets holds the feeds of a loss for a list of rows. Each column is rows x tasks, with any number of values in a cell.
 type Targets struct {
 	Tasks   int
 	Columns lowered.Feeds
@@ -26,9 +26,10 @@ func (t Targets) Counts(row int) bool {
 }
 
 func (t Targets) feed(feeds lowered.Feeds, at []int32) {
+	rows := max(len(t.Columns[loss.FeedWeight].Floats)/t.Tasks, 1)
 	for name, column := range t.Columns {
-		old := feeds[name]
-		feeds[name] = lowered.Data{Floats: gather(old.Floats, column.Floats, t.Tasks, at), Ints: gather(old.Ints, column.Ints, t.Tasks, at)}
+		old, width := feeds[name], (len(column.Floats)+len(column.Ints))/rows
+		feeds[name] = lowered.Data{Floats: gather(old.Floats, column.Floats, width, at), Ints: gather(old.Ints, column.Ints, width, at)}
 	}
 }
 

@@ -129,7 +129,7 @@ func (s *Settings) check() error {
 	case s.Cascade == nil && s.Defer == nil:
 		return fault.Setting("", "there is nothing to evaluate: add cascade, defer or both")
 	}
-	if err := cmp.Or(s.checkExperts(), s.checkCascade(), s.checkDefer()); err != nil {
+	if err := cmp.Or(s.checkLineage(), s.checkExperts(), s.checkCascade(), s.checkDefer()); err != nil {
 		return err
 	}
 	return s.checkLogged()

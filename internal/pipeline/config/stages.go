@@ -34,6 +34,9 @@ type Model struct {
 	Data    ModelData      `yaml:"data"`
 	Cost    float64        `yaml:"cost" min:"0"`
 
+	StartFrom string   `yaml:"start_from"` // another model, whose trained weights are this one's first
+	Distill   *Distill `yaml:"distill"`
+
 	Predictions *imported.Settings `yaml:"predictions" source:"cost"`
 	Columns     *logged.Settings   `yaml:"columns" source:"cost"`
 }
@@ -84,7 +87,7 @@ func (m *Model) Validate() error {
 	if m.Arch == "" {
 		return fault.Setting("", "needs %s, or an arch such as %s", strings.Join(sources, ", "), strings.Join(model.Architectures(), ", "))
 	}
-	if m.Train.Epochs == 0 && m.Weights == "" {
+	if m.Train.Epochs == 0 && m.Weights == "" && m.StartFrom == "" {
 		return fault.Setting("train.epochs", "0 epochs would leave the model untrained; give it weights, or train it")
 	}
 	_, err := m.Resolve()

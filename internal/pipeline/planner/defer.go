@@ -174,7 +174,7 @@ func (c *comparison) secondNet(key string, m *config.Method, subject train.Subje
 }
 
 func (c *comparison) needAnswersToTrain(key string, m *config.Method, n net) error {
-	if n.settings.KeepEpoch == "best" {
+	if n.settings.Validates() {
 		if err := c.expert.need(key, "choosing the best epoch of "+m.Name, "holdout"); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 
 	"handoff/internal/dataset"
@@ -63,9 +64,10 @@ func (r *run) plainNet(name string) (net, error) {
 	if n.spec.Specialist, err = m.Data.Specialist.Resolve(r.info); err != nil {
 		return n, fault.Under(section+".data.specialist", err)
 	}
-	if m.Weights != "" {
-		n.inputs[train.WeightsInput], err = r.pretrained(n)
+	if namesake := n.spec.Model.Namesake(); namesake != "" {
+		r.warn("%s", namesake)
 	}
+	n.inputs[train.WeightsInput], err = r.start(n)
 	return n, err
 }
 
@@ -96,6 +98,9 @@ func (r *run) addNet(n net) (planned, error) {
 	if recipe.Epochs > 0 {
 		n.spec.Recipe, device, need = recipe, r.Device, dataset.Examples
 	}
+	if err := cmp.Or(r.checkFrozen(n, network), r.addTeacher(&n)); err != nil {
+		return planned{}, err
+	}
 	if n.spec.Group != nil {
 		need |= dataset.Columns
 	}
@@ -124,6 +129,10 @@ func (r *run) recipe(n net) (train.Recipe, error) {
 		return recipe, fault.Under(n.trainKey, err)
 	case len(recipe.Augment) > 0 && r.info.Input.Kind != dataset.Image:
 		return recipe, fault.Setting(n.trainKey+".augment", "applies to images alone")
+	case recipe.Mixup > 0 && r.info.Input.Kind == dataset.Tokens:
+		return recipe, fault.Setting(n.trainKey+".mixup", "blends images or features, and the data is text")
+	case recipe.Patience > 0:
+		err = r.needHoldout(n.trainKey+".patience", "stopping early")
 	case recipe.KeepBest:
 		err = r.needHoldout(n.trainKey+".keep_epoch", "choosing the best epoch")
 	case n.settings.TemperatureScaling:

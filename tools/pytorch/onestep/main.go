@@ -62,7 +62,7 @@ func feedsOf(batch map[string]safetensors.Tensor) lowered.Feeds {
 func step(dir folder, network *model.Network, weights model.Weights, feeds lowered.Feeds, rows int) {
 	training := model.Training{Loss: must(loss.New(loss.Spec{Name: loss.CrossEntropy}, network.Classes, 1)).Build}
 	training.Optimizer.Feed(feeds, graph.Step{Number: 1, LR: 1e-4, Share: 1})
-	infer, backward, update := must(network.InferencePlan(rows)), must(network.MicroBatchPlan(training, rows)), network.UpdatePlan(training)
+	infer, backward, update := must(network.InferencePlan(rows)), must(network.MicroBatchPlan(training, rows)), must(network.UpdatePlan(training))
 	session := must(cpu.Backend{}.Open([]*lowered.Plan{infer, backward, update}, nil))
 	logits := func() safetensors.Tensor {
 		t := safetensors.Tensor{Shape: []int{rows, network.Classes}, Data: make([]float32, rows*network.Classes)}
