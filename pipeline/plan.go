@@ -9,7 +9,6 @@ import (
 	"handoff/internal/jobs/job"
 	"handoff/internal/pipeline/planner"
 	"handoff/internal/pipeline/yamltree"
-	"handoff/internal/storage/ledger"
 )
 
 // PlanOptions says how a config becomes jobs.
@@ -70,7 +69,7 @@ func (c *Client) Plan(ctx context.Context, config *Config, options PlanOptions) 
 	if err != nil {
 		return nil, err
 	}
-	cached, err := c.cluster.Finished(ctx, ledger.Keys(planned.Graph))
+	cached, err := c.cluster.Cached(ctx, planned.Graph)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +87,14 @@ func (c *Client) Plan(ctx context.Context, config *Config, options PlanOptions) 
 		}
 		differs[kind] = planner.Explain(nodes, finished)
 	}
+	first := map[string]string{} // the label of the first job of each essence
 	plan := &Plan{Summary: summary, Provisional: planned.Provisional, Jobs: Counts{Total: len(planned.Graph.Nodes)}}
 	for _, n := range planned.Graph.Nodes {
+		if twin := first[n.Essence]; twin == "" {
+			first[n.Essence] = n.Label
+		} else if n.Essence != "" && !cached[n.Key] {
+			differs[n.Job.Kind][n.Key] = "takes the result of " + twin
+		}
 		plan.List = append(plan.List, PlannedJob{n.Key, n.Job.Kind, n.Label, cached[n.Key], differs[n.Job.Kind][n.Key]})
 		if cached[n.Key] {
 			plan.Jobs.Cached++

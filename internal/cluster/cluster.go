@@ -198,6 +198,9 @@ func (c *Cluster) makeReady(ctx context.Context, id string, g job.Graph) error {
 	if err != nil {
 		return err
 	}
+	if err := c.adoptTwins(ctx, g.Nodes, standings); err != nil {
+		return err
+	}
 	cached := []int{}
 	for i, standing := range standings {
 		switch {

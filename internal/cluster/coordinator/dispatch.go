@@ -139,6 +139,13 @@ func (c *coordinator) proceed(ctx context.Context, t *tracker, i int, history []
 		}
 	}
 	n := &t.nodes[i]
+	if n.twin != "" && n.missing == 0 && len(history) == 0 {
+		if adopted, err := c.Ledger.Adopt(ctx, n.Node, n.twin); err != nil {
+			return err
+		} else if adopted {
+			return t.learn(ctx, i, ledger.Standing{Done: true})
+		}
+	}
 	verdict := judge(history, t.control)
 	pools := t.fleet.pools[classOf(n.Job)]
 	switch {

@@ -29,6 +29,7 @@ const (
 // node is a job of a sweep, or an upload.
 type node struct {
 	job.Node
+	twin       string // the key of an earlier job of the same essence, whose result this one waits for
 	children   []int
 	missing    int // distinct inputs that are not done
 	state      nodeState
@@ -103,8 +104,12 @@ func newTracker(g job.Graph) *tracker {
 		index: map[string]int{}, ready: map[class]*positions{}, inFlight: map[int]*flight{},
 		failures: map[int]ledger.Failure{}, timings: map[string]*timing{},
 	}
+	first := map[string]string{} // by essence
 	for _, n := range g.Nodes {
-		t.nodes = append(t.nodes, node{Node: n})
+		t.nodes = append(t.nodes, node{Node: n, twin: first[n.Essence]})
+		if n.Essence != "" && first[n.Essence] == "" {
+			first[n.Essence] = n.Key
+		}
 	}
 	for _, upload := range g.Uploads {
 		t.nodes = append(t.nodes, node{Node: job.Node{Key: upload.Key, Label: upload.Label}})
@@ -125,6 +130,9 @@ func (t *tracker) parents(i int) []int {
 	parents := make([]int, 0, len(t.nodes[i].Job.Inputs))
 	for key := range maps.Values(t.nodes[i].Job.Inputs) {
 		parents = append(parents, t.index[key])
+	}
+	if twin := t.nodes[i].twin; twin != "" {
+		parents = append(parents, t.index[twin])
 	}
 	slices.Sort(parents)
 	return slices.Compact(parents)

@@ -57,6 +57,9 @@ func (c *contents) addBlocks(train, test block, layout *preprocess.Layout) {
 		if b.rows > 0 {
 			c.parts = append(c.parts, p)
 		}
+		if i == 0 {
+			c.keepTrainingParts()
+		}
 	}
 }
 
@@ -99,9 +102,10 @@ func changed(path string) error {
 	return fault.Inputf("the data at %s changed while it was being submitted; run the command again", path)
 }
 
-// recordsPart returns the part for records that are in memory and need no decoding.
-func recordsPart(label string, records [][]byte) part {
-	return part{upload: &job.Upload{
+// setRecords makes one part of records that are in memory and need no decoding.
+func (c *contents) setRecords(label string, records [][]byte) {
+	c.trainingExamples = func() any { return records[:c.labels.Info.TrainRows] }
+	c.parts = []part{{upload: &job.Upload{
 		Key:   uploadKey("records", records),
 		Label: label,
 		Pack: func(ctx context.Context, out job.Outputs) error {
@@ -113,7 +117,7 @@ func recordsPart(label string, records [][]byte) part {
 			}
 			return w.Close(ctx)
 		},
-	}}
+	}}}
 }
 
 // remembered is files whose facts went into a key, and that are read again to be packed under it.

@@ -226,7 +226,7 @@ func (c *contents) addRecords(s sheets) error {
 		}
 		records = append(records, more...)
 	}
-	c.parts = []part{recordsPart("table", records)}
+	c.setRecords("table", records)
 	return nil
 }
 

@@ -35,6 +35,9 @@ func (r reader) readGlyphs(context.Context) (*contents, error) {
 	c := newContents(strings.Split(synth.Alphabet[:g.Classes], ""), labels[:g.Train], labels[g.Train:])
 	c.description.Input = input
 	c.parts = []part{{prepare: &prepare.Spec{Size: preprocess.StoredSize(c.description.Input), Glyphs: &g}}}
+	training := g
+	training.Test = 0
+	c.trainingExamples = func() any { return training }
 	return c, nil
 }
 
@@ -68,7 +71,7 @@ func (r reader) gaussianContents(g synth.Gaussians, seed int64) *contents {
 	for row := range slices.Chunk(sample.Features, g.Dimensions) {
 		records = append(records, preprocess.FloatRecord(row))
 	}
-	c.parts = []part{recordsPart("gaussians", records)}
+	c.setRecords("gaussians", records)
 	return c
 }
 

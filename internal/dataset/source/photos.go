@@ -87,9 +87,12 @@ func (r reader) addPhotos(ctx context.Context, c *contents, paths []string) erro
 	spec := c.prepareSpec(slices.Collect(maps.Keys(sizes))...)
 	spec.Skip, spec.Range = r.SkipUnreadable, c.description.PixelRange
 	trainRows := c.labels.Info.TrainRows
-	for _, order := range [][]int{scatter(trainRows), inOrder(len(paths))[trainRows:]} {
+	for i, order := range [][]int{scatter(trainRows), inOrder(len(paths))[trainRows:]} {
 		for rows := range slices.Chunk(order, partImages) {
 			c.parts = append(c.parts, part{upload: r.photoUpload(rows, paths, facts), prepare: spec})
+		}
+		if i == 0 {
+			c.keepTrainingParts()
 		}
 	}
 	return nil

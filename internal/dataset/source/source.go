@@ -67,6 +67,9 @@ type Source struct {
 	Focus []int
 	// HoldoutFromTest says that the held-out rows are not from the training file.
 	HoldoutFromTest bool
+	// TestFromTrain says that the test rows are drawn from the training file, and Borrows that some rows
+	// of the test file are given up to the other splits.
+	TestFromTrain, Borrows bool
 
 	contents *contents
 	spec     split.Spec
@@ -106,7 +109,11 @@ type contents struct {
 	// redraw, if set, gives the contents for a seed.
 	redraw func(seed int64) *contents
 
+	// trainingExamples, if set, returns all that decides the examples of the training file.
+	trainingExamples func() any
+
 	key, labelsKey, sidesKey string
+	trainingFile             trainingFile
 }
 
 // part is some of the examples: an upload, a prepare job, or the one and then the other.
@@ -170,6 +177,7 @@ func (o *Opener) Open(ctx context.Context, s Settings) (*Source, error) {
 	}
 	spec.Preprocess = c.description
 	src := &Source{Info: info, Sizes: sizes, Notes: c.notes, Warnings: c.warnings, HoldoutFromTest: spec.FromTest, contents: c, spec: spec}
+	src.TestFromTrain, src.Borrows = spec.Test > 0, spec.Test == 0 && spec.Borrow > 0
 	if spec.Noise != nil {
 		src.Focus = spec.Noise.Classes
 	} else if spec.Tail != nil {
@@ -195,10 +203,10 @@ func (s Settings) checkCorruption(labels *split.Labels, spec split.Spec, sizes s
 			return fault.Setting("", "the noise is for training rows, and the data has none; name other splits with corrupt")
 		}
 	}
-	fromTestFile := info.TestRows > 0 && (spec.CorruptTest || spec.CorruptHoldout && spec.FromTest)
+	fromTestFile := spec.Test == 0 && (spec.CorruptTest || spec.CorruptHoldout && spec.FromTest)
 	if fromTestFile && labels.Noisy != nil && s.LabelNoise == nil && s.LongTail == nil &&
 		slices.Max(labels.Noisy[info.TrainRows*len(info.Tasks):]) == dataset.Missing {
-		return fault.Setting("corrupt", "names rows of the test file, which have no noisy labels; give noisy_labels a file that covers all rows")
+		return fault.Setting("corrupt", "names rows of the test file, which have no noisy labels; give noisy_labels a file that covers all rows, or set test_from: train")
 	}
 	return nil
 }

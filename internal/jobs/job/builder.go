@@ -37,6 +37,13 @@ func (b *Builder) Add(label string, spec Spec, device Device, inputs map[string]
 	return key
 }
 
+// SetEssence sets the Essence of a job that has just been added.
+func (b *Builder) SetEssence(key, essence string) {
+	if last := len(b.graph.Nodes) - 1; last >= 0 && b.graph.Nodes[last].Key == key {
+		b.graph.Nodes[last].Essence = essence
+	}
+}
+
 // AddUpload adds an upload unless an equal one is there, and returns its key.
 func (b *Builder) AddUpload(u Upload) string {
 	if b.first(u.Key) {

@@ -10,6 +10,9 @@ type Node struct {
 	Key   string `json:"key"`
 	Label string `json:"label"` // for people, such as "train large seed=0"; not part of the key
 	Job   Job    `json:"job"`
+	// Essence, if set, is a fingerprint of the part of the job's inputs that decides its result. Jobs of
+	// one essence are twins: one runs, and the others take its result.
+	Essence string `json:"essence,omitzero"`
 }
 
 // Upload is a set of the user's files. Submitting stores it as if it were the result of a job with

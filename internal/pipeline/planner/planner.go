@@ -46,6 +46,7 @@ type planner struct {
 	sources  *source.Opener
 	networks map[string]*model.Network // by their configuration: building one takes a while
 	weights  map[string]*weightsFile   // by path
+	essences map[string]string         // by key
 	imports  imports
 	logs     map[string]*openedLog // by what is read of them
 	log      *openedLog            // of the point that is being planned, if it has logged models
@@ -61,7 +62,8 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 		Plan:     Plan{Warnings: slices.Clone(sweep.Warnings)},
 		sources:  source.NewOpener(source.Options{AllowAbsent: options.AllowAbsent, Log: options.Log}),
 		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{}, logs: map[string]*openedLog{},
-		imports: imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}},
+		essences: map[string]string{},
+		imports:  imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}},
 	}
 	if font := sweep.Report.Font; font != "" && !options.AllowAbsent {
 		if _, err := os.Stat(font); err != nil {
@@ -147,7 +149,9 @@ func (r *run) add(what string, spec job.Spec, device job.Device, need dataset.Ne
 	}
 	kind, _ := spec.Kind()
 	label := strings.Join(strings.Fields(fmt.Sprintf("%s %s %s seed=%d", kind, what, r.Label, r.seed)), " ")
-	return r.builder.Add(label, spec, device, all)
+	key := r.builder.Add(label, spec, device, all)
+	r.noteEssence(key, spec, device, need, inputs)
+	return key
 }
 
 // needHoldout refuses a setting that is fitted on held-out rows when there are none.

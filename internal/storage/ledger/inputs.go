@@ -163,7 +163,7 @@ func (l *Ledger) WithdrawIfStale(ctx context.Context, key string) (stands bool, 
 		return false, err
 	}
 	for input, digest := range in.Consumed() { // an input that is gone says nothing until it is back
-		if digest != m.Consumed[input] {
+		if digest != m.Consumed[input] && m.CopyOf == "" {
 			return false, l.Withdraw(ctx, m)
 		}
 	}

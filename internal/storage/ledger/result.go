@@ -29,6 +29,7 @@ type Manifest struct {
 	Worker   string                  `json:"worker,omitempty"`
 	Started  time.Time               `json:"started"` // of the attempt that finished
 	Finished time.Time               `json:"finished"`
+	CopyOf   string                  `json:"copy_of,omitempty"` // the twin that computed the result, if this job did not
 
 	Generation int `json:"-"` // how many earlier results of this key were withdrawn
 }
