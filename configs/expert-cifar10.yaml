@@ -30,7 +30,8 @@ defer:
     - {method: lce, alpha: 0.5, name: lce-half}
     - compare-confidence
     - learned-oracle
-    - mixture-of-experts
+    # By its last epoch its rejector never defers, so the paper reports its best one.
+    - {method: mixture-of-experts, train: {keep_epoch: best}}
 
 sweep:
   expert.first: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]

@@ -50,7 +50,7 @@ func scaledDown(t *testing.T, name string) []string {
 	switch name {
 	case "quickstart":
 		return []string{"data.glyphs={train: 100, test: 30}", "data.holdout=30"}
-	case "fashion-mnist", "mnist-accurate", "expert-fashion-mnist", "reproduce-mnist":
+	case "fashion-mnist", "mnist-accurate", "expert-fashion-mnist", "reproduce-mnist", "reproduce-mnist-noise":
 		return mnist()
 	case "cifar100-label-noise", "cifar100-three-stages":
 		return cifar100()
@@ -63,6 +63,10 @@ func scaledDown(t *testing.T, name string) []string {
 		}
 	case "mini-imagenet-noise":
 		return []string{"data.path=" + datatest.Folder(t, 4, 6, 2, 40), "data.noisy_labels=" + datatest.NoisyLabels(t, 24, 4, 0.6), "data.image_size=32", "data.holdout=6"}
+	case "reproduce-cifar100-noise":
+		return []string{"data.path=" + datatest.Folder(t, 4, 6, 2, 32), "data.holdout=6", "data.label_noise.first=1"}
+	case "cifar10n":
+		return []string{"data.path=" + datatest.CIFAR10(t, 60, 24), "data.noisy_labels=" + datatest.NoisyLabels(t, 60, 10, 0.4), "data.holdout=10", "data.test_size=20"}
 	case "expert-cifar10":
 		return append(cifar10(), "expert.first=5")
 	case "expert-cifar10-size":

@@ -29,6 +29,7 @@ type Settings struct {
 	Calibration *Size       `yaml:"calibration"`
 	TrainSize   *Size       `yaml:"train_size"`
 	TestSize    *Size       `yaml:"test_size"`
+	TestFrom    string      `yaml:"test_from" enum:"test,train"`
 	BorrowTest  *Size       `yaml:"borrow_test"`
 	LabelNoise  *LabelNoise `yaml:"label_noise"`
 	LongTail    *LongTail   `yaml:"long_tail"`
@@ -113,11 +114,18 @@ func (s Settings) Resolve(info dataset.Info) (Spec, Sizes, error) {
 
 func (s Settings) resolveSizes(spec *Spec, info dataset.Info) (Sizes, error) {
 	train, test := info.TrainRows, info.TestRows
+	if s.TestFrom == "train" {
+		test = 0
+	}
 	switch {
+	case train == 0 && s.TestFrom == "train":
+		return Sizes{}, fault.Setting("test_from", "must be test, as the data has no training rows")
+	case test == 0 && s.TestFrom == "test":
+		return Sizes{}, fault.Setting("test_from", "must be train, as the data has no test file")
 	case train == 0 && s.HoldoutFrom == "train":
 		return Sizes{}, fault.Setting("holdout_from", "must be test, as the data has no training rows")
 	case test > 0 && s.TestSize != nil:
-		return Sizes{}, fault.Setting("test_size", "is for data without test rows of its own, and this has %d", test)
+		return Sizes{}, fault.Setting("test_size", "is for data without test rows of its own, and this has %d; to draw them from the training file, set test_from: train", test)
 	case test == 0:
 		spec.Test = s.TestSize.of(train, share(defaultTest, train))
 		if spec.Test == 0 || spec.Test >= train {

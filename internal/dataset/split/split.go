@@ -13,7 +13,7 @@ import (
 // Spec is the settings of a split job. Sizes are numbers of rows.
 type Spec struct {
 	Seed        int64 `json:"seed"`
-	Test        int   `json:"test,omitzero"`   // drawn from the training file, if there is no test file
+	Test        int   `json:"test,omitzero"`   // drawn from the training file, in place of any test file
 	Borrow      int   `json:"borrow,omitzero"` // test rows that are given up to the other splits
 	FromTest    bool  `json:"from_test,omitzero"`
 	Holdout     int   `json:"holdout,omitzero"`

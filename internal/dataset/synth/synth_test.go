@@ -38,7 +38,7 @@ func TestMoreTrainingGlyphsKeepTheOthers(t *testing.T) {
 
 // Over many components, means and variances that are uniform on (0, 10) average 5.
 func TestGaussiansHaveUniformMoments(t *testing.T) {
-	g := Gaussians{Train: 500, Test: 500, Dimensions: 100, GroupShare: 0.5}
+	g := Gaussians{Train: 500, Test: 500, Dimensions: 100, GroupShare: []float64{0.5}}
 	s := g.Sample(0)
 	cells := make([][]float64, 4*g.Dimensions)
 	for i, v := range s.Features {
@@ -55,5 +55,20 @@ func TestGaussiansHaveUniformMoments(t *testing.T) {
 		if mean, std := stat.MeanStdDev(values, nil); !(math.Abs(mean-5) < 0.6 && math.Abs(std-10/math.Sqrt(12)) < 0.4) {
 			t.Errorf("the %s average %v, with deviation %v", name, mean, std)
 		}
+	}
+}
+
+func TestEachSeedDrawsItsGroupShare(t *testing.T) {
+	g := Gaussians{Train: 2000, Test: 1, Dimensions: 1, GroupShare: []float64{0.2, 0.6}}
+	least, most := 1.0, 0.0
+	for seed := range int64(50) {
+		share := 0.0
+		for _, group := range g.Sample(seed).Groups {
+			share += float64(group) / 2001
+		}
+		least, most = min(least, share), max(most, share)
+	}
+	if !(least > 0.16 && least < 0.26 && most > 0.54 && most < 0.64) {
+		t.Errorf("the shares run from %v to %v", least, most)
 	}
 }

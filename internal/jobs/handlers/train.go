@@ -48,7 +48,8 @@ func (b Backend) fit(ctx context.Context, env job.Env, spec train.Spec, data *da
 	var err error
 	p.Train, err = goal.rows(ctx, stage.Train, func(i int) bool {
 		_, ok := slices.BinarySearch(chosen, data.Train.Rows[i])
-		return ok && (spec.Group == nil || int(data.Train.Groups[i]) == *spec.Group)
+		borrowed := int(data.Train.Rows[i]) >= data.Info.TrainRows
+		return ok && (!borrowed || !spec.SkipBorrowed) && (spec.Group == nil || int(data.Train.Groups[i]) == *spec.Group)
 	})
 	if err == nil && spec.Recipe.Validates() {
 		p.Holdout, err = goal.rows(ctx, stage.Holdout, func(int) bool { return true })

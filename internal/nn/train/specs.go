@@ -59,7 +59,9 @@ type Spec struct {
 	Impute     string                  `json:"impute,omitzero"`
 	Specialist *dataset.SpecialistSpec `json:"specialist,omitzero"`
 	Group      *int                    `json:"group,omitzero"` // the one group to train on
-	Distill    *loss.Distill           `json:"distill,omitzero"`
+	// SkipBorrowed trains on rows of the training file alone.
+	SkipBorrowed bool          `json:"skip_borrowed,omitzero"`
+	Distill      *loss.Distill `json:"distill,omitzero"`
 }
 
 // Kind implements job.Spec.

@@ -44,6 +44,8 @@ type Model struct {
 // ModelData is the settings that choose one model's training rows.
 type ModelData struct {
 	Specialist *dataset.Specialist `yaml:"specialist"`
+	// SkipBorrowed keeps the rows of data.borrow_test from the plain classifier.
+	SkipBorrowed bool `yaml:"skip_borrowed"`
 }
 
 func sourceFields() []yamltree.Field {

@@ -102,6 +102,9 @@ func (p *planner) importModel(ctx context.Context, point *config.Point, name str
 	if err != nil {
 		return nil, err
 	}
+	if src.TestFromTrain && info.TestRows > 0 && m.spec.Train == nil {
+		return nil, errors.New("data.test_from draws the test rows from the training data; give {train: FILE, test: FILE}")
+	}
 	if !src.HoldoutFromTest && src.Sizes.Holdout+src.Sizes.Calibration > 0 {
 		if m.spec.Train == nil {
 			return nil, errors.New("the held-out rows come from the training data; give {train: FILE, test: FILE}, or set data.holdout_from: test")

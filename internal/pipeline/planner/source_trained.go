@@ -101,6 +101,12 @@ func (r *run) addNet(n net) (planned, error) {
 	if err := cmp.Or(r.checkFrozen(n, network), r.addTeacher(&n)); err != nil {
 		return planned{}, err
 	}
+	if r.Models[n.model].Data.SkipBorrowed && recipe.Epochs > 0 {
+		if !r.source.Borrows && !r.info.Placeholder {
+			return planned{}, fault.Setting("models."+n.model+".data.skip_borrowed", "has no effect unless data.borrow_test takes rows of a test file")
+		}
+		n.spec.SkipBorrowed = n.spec.Subject == train.Labels && !network.Defers // the others need the expert's answers there
+	}
 	if n.spec.Group != nil {
 		need |= dataset.Columns
 	}
