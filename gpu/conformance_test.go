@@ -27,8 +27,9 @@ func backendOf(t *testing.T, d *gpu, precision string) lowered.Backend {
 	return b
 }
 
-func conform(t *testing.T, wanted func(conformance.Case) bool) {
-	d := open(t)
+func conform(t *testing.T, wanted func(conformance.Case) bool) { conformOn(t, open(t), wanted) }
+
+func conformOn(t *testing.T, d *gpu, wanted func(conformance.Case) bool) {
 	for name, precision := range map[string]conformance.Precision{"fp32": conformance.FP32, "bf16": conformance.BF16} {
 		b := backendOf(t, d, name)
 		for _, c := range conformance.Cases() {
@@ -69,6 +70,6 @@ func TestConformanceWithoutCuDNN(t *testing.T) {
 func TestConformanceWithGuardedValues(t *testing.T) {
 	t.Setenv("HANDOFF_CUDA_DEBUG", "1")
 	conform(t, func(c conformance.Case) bool {
-		return !inFamily(c, "pytorch/") && (!c.Large || !inFamily(c, "conv", "mat_mul", "rank"))
+		return !inFamily(c, "pytorch/") && (!c.Large || !inFamily(c, "conv", "mat_mul", "rank")) && !strings.Contains(c.Name, "full-batch")
 	})
 }

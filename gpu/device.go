@@ -41,6 +41,9 @@ func openGPU(reserve func(ctx context.Context, need, total int64) error) (*gpu, 
 	if use != card.Auto && use != card.Required && use != card.Off {
 		return nil, fault.Inputf("HANDOFF_CUDNN is %q, and must be %s, %s or %s", use, card.Auto, card.Required, card.Off)
 	}
+	if os.Getenv("HANDOFF_CUDA_VERBOSE") == "1" {
+		slog.SetLogLoggerLevel(slog.LevelDebug)
+	}
 	kernels, err := fs.Sub(embedded, "kernels")
 	if err != nil {
 		return nil, err
@@ -76,6 +79,14 @@ func (d *gpu) Backend(ctx context.Context, precision string, profile func(op, sh
 		return nil, fault.Inputf("%s (sm_%d) has no bf16 arithmetic: use `precision: fp32` under train", d.Name(), d.card.Capability)
 	}
 	return backend{ctx: ctx, device: d, bf16: precision == "bf16", profile: profile}, nil
+}
+
+// Sound reports whether the GPU still works in this process, which it does not after a fault.
+func (d *gpu) Sound() (sound bool) {
+	return d.card.Do(func() error {
+		sound = d.card.Sound()
+		return nil
+	}) == nil && sound
 }
 
 // Close releases the GPU, once every session is closed.

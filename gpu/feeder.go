@@ -77,10 +77,7 @@ func (f *feeder) send(compute driver.Stream, p *program, feeds lowered.Feeds) er
 	if err := f.stream.StartUpload(s.staged, s.pinned[:p.feeds.bytes]); err != nil {
 		return err
 	}
-	if err := f.stream.Record(s.arrived); err != nil {
-		return err
-	}
-	if err := compute.After(s.arrived); err != nil {
+	if err := compute.Follow(f.stream, s.arrived); err != nil {
 		return err
 	}
 	if err := compute.Copy(p.feeds.address, s.staged, p.feeds.bytes); err != nil {

@@ -23,21 +23,23 @@ const (
 // need, and again once it is known how each convolution is solved.
 func (s *session) open(plans []*lowered.Plan, pinned []byte) error {
 	var problems []cudnn.Problem
-	programs, layout, err := s.lower(plans, func(p cudnn.Problem) (int, bool) {
-		if !slices.Contains(problems, p) {
+	withCuDNN := s.card.CuDNN != nil
+	programs, layout, err := s.lower(plans, func(p cudnn.Problem) lower.Way {
+		ways := lower.Ways(p, withCuDNN)
+		if len(ways) > 1 && !slices.Contains(problems, p) {
 			problems = append(problems, p)
 		}
-		return 0, s.card.CuDNN != nil
+		return ways[0]
 	})
 	if err != nil {
 		return err
 	}
 	least, most := footprint(layout), footprint(layout)
-	if s.card.CuDNN != nil {
-		for _, p := range problems {
-			trial := lower.NewTrial(p)
-			least, most = max(least, trial.ArrayBytes()), max(most, trial.ArrayBytes()+trial.WorkspaceLimit())
-			programs = append(programs, trial.Program)
+	for _, p := range problems {
+		trial := lower.NewTrial(p)
+		least, most = max(least, trial.BytesFrom(0)), max(most, trial.BytesFrom(0)+trial.ScratchLimit())
+		for _, way := range lower.Ways(p, withCuDNN) {
+			programs = append(programs, trial.Attempt(way).Program)
 		}
 	}
 	if err := s.card.Do(func() error { return s.device.budget.claim(s.ctx, least, most, modelPurpose, modelAdvice) }); err != nil {
@@ -52,12 +54,7 @@ func (s *session) open(plans []*lowered.Plan, pinned []byte) error {
 		return err
 	}
 	s.pinned = tuner.Pinned()
-	programs, layout, err = s.lower(plans, func(p cudnn.Problem) (int, bool) {
-		if chosen, ok := tuner.Plans[p]; ok {
-			return chosen.Workspace, true
-		}
-		return 0, false
-	})
+	programs, layout, err = s.lower(plans, func(p cudnn.Problem) lower.Way { return tuner.Ways[p] })
 	if err != nil {
 		return err
 	}
@@ -68,11 +65,11 @@ func (s *session) open(plans []*lowered.Plan, pinned []byte) error {
 	return s.card.Do(func() error { return s.allocate(layout) })
 }
 
-func (s *session) lower(plans []*lowered.Plan, useCuDNN func(cudnn.Problem) (int, bool)) ([]*lower.Program, lower.Layout, error) {
+func (s *session) lower(plans []*lowered.Plan, way func(cudnn.Problem) lower.Way) ([]*lower.Program, lower.Layout, error) {
 	programs := make([]*lower.Program, len(plans))
 	for i, p := range plans {
 		var err error
-		if programs[i], err = lower.Lower(p, lower.Options{BF16: s.bf16, CuDNN: useCuDNN}); err != nil {
+		if programs[i], err = lower.Lower(p, lower.Options{BF16: s.bf16, Way: way}); err != nil {
 			return nil, lower.Layout{}, err
 		}
 	}
@@ -92,7 +89,7 @@ func (s *session) tune(problems []cudnn.Problem, pinned []byte) (*tune.Tuner, er
 		if err := s.ctx.Err(); err != nil {
 			return nil, err
 		}
-		if err := s.card.Do(func() error { return tuner.Choose(p) }); err != nil {
+		if err := s.card.Do(func() error { return tuner.Choose(s.ctx, p) }); err != nil {
 			return nil, err
 		}
 	}
@@ -108,12 +105,12 @@ func (s *session) allocate(layout lower.Layout) error {
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, modelAdvice)
 	}
-	s.state = map[string]array{}
+	s.state, s.allState = map[string]array{}, array{base, layout.StateBytes}
 	for name, region := range layout.State {
 		s.state[name] = array{base + driver.Pointer(region.Offset), region.Bytes}
-		if err := s.card.Stream.Fill(s.state[name].address, 0, region.Bytes); err != nil {
-			return err
-		}
+	}
+	if err := s.card.Stream.Fill(base, 0, layout.StateBytes); err != nil {
+		return err
 	}
 	for i, p := range s.programs {
 		p.feeds = array{base + driver.Pointer(layout.Feeds[i].Offset), layout.Feeds[i].Bytes}

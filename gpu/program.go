@@ -20,11 +20,13 @@ type program struct {
 	scope driver.Scope // of the steps and the graph
 	steps card.Steps   // nil until the first run
 	graph *driver.Graph
+	runs  int // since it was bound
 }
 
 // run queues a program. Its first run waits for each launch, so that a failure names its cause, and
 // lets the libraries finish loading, which they may not do during a capture. The later runs replay a graph.
 func (s *session) run(p *program) (err error) {
+	p.runs++
 	if p.steps == nil {
 		if err := s.bind(p); err != nil {
 			return fmt.Errorf("plan %q: %w", p.Name, err)
@@ -37,6 +39,11 @@ func (s *session) run(p *program) (err error) {
 	if p.graph == nil {
 		if p.graph, err = p.scope.Capture(s.card.Stream, p.steps.Queue); err != nil {
 			return fmt.Errorf("plan %q: %w", p.Name, err)
+		}
+	}
+	if p.runs == branchRun {
+		if err := s.raceBranch(p); err != nil {
+			return err
 		}
 	}
 	return s.card.Stream.Replay(p.graph)
@@ -61,7 +68,7 @@ func (s *session) bind(p *program) (err error) {
 }
 
 func (p *program) unbind() error {
-	p.steps, p.graph = nil, nil
+	p.steps, p.graph, p.runs = nil, nil, 0
 	return p.scope.Close()
 }
 

@@ -32,8 +32,10 @@ type session struct {
 	scope    driver.Scope
 	programs []*program
 	state    map[string]array
+	allState array
 	tables   map[string]*table
 	feeder   feeder
+	outboxes [2]outbox
 	pinned   []byte
 	latest   *program
 }
@@ -74,18 +76,26 @@ func (s *session) Read(name string, into []float32) error {
 	return s.download(into, address)
 }
 
-func (s *session) Output(name string, into []float32) error {
+func (s *session) findOutput(name string, length int) (driver.Pointer, error) {
 	if s.latest == nil {
-		return fmt.Errorf("there is no output %q before a run", name)
+		return 0, fmt.Errorf("there is no output %q before a run", name)
 	}
 	id, ok := s.latest.Outputs[name]
 	if !ok {
-		return fmt.Errorf("plan %q has no output %q", s.latest.Name, name)
+		return 0, fmt.Errorf("plan %q has no output %q", s.latest.Name, name)
 	}
-	if n := s.latest.Values[id].Len(); n != len(into) {
-		return fmt.Errorf("output %q has %d elements, not %d", name, n, len(into))
+	if n := s.latest.Values[id].Len(); n != length {
+		return 0, fmt.Errorf("output %q has %d elements, not %d", name, n, length)
 	}
-	return s.download(into, s.latest.Addresses[id])
+	return s.latest.Addresses[id], nil
+}
+
+func (s *session) Output(name string, into []float32) error {
+	address, err := s.findOutput(name, len(into))
+	if err != nil {
+		return err
+	}
+	return s.download(into, address)
 }
 
 func (s *session) download(into []float32, from driver.Pointer) error {
@@ -133,6 +143,7 @@ func (s *session) Run(source *lowered.Plan, feeds lowered.Feeds) error {
 	}
 	p := s.programs[at]
 	return s.do(func() error {
+		s.card.GiveWay(s.ctx)
 		if err := s.feeder.send(s.card.Stream, p, feeds); err != nil {
 			return err
 		}

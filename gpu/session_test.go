@@ -198,11 +198,12 @@ func TestResumeRepeatsThePinnedEngines(t *testing.T) {
 func TestCuDNNIsChecked(t *testing.T) {
 	for _, precision := range []string{"fp32", "bf16"} {
 		for mode, c := range map[string]struct{ warning, failure string }{
-			"fastest-wrong": {warning: "is off by"},
-			"uncapturable":  {},
-			"no-engines":    {warning: "a slower kernel will run it"},
-			"wrong":         {warning: "chosen before cannot be used", failure: "no engine of cuDNN's agrees"},
-			"unsteady":      {failure: "two runs of engine"},
+			"fastest-wrong":       {warning: "is off by"},
+			"uncapturable":        {},
+			"no-engines":          {warning: "a slower kernel will run it"},
+			"older-than-the-card": {warning: "an unknown architecture"},
+			"wrong":               {warning: "chosen before cannot be used", failure: "no engine of cuDNN's agrees"},
+			"unsteady":            {failure: "two runs of engine"},
 		} {
 			t.Run(precision+"/"+mode, func(t *testing.T) {
 				d, logged := open(t), captureLog(t)
@@ -227,6 +228,7 @@ func TestCuDNNIsChecked(t *testing.T) {
 }
 
 func TestALackOfEnginesIsNotCached(t *testing.T) {
+	captureLog(t)
 	d := open(t)
 	freshChoices(t, d)
 	b := backendOf(t, d, "bf16")

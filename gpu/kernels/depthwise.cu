@@ -1,15 +1,9 @@
 // Depthwise convolution, for the filter width KW and the horizontal stride STRIDE, which is 1 or 2.
-//
-// A thread works on a strip of neighbouring pixels, so that each vector that it loads meets several
-// taps. The strips are the rows of its Tile.
 #include "common.cuh"
 #include "columns.cuh"
+#include "strips.cuh"
 
 constexpr int MAX_HEIGHT = 7;  // of a filter
-constexpr int STRIP = 4;
-constexpr int SPAN = (STRIP - 1) * STRIDE + KW;  // the inputs under a strip of outputs
-
-INLINE int strips_in(int pixels) { return (pixels + STRIP - 1) / STRIP; }
 
 // The block's filters, turned in shared memory from [channel, tap] to [tap, channel]. The halves of
 // a lane's vector lie apart, so that a warp's 16-byte reads fall in different banks.
@@ -40,28 +34,10 @@ struct Filters {
     }
 };
 
-// COUNT neighbouring pixels in a line of an image, those outside it being zero.
-template <int COUNT> struct Pixels {
-    Packed<T> held[COUNT];
-
-    INLINE Pixels(Tile t, const T* images, int line, int from, int width) {
-        const T* start = images + line * width * t.channels + t.channel;
-        UNROLL for (int i = 0; i < COUNT; i++) {
-            held[i] = within(from + i, width) ? fetch(start + (from + i) * t.channels) : Packed<T>{};
-        }
-    }
-
-    INLINE Vec operator[](int i) const { return unpack(held[i]); }
-};
-
 INLINE void store_strip(Tile t, T* images, int line, int from, int width, const Vec (&strip)[STRIP]) {
     UNROLL for (int i = 0; i < STRIP; i++) {
         if (within(from + i, width)) store(images + (line * width + from + i) * t.channels + t.channel, strip[i]);
     }
-}
-
-INLINE void multiply_add(Vec& sum, Vec a, Vec b) {
-    EACH(v) sum[v] += a[v] * b[v];
 }
 
 KERNEL depthwise(Table<Window> window, In<T> x, In<float> w, Out<T> y, int lanes) {

@@ -9,13 +9,14 @@ KERNEL fill_random(Mixed x, int n, u64 stream) {
     }
 }
 
-// Raises largest[0] to the largest |got - want|, and largest[1] to the largest |want|. The bits of
-// numbers without a sign sort as the numbers do, with NaN above all.
-KERNEL compare(Mixed got, Mixed want, int n, unsigned* largest) {
+// Raises largest[0] to the largest |got - want| - rounding |want|, and largest[1] to the largest |want|.
+// The bits of numbers without a sign sort as the numbers do, with NaN above all.
+KERNEL compare(Mixed got, Mixed want, int n, float rounding, unsigned* largest) {
     unsigned error = 0, size = 0;
     for (int i = thread_index(); i < n; i += gridDim.x * BLOCK) {
-        error = max(error, __float_as_uint(got.one(i) - want.one(i)) & 0x7fffffffu);
-        size = max(size, __float_as_uint(want.one(i)) & 0x7fffffffu);
+        float wanted = want.one(i), excess = fabsf(got.one(i) - wanted) - rounding * fabsf(wanted);
+        error = max(error, excess < 0 ? 0u : __float_as_uint(excess) & 0x7fffffffu);
+        size = max(size, __float_as_uint(wanted) & 0x7fffffffu);
     }
     atomicMax(largest, error);
     atomicMax(largest + 1, size);

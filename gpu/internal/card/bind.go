@@ -15,7 +15,7 @@ import (
 // Step is an instruction with its operands in place.
 type Step struct {
 	Name, Shape string
-	Queue       func() error // on the card's stream
+	Queue       func() error
 }
 
 // Steps is a list of steps that run in order.
@@ -56,13 +56,18 @@ func (o *operands) Keep(table []byte) uint64 {
 	return address
 }
 
-// Bind makes steps of some of a program's instructions. They are good until scope is closed.
+// Bind makes steps of some of a program's instructions, all on the card's stream. They are good
+// until scope is closed.
 func (c *Card) Bind(scope *driver.Scope, p Placed, instrs []lowered.Instr) (Steps, error) {
+	return c.bind(scope, p, instrs, nil)
+}
+
+func (c *Card) bind(scope *driver.Scope, p Placed, instrs []lowered.Instr, side *branch) (Steps, error) {
 	// The first pass finds the size of the tables, and the second knows their addresses.
 	sizing := &operands{Placed: p}
 	for _, instr := range instrs {
 		if launch, ok := instr.Op.(kernel.Launch); ok {
-			if _, err := c.launch(launch, sizing); err != nil {
+			if _, err := c.launch(c.Stream, launch, sizing); err != nil {
 				return nil, err
 			}
 		}
@@ -72,23 +77,38 @@ func (c *Card) Bind(scope *driver.Scope, p Placed, instrs []lowered.Instr) (Step
 		return nil, err
 	}
 	memory := &operands{Placed: p, base: base}
-	steps := make(Steps, len(instrs))
+	var steps Steps
+	lastAside := -1
 	for i, instr := range instrs {
-		steps[i].Name = instr.Op.Name()
+		step, on := Step{Name: instr.Op.Name()}, c.Queue
+		if i <= lastAside {
+			on = side.Queue
+		}
 		switch op := instr.Op.(type) {
 		case kernel.Launch:
-			steps[i].Shape = op.Shape
-			steps[i].Queue, err = c.launch(op, memory)
+			step.Shape = op.Shape
+			step.Queue, err = c.launch(on.Stream, op, memory)
 		case lower.Convolution:
-			steps[i].Shape = op.String()
-			steps[i].Queue, err = p.Plans[op.Problem].Bind(
+			step.Shape = op.String()
+			step.Queue, err = p.Plans[op.Problem].Bind(on.CuDNN,
 				[3]uintptr{p.address(instr.In[0]), p.address(instr.In[1]), p.address(instr.In[2])}, p.address(instr.In[3]))
+		case lower.Fork:
+			if side == nil {
+				continue
+			}
+			step.Queue, lastAside = side.fork, i+op.Count
+		case lower.Join:
+			if side == nil {
+				continue
+			}
+			step.Queue = side.join
 		default:
 			err = fmt.Errorf("%s has not been lowered", op.Name())
 		}
 		if err != nil {
 			return nil, err
 		}
+		steps = append(steps, step)
 	}
 	return steps, c.Stream.Upload(base, memory.tables)
 }
@@ -100,12 +120,12 @@ func (p Placed) address(id lowered.ID) uintptr {
 	return uintptr(p.Addresses[id])
 }
 
-func (c *Card) launch(launch kernel.Launch, memory kernel.Memory) (func() error, error) {
+func (c *Card) launch(stream driver.Stream, launch kernel.Launch, memory kernel.Memory) (func() error, error) {
 	k, parameters, err := c.kernel(launch)
 	if err != nil {
 		return nil, err
 	}
 	args, err := launch.Encode(parameters, memory)
 	grid := launch.Grid
-	return func() error { return c.Stream.Launch(k, grid, kernel.Block, args) }, err
+	return func() error { return stream.Launch(k, grid, kernel.Block, args) }, err
 }

@@ -20,6 +20,8 @@ import (
 	"handoff/gpu/internal/dynlib"
 	"handoff/gpu/internal/kernel"
 	"handoff/gpu/internal/nvrtc"
+	"handoff/gpu/internal/suspect"
+	"handoff/internal/version"
 )
 
 // Use says whether cuDNN is used.
@@ -41,16 +43,22 @@ type Options struct {
 	Log       *slog.Logger
 }
 
+// Queue is a stream, and the cuDNN handle that works on it.
+type Queue struct {
+	Stream driver.Stream
+	CuDNN  *cudnn.Handle // nil if there is none
+}
+
 // Card is an open GPU.
 type Card struct {
 	*driver.Device
 	Cache diskcache.Dir
 	Log   *slog.Logger
 
-	Stream       driver.Stream // where all kernels run
-	CuDNN        *cudnn.Handle // nil if there is none
+	Queue        // where kernels run
 	CuDNNVersion int
 
+	turns    turns
 	owned    driver.Scope
 	compiler kernel.Compiler
 	compiled sync.Map // kernel.Module -> kernel.Compiled
@@ -63,7 +71,7 @@ func Open(options Options) (*Card, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Card{Device: device, Cache: options.Cache, Log: options.Log, loaded: map[kernel.Module]driver.Module{}}
+	c := &Card{Device: device, Cache: options.Cache, Log: options.Log, turns: newTurns(device.UUID), loaded: map[kernel.Module]driver.Module{}}
 	if err := c.Do(func() error { return c.start(options) }); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -96,6 +104,17 @@ func (c *Card) start(options Options) error {
 	c.owned.Add(c.CuDNN.Close)
 	return nil
 }
+
+// Setup names what decides an engine's meaning and its rounding. Checkpoints store it.
+func (c *Card) Setup() string { return fmt.Sprintf("%s, cuDNN %d", c.Name, c.CuDNNVersion) }
+
+// Suspects returns the record of what has faulted. A new driver or release of Handoff starts afresh.
+func (c *Card) Suspects() suspect.Records {
+	return suspect.Records{Cache: c.Cache, Setup: fmt.Sprint(c.Setup(), ", CUDA ", c.DriverVersion, ", Handoff ", version.String()), Log: c.Log}
+}
+
+// Sound reports whether the device still works. After a fault, every call in this process fails.
+func (c *Card) Sound() bool { return c.Stream.Sync() == nil }
 
 // Close frees what the card holds.
 func (c *Card) Close() error { return errors.Join(c.Do(c.owned.Close), c.Device.Close()) }

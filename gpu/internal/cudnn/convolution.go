@@ -222,9 +222,9 @@ func (c *Convolution) Build(e Engine) (*Plan, error) {
 
 func (c *Convolution) adopt(b *builder) { c.owned.made = append(c.owned.made, b.made...) }
 
-// Bind returns a function that queues the plan on the handle's stream, with the operands at the
+// Bind returns a function that queues the plan on a handle's stream, with the operands at the
 // given device addresses, in the order of Problem.Operands.
-func (p *Plan) Bind(operands [3]uintptr, workspace uintptr) (func() error, error) {
+func (p *Plan) Bind(on *Handle, operands [3]uintptr, workspace uintptr) (func() error, error) {
 	c := p.convolution
 	b := &builder{library: c.handle.library}
 	defer c.adopt(b)
@@ -238,7 +238,7 @@ func (p *Plan) Bind(operands [3]uintptr, workspace uintptr) (func() error, error
 	}
 	library := c.handle.library
 	return func() error {
-		if err := library.call(library.execute, c.handle.handle, uintptr(p.plan), uintptr(pack)); err != nil {
+		if err := library.call(library.execute, on.handle, uintptr(p.plan), uintptr(pack)); err != nil {
 			return fmt.Errorf("running cuDNN's %s for %s: %w", p.Engine, c.problem, err)
 		}
 		return nil

@@ -123,6 +123,9 @@ func (l *Library) NewHandle(stream uintptr) (*Handle, error) {
 	return h, nil
 }
 
+// Another returns a second handle on the same device, which can run the first one's plans on another stream.
+func (h *Handle) Another(stream uintptr) (*Handle, error) { return h.library.NewHandle(stream) }
+
 // Describe returns a handle on a device that is known only by cuDNN's JSON description of it. Its
 // plans can be built and not run.
 func (l *Library) Describe(device []byte) (*Handle, error) {

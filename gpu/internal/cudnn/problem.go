@@ -26,13 +26,17 @@ type Problem struct {
 	BF16      bool
 }
 
+// Precision returns "bf16" or "fp32".
+func (p Problem) Precision() string {
+	if p.BF16 {
+		return "bf16"
+	}
+	return "fp32"
+}
+
 // String identifies the problem. Checkpoints store it.
 func (p Problem) String() string {
-	precision := "fp32"
-	if p.BF16 {
-		precision = "bf16"
-	}
-	return fmt.Sprintf("%s %s %dx%dx%dx%d filters=%d size=%dx%d stride=%dx%d pad=%dx%d groups=%d", p.Direction, precision,
+	return fmt.Sprintf("%s %s %dx%dx%dx%d filters=%d size=%dx%d stride=%dx%d pad=%dx%d groups=%d", p.Direction, p.Precision(),
 		p.N, p.H, p.W, p.C, p.Filters, p.KH, p.KW, p.StrideH, p.StrideW, p.PadH, p.PadW, p.Groups)
 }
 

@@ -36,6 +36,13 @@ func (d Dir) Get(key string) ([]byte, bool) {
 	return data, true
 }
 
+// Delete forgets key.
+func (d Dir) Delete(key string) {
+	if d != "" {
+		_ = os.Remove(d.file(key)) // it is usually absent
+	}
+}
+
 // Put stores data under key. Readers see all of it or none.
 func (d Dir) Put(key string, data []byte) error {
 	if d == "" {

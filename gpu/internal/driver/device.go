@@ -25,11 +25,13 @@ __attribute__((constructor)) static void require_gpu(void) {
 import "C"
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"reflect"
 	"runtime"
 	"sync"
+	"unsafe"
 
 	"gorgonia.org/cu"
 )
@@ -77,8 +79,9 @@ func explain(doing string, err error) error {
 // Device is the first GPU that the process can see.
 type Device struct {
 	Name          string
-	Capability    int // such as 90 for sm_90
-	DriverVersion int // such as 13000 for CUDA 13.0
+	UUID          string // in hexadecimal
+	Capability    int    // such as 90 for sm_90
+	DriverVersion int    // such as 13000 for CUDA 13.0
 
 	mu      sync.Mutex
 	device  cu.Device
@@ -99,6 +102,11 @@ func Open() (*Device, error) {
 	if d.Name, err = d.device.Name(); err != nil {
 		return nil, explain("naming the GPU", err)
 	}
+	var uuid C.CUuuid
+	if err := check("identifying the GPU", C.cuDeviceGetUuid_v2(&uuid, C.CUdevice(d.device))); err != nil {
+		return nil, err
+	}
+	d.UUID = hex.EncodeToString(C.GoBytes(unsafe.Pointer(&uuid), C.sizeof_CUuuid))
 	major, minor, err := d.device.ComputeCapability()
 	if err != nil {
 		return nil, explain("reading the compute capability", err)

@@ -196,6 +196,35 @@ func TestCatchesIllegalCallsDuringCapture(t *testing.T) {
 	}
 }
 
+func TestASecondBranchRunsLateAndMustJoin(t *testing.T) {
+	branched := func(joins bool) error {
+		return onDevice(t, func(r *rig) error {
+			side, err := r.scope.NewStream()
+			gputest.Must(t, err)
+			event, err := r.scope.NewEvent()
+			gputest.Must(t, err)
+			graph, err := r.scope.Capture(r.stream, func() error {
+				err := errors.Join(side.Follow(r.stream, event), side.Copy(r.y, r.x, 4*threads), r.stream.Fill(r.x, 0, 4*threads))
+				if joins {
+					err = errors.Join(err, r.stream.Follow(side, event))
+				}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			gputest.Must(t, r.stream.Replay(graph))
+			y, err := r.download()
+			if slices.Max(y) != 0 {
+				t.Error("overwriting what a branch had yet to read went unnoticed")
+			}
+			return err
+		})
+	}
+	gputest.Must(t, branched(true))
+	wantError(t, branched(false), "has not joined")
+}
+
 func TestReadsPinnedMemoryLate(t *testing.T) {
 	gputest.Must(t, onDevice(t, func(r *rig) error {
 		pinned, err := r.scope.AllocPinned(4 * threads)

@@ -85,13 +85,19 @@ func (s Stream) Upload(to Pointer, data []byte) error {
 	return s.Sync()
 }
 
+// StartDownload queues a copy to pinned memory, which holds the data once the copy has run.
+func (s Stream) StartDownload(pinned []byte, from Pointer) error {
+	if len(pinned) == 0 {
+		return nil
+	}
+	err := cu.MemcpyDtoHAsync(unsafe.Pointer(&pinned[0]), cu.DevicePtr(from), int64(len(pinned)), s.stream)
+	return explain("copying from the GPU", err)
+}
+
 // Download copies from the device after the work queued so far, and waits.
 func (s Stream) Download(into []byte, from Pointer) error {
-	if len(into) > 0 {
-		err := cu.MemcpyDtoHAsync(unsafe.Pointer(&into[0]), cu.DevicePtr(from), int64(len(into)), s.stream)
-		if err != nil {
-			return explain("copying from the GPU", err)
-		}
+	if err := s.StartDownload(into, from); err != nil {
+		return err
 	}
 	return s.Sync()
 }

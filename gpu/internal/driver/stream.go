@@ -58,8 +58,13 @@ func (s *Scope) NewEvent() (Event, error) {
 // Record moves the event to the present end of the stream.
 func (s Stream) Record(e Event) error { return explain("recording an event", e.event.Record(s.stream)) }
 
-// After holds back the stream's later work until the device has reached the event.
-func (s Stream) After(e Event) error { return explain("ordering streams", s.stream.Wait(e.event, 0)) }
+// Follow holds back the stream's later work until the work queued so far on another is done. It moves the event.
+func (s Stream) Follow(other Stream, e Event) error {
+	if err := other.Record(e); err != nil {
+		return err
+	}
+	return explain("ordering streams", s.stream.Wait(e.event, 0))
+}
 
 // Wait waits until the device has reached the event, if it was ever recorded.
 func (e Event) Wait() error { return explain("waiting for the GPU", e.event.Synchronize()) }

@@ -49,10 +49,19 @@ func (l *lowering) sum(m kernel.Module, name string, c columns, sums, perThread 
 	grid[1] = min(grid[1], maxShares)
 	partials, tickets := lowered.None, lowered.None
 	if grid[1] > 1 {
-		if l.tickets == lowered.None {
-			l.tickets = l.add(lowered.Value{Name: "cuda/tickets", Shape: []int{summingBlocks}, Storage: lowered.State}, kernel.Unsigned)
-		}
-		partials, tickets = l.scratch(c.outer*grid[1]*sums*c.channels, kernel.Float), l.tickets
+		partials, tickets = l.scratch(c.outer*grid[1]*sums*c.channels, kernel.Float), l.streamTickets()
 	}
 	l.launch(m, name, grid, append(args, c.lanes, partials, tickets)...)
+}
+
+// streamTickets returns the tickets of column_totals. Launches that may run at once cannot share them.
+func (l *lowering) streamTickets() lowered.ID {
+	name := "cuda/tickets"
+	if l.aside {
+		name = "cuda/branch tickets"
+	}
+	if _, made := l.tickets[name]; !made {
+		l.tickets[name] = l.add(lowered.Value{Name: name, Shape: []int{summingBlocks}, Storage: lowered.State}, kernel.Unsigned)
+	}
+	return l.tickets[name]
 }

@@ -9,7 +9,7 @@ import (
 	"handoff/internal/nn/lowered"
 )
 
-// These mirror dense.cu and depthwise.cu.
+// These mirror dense.cu, depthwise.cu and strips.cuh.
 const (
 	denseTile       = 64
 	denseDepth      = 16
@@ -31,13 +31,7 @@ func (l *lowering) dense(op lowered.Op, in, out []lowered.ID) bool {
 	default:
 		return false
 	}
-	if isDepthwise(p.ConvShape) {
-		l.depthwise(p, in[0], in[1], out[0])
-	} else if workspace, chosen := l.CuDNN(p); chosen {
-		l.vendor(p, in[0], in[1], out[0], workspace)
-	} else {
-		l.tiled(p, in[0], in[1], out[0])
-	}
+	l.solve(p, l.Way(p), in[0], in[1], out[0])
 	return true
 }
 
@@ -109,19 +103,26 @@ func (l *lowering) vendor(p cudnn.Problem, a, b, out lowered.ID, workspace int) 
 	default:
 		result = l.scratch(l.Values[out].Len(), kernel.BFloat16)
 	}
-	scratch := lowered.None
-	if workspace > 0 {
-		scratch = l.scratch(workspace, kernel.Byte)
-	}
-	l.Instrs = append(l.Instrs, lowered.Instr{Op: Convolution{p}, In: []lowered.ID{a, b, result, scratch}})
+	l.call(p, a, b, result, workspace)
 	if result != out {
 		l.overChunks("convert", l.conversion(out, result))
 	}
 }
 
+func (l *lowering) call(p cudnn.Problem, a, b, out lowered.ID, workspace int) {
+	scratch := lowered.None
+	if workspace > 0 {
+		scratch = l.scratch(workspace, kernel.Byte)
+	}
+	l.Instrs = append(l.Instrs, lowered.Instr{Op: Convolution{p}, In: []lowered.ID{a, b, out, scratch}})
+}
+
 // half returns a bfloat16 copy of some weights. All that the plan has not yet changed are copied
 // by one launch at its start.
 func (l *lowering) half(weights lowered.ID) lowered.ID {
+	if l.Elements[weights] == kernel.BFloat16 { // as in a trial
+		return weights
+	}
 	if id, made := l.halves[weights]; made {
 		return id
 	}

@@ -11,10 +11,11 @@ type Region struct{ Offset, Bytes int }
 // Layout places all that some programs use, but for their tables, in one block of memory: state,
 // then each program's constants, then one area for feeds and one arena, which the programs share.
 type Layout struct {
-	Bytes   int
-	State   map[string]Region
-	Offsets [][]int  // by program and ID; -1 for a table, or a temporary that nothing uses
-	Feeds   []Region // by program: the area that one copy fills
+	Bytes      int
+	StateBytes int // of all state, which begins the block
+	State      map[string]Region
+	Offsets    [][]int  // by program and ID; -1 for a table, or a temporary that nothing uses
+	Feeds      []Region // by program: the area that one copy fills
 }
 
 // Place lays out programs.
@@ -31,6 +32,7 @@ func Place(programs []*Program) (Layout, error) {
 	for _, v := range states {
 		l.State[v.Name] = Region{Offset: take(&l.Bytes, 4*v.Len()), Bytes: 4 * v.Len()}
 	}
+	l.StateBytes = l.Bytes
 
 	arenas := make([]lowered.Arena, len(programs))
 	for i, p := range programs {

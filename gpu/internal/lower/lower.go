@@ -11,27 +11,27 @@ import (
 	"handoff/internal/nn/lowered"
 )
 
-// maxElements leaves the kernels' 32-bit indices room to step past the end of an array.
-const maxElements = 1<<31 - 1<<26
+// MaxElements leaves the kernels' 32-bit indices room to step past the end of an array.
+const MaxElements = 1<<31 - 1<<26
 
 // Options says how to lower.
 type Options struct {
 	// BF16 holds activations in bfloat16.
 	BF16 bool
-	// CuDNN reports whether cuDNN is to solve a problem, and the bytes of workspace that it needs.
-	CuDNN func(cudnn.Problem) (workspace int, chosen bool)
+	// Way returns one of a problem's Ways.
+	Way func(cudnn.Problem) Way
 }
 
-// Program is a plan whose ops are all kernel.Launch or Convolution. It keeps the IDs of the plan
-// that it came from, and lists all of an instruction's operands as inputs.
+// Program is a plan whose ops are all kernel.Launch, Convolution, Fork or Join. It keeps the IDs of
+// the plan that it came from, and lists all of an instruction's operands as inputs.
 type Program struct {
 	lowered.Plan
 	Elements []string // of each value, as package kernel names them
 }
 
-// Convolution is a call to cuDNN.
+// Convolution is a call to cuDNN, with the plan that was chosen for the problem.
 //
-//	In: the problem's three operands, and workspace or None
+//	In: the three operands of the problem as it was posed, and workspace or None
 type Convolution struct{ cudnn.Problem }
 
 // Name implements lowered.Op.
@@ -73,14 +73,19 @@ type lowering struct {
 	written map[lowered.ID]bool       // by the instructions lowered so far
 	halves  map[lowered.ID]lowered.ID // the bfloat16 copies of weights that are up to date
 	hoisted kernel.Table              // the copies that one launch makes before all else
-	tickets lowered.ID
+	pads    map[lowered.ID]lowered.ID // the copies with padded channels that are up to date
+	tickets map[string]lowered.ID     // by the name of their state
+
+	aside  bool    // the instruction that is being lowered is forked
+	branch *branch // nil if there is none to join
 }
 
 func start(source *lowered.Plan, options Options) *lowering {
 	l := &lowering{
 		Program: &Program{Plan: lowered.Plan{Name: source.Name, Values: slices.Clone(source.Values), Outputs: source.Outputs}},
 		Options: options, source: source, readers: source.Readers(),
-		written: map[lowered.ID]bool{}, halves: map[lowered.ID]lowered.ID{}, tickets: lowered.None,
+		written: map[lowered.ID]bool{}, halves: map[lowered.ID]lowered.ID{},
+		pads: map[lowered.ID]lowered.ID{}, tickets: map[string]lowered.ID{},
 	}
 	for _, v := range source.Values {
 		l.Elements = append(l.Elements, l.elementOf(v.Type))
@@ -91,7 +96,7 @@ func start(source *lowered.Plan, options Options) *lowering {
 // Lower lowers a plan.
 func Lower(p *lowered.Plan, options Options) (*Program, error) {
 	for _, v := range p.Values {
-		if v.Len() > maxElements {
+		if v.Len() > MaxElements {
 			return nil, fault.Inputf("an array of shape %v has more elements than the GPU's kernels can index; "+
 				"set train.micro_batch to fewer examples", v.Shape)
 		}
@@ -99,14 +104,16 @@ func Lower(p *lowered.Plan, options Options) (*Program, error) {
 	l := start(fuse(p), options)
 	for _, instr := range l.source.Instrs {
 		l.shape = l.shapeOf(instr)
-		if err := l.instruction(instr); err != nil {
+		if err := l.branching(instr); err != nil {
 			return nil, fmt.Errorf("plan %q: %w", p.Name, err)
 		}
 		for _, id := range instr.Out {
 			l.written[id] = true
 			delete(l.halves, id)
+			delete(l.pads, id)
 		}
 	}
+	l.join()
 	if len(l.hoisted) > 0 {
 		body := l.Instrs
 		l.Instrs, l.shape = nil, "weights"

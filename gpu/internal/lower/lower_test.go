@@ -1,7 +1,9 @@
 package lower_test
 
 import (
+	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +12,7 @@ import (
 	"handoff/gpu/internal/kernel"
 	"handoff/gpu/internal/lower"
 	"handoff/internal/fault"
+	"handoff/internal/nn/conformance"
 	"handoff/internal/nn/lowered"
 	"handoff/internal/nn/model"
 )
@@ -18,9 +21,53 @@ const kernels = "../../kernels"
 
 func mustLower(t *testing.T, p *lowered.Plan, bf16, withCuDNN bool) *lower.Program {
 	t.Helper()
-	program, err := lower.Lower(p, lower.Options{BF16: bf16, CuDNN: func(cudnn.Problem) (int, bool) { return 1000, withCuDNN }})
+	return lowerWith(t, p, bf16, func(p cudnn.Problem) lower.Way { return lower.Ways(p, withCuDNN)[0] })
+}
+
+func lowerWith(t *testing.T, p *lowered.Plan, bf16 bool, choose func(cudnn.Problem) lower.Way) *lower.Program {
+	t.Helper()
+	program, err := lower.Lower(p, lower.Options{BF16: bf16, Way: func(p cudnn.Problem) lower.Way {
+		way := choose(p)
+		way.Workspace = 1000
+		return way
+	}})
 	gputest.Must(t, err)
 	return program
+}
+
+// preferVariants chooses a variant wherever there is one.
+func preferVariants(p cudnn.Problem) lower.Way {
+	ways := lower.Ways(p, true)
+	return ways[max(0, slices.IndexFunc(ways, func(w lower.Way) bool { return w.Variant != "" }))]
+}
+
+// lowerings returns a plan's programs in both precisions, with and without cuDNN and the variants.
+func lowerings(t *testing.T, p *lowered.Plan) []*lower.Program {
+	return []*lower.Program{
+		mustLower(t, p, true, true), mustLower(t, p, false, false), lowerWith(t, p, true, preferVariants), lowerWith(t, p, false, preferVariants),
+	}
+}
+
+var errOnlyLowered = errors.New("only lowered")
+
+// planReader is a backend that is shown its plans, and then gives up.
+type planReader func(*lowered.Plan)
+
+func (planReader) Name() string { return "plan reader" }
+
+func (read planReader) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, error) {
+	for _, p := range plans {
+		read(p)
+	}
+	return nil, errOnlyLowered
+}
+
+func readPlans(t *testing.T, cases []conformance.Case, read planReader) {
+	for _, c := range cases {
+		if result := c.Run(read, conformance.FP32); !errors.Is(result.Err, errOnlyLowered) {
+			t.Fatalf("%s: %v", c.Name, result.Err)
+		}
+	}
 }
 
 // anywhere is a kernel.Memory in which only the types of values matter.
@@ -46,11 +93,75 @@ func TestFullSizedLaunchesAreValid(t *testing.T) {
 	}
 	for _, arch := range model.Architectures() {
 		step := gputest.Standard(t, arch, 1024).Step
-		for _, program := range []*lower.Program{mustLower(t, step, true, true), mustLower(t, step, false, false)} {
+		for _, program := range lowerings(t, step) {
 			for _, instr := range program.Instrs {
 				if launch, ok := instr.Op.(kernel.Launch); ok {
 					check(program, launch)
 				}
+			}
+		}
+	}
+}
+
+func TestConformanceReachesTheLargestSums(t *testing.T) {
+	tallest := map[string]int{}
+	full := slices.DeleteFunc(conformance.Cases(), func(c conformance.Case) bool { return !strings.Contains(c.Name, "full-batch") })
+	readPlans(t, full, func(p *lowered.Plan) {
+		for _, program := range lowerings(t, p) {
+			for _, instr := range program.Instrs {
+				if launch, ok := instr.Op.(kernel.Launch); ok {
+					tallest[launch.Kernel] = max(tallest[launch.Kernel], launch.Grid[1])
+				}
+			}
+		}
+	})
+	for name, most := range map[string]int{
+		"batch_stats": 256, "batch_norm_grad_params": 256, "sum": 256, "conv_grad_weights": 256,
+		"depthwise_grad_weights_one_pass": 256, "depthwise_grad_weights": 512 / 3,
+	} {
+		if tallest[name] != most {
+			t.Errorf("%s shares a sum between at most %d blocks, and training between %d", name, tallest[name], most)
+		}
+	}
+}
+
+// The test driver runs one kernel at a time, so it cannot see two that use the same memory at once.
+func TestABranchSharesOnlyItsInputs(t *testing.T) {
+	for _, arch := range []string{"resnet56", "efficientnet_b0", "textcnn"} {
+		step := gputest.Standard(t, arch, 128).Step
+		readOnly := map[lowered.ID]bool{}
+		for _, instr := range step.Instrs {
+			if _, ok := instr.Op.(lowered.ConvGradWeights); ok {
+				readOnly[instr.In[0]], readOnly[instr.In[1]] = true, true
+			}
+		}
+		for _, p := range lowerings(t, step) {
+			layout, err := lower.Place([]*lower.Program{p})
+			gputest.Must(t, err)
+			at := layout.Offsets[0]
+			var aside []lowered.ID
+			forked, beside := 0, 0
+			for _, instr := range p.Instrs {
+				operands := slices.DeleteFunc(slices.Clone(instr.In), func(id lowered.ID) bool { return id == lowered.None || at[id] < 0 })
+				if fork, ok := instr.Op.(lower.Fork); ok {
+					forked = fork.Count
+				} else if instr.Op == (lower.Join{}) {
+					aside = nil
+				} else if forked > 0 {
+					aside, forked = append(aside, operands...), forked-1
+				} else if len(aside) > 0 {
+					beside++
+					for _, a := range aside {
+						for _, b := range operands {
+							if at[a] < at[b]+p.Bytes(b) && at[b] < at[a]+p.Bytes(a) && (a != b || !readOnly[a]) {
+								t.Fatalf("%s: %s uses value %d while the branch uses value %d in the same memory", arch, instr.Op.Name(), b, a)
+							}
+						}
+					}
+				}
+			}
+			if len(aside) > 0 || beside < p.Forks() || p.Forks() < 2 {
+				t.Errorf("%s: %d launches run beside %d forks, and %d values are never joined", arch, beside, p.Forks(), len(aside))
 			}
 		}
 	}

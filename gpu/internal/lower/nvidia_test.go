@@ -46,16 +46,19 @@ func TestMain(m *testing.M) {
 func variants() []kernel.Module {
 	modules := []kernel.Module{
 		{File: "dense"}, {File: "rows"}, {File: "inputs"}, {File: "trial"}, {File: "update", Wide: true},
-		{File: "elementwise"}, {File: "elementwise", Wide: true}, {File: "depthwise", Wide: true, KW: 7, StrideW: 2},
+		{File: "pad", Wide: true}, {File: "elementwise"}, {File: "elementwise", Wide: true}, {File: "depthwise", Wide: true, KW: 7, StrideW: 2},
 	}
 	for _, m := range []kernel.Module{{}, {Wide: true}, {BF16: true}, {BF16: true, Wide: true}} {
 		for _, m.File = range []string{"norm", "pool"} {
 			modules = append(modules, m)
 		}
-		m.File = "depthwise"
 		for _, m.KW = range []int{3, 5} {
 			for _, m.StrideW = range []int{1, 2} {
-				modules = append(modules, m)
+				for _, m.File = range []string{"depthwise", "depthwise_pass"} {
+					if m.File == "depthwise" || m.KW == 3 || !m.Wide {
+						modules = append(modules, m)
+					}
+				}
 			}
 		}
 	}
@@ -72,7 +75,7 @@ func TestVariantsCoverEveryFileAndArchitecture(t *testing.T) {
 	}
 	for _, arch := range model.Architectures() {
 		step := gputest.Standard(t, arch, 128).Step
-		for _, m := range lower.Modules(mustLower(t, step, true, true), mustLower(t, step, false, false)) {
+		for _, m := range lower.Modules(lowerings(t, step)...) {
 			if !slices.Contains(variants(), m) {
 				t.Errorf("%s uses %s, which is not compiled", arch, m)
 			}
@@ -123,7 +126,7 @@ func TestOldNVRTCCompilesForANewerCard(t *testing.T) {
 	floatAtomic := regexp.MustCompile(`\b(atom|red)\.[\w.]*\.b?f\d\d`)
 	narrow := regexp.MustCompile(`\b(ld|st)\.global[\w.]*\.u16`)
 	for _, m := range variants() {
-		if m.KW > 3 || m.StrideW > 1 || m.BF16 != m.Wide {
+		if m.KW > 3 || m.StrideW > 1 || m.File == "pad" || m.BF16 != m.Wide {
 			continue
 		}
 		_, image, _ := compile(t, compiler, m, 120)
@@ -166,22 +169,6 @@ func describedH100(t *testing.T) *cudnn.Handle {
 	return handle
 }
 
-var errOnlyLowered = errors.New("only lowered")
-
-// lowerer is a backend that lowers its plans and then gives up.
-type lowerer lower.Options
-
-func (lowerer) Name() string { return "lowerer" }
-
-func (l lowerer) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, error) {
-	for _, p := range plans {
-		if _, err := lower.Lower(p, lower.Options(l)); err != nil {
-			return nil, err
-		}
-	}
-	return nil, errOnlyLowered
-}
-
 // mustPlan checks that an engine which the tuner would try has a plan.
 func mustPlan(t *testing.T, handle *cudnn.Handle, p cudnn.Problem) {
 	convolution, err := handle.NewConvolution(p)
@@ -189,13 +176,13 @@ func mustPlan(t *testing.T, handle *cudnn.Handle, p cudnn.Problem) {
 	defer convolution.Close()
 	engines, err := convolution.Engines()
 	gputest.Must(t, err)
-	limit := lower.NewTrial(p).WorkspaceLimit()
+	limit := lower.NewTrial(p).ScratchLimit()
 	at := slices.IndexFunc(engines, func(e cudnn.Engine) bool {
 		built, err := convolution.Build(e)
 		if err != nil || built.Workspace > limit {
 			return false
 		}
-		_, err = built.Bind([3]uintptr{1 << 40, 2 << 40, 3 << 40}, 4<<40)
+		_, err = built.Bind(handle, [3]uintptr{1 << 40, 2 << 40, 3 << 40}, 4<<40)
 		return err == nil
 	})
 	if at < 0 {
@@ -206,25 +193,23 @@ func mustPlan(t *testing.T, handle *cudnn.Handle, p cudnn.Problem) {
 func TestCuDNNPlansEveryConvolution(t *testing.T) {
 	handle := describedH100(t)
 	problems := map[cudnn.Problem]bool{}
-	collect := func(p cudnn.Problem) (int, bool) {
-		problems[p] = true
-		return 0, true
+	collect := func(plan *lowered.Plan) {
+		for _, bf16 := range []bool{true, false} {
+			lowerWith(t, plan, bf16, func(p cudnn.Problem) lower.Way {
+				for _, way := range lower.Ways(p, true) {
+					if way.CuDNN {
+						problems[way.Posed(p)] = true
+					}
+				}
+				return lower.Way{}
+			})
+		}
 	}
 	for _, arch := range model.Architectures() {
-		step := gputest.Standard(t, arch, 128).Step
-		for _, bf16 := range []bool{true, false} {
-			_, err := lower.Lower(step, lower.Options{BF16: bf16, CuDNN: collect})
-			gputest.Must(t, err)
-		}
+		collect(gputest.Standard(t, arch, 128).Step)
 	}
 	architectures := len(problems)
-	for _, c := range conformance.Cases() {
-		for _, bf16 := range []bool{true, false} {
-			if result := c.Run(lowerer{BF16: bf16, CuDNN: collect}, conformance.FP32); !errors.Is(result.Err, errOnlyLowered) {
-				t.Fatalf("%s: %v", c.Name, result.Err)
-			}
-		}
-	}
+	readPlans(t, conformance.Cases(), collect)
 	for p := range problems {
 		mustPlan(t, handle, p)
 	}

@@ -1,5 +1,8 @@
 // The graph API of the test cuDNN: it takes only what cuDNN documents, in the types that it documents.
+// It is cuDNN 9.0, the oldest that a host may have. So it knows a device only through a live handle, and
+// none of the attributes that later headers have added.
 #include <algorithm>
+#include <set>
 
 #include "cudnn_double.h"
 
@@ -61,6 +64,19 @@ const std::map<Name, Attribute> ATTRIBUTES = {
 };
 
 thread_local std::string last_error;
+
+std::set<cudnnHandle_t> handles;
+
+cudnnHandle_t live(cudnnHandle_t handle) {
+    require(handles.count(handle), "the handle was never made, or has been destroyed");
+    return handle;
+}
+
+// Finalising a descriptor that has a handle may call the driver.
+void require_handle(const Descriptor& d, Name name) {
+    live(reinterpret_cast<cudnnHandle_t>(d.number(name)));
+    require_free_context();
+}
 
 template <class Call> cudnnStatus_t answer(Call call) {
     try {
@@ -130,11 +146,13 @@ void finalise(Descriptor& d) {
         read_tensor(d);
         break;
     case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
-        require(d.number(CUDNN_ATTR_OPERATIONGRAPH_HANDLE), "the graph needs a handle");
+        require_handle(d, CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
+        require(setting("HANDOFF_TEST_CUDNN") != "older-than-the-card", "an unknown architecture", CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH);
         convolution_of(d);
         break;
     case CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR: {
-        d.child(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+        const Descriptor& graph = d.child(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+        require_handle(graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
         int64_t mode = d.number(CUDNN_ATTR_ENGINEHEUR_MODE);
         require(mode == CUDNN_HEUR_MODE_A || mode == CUDNN_HEUR_MODE_FALLBACK, "an unknown heuristic");
         std::vector<Descriptor>& results = d.children[CUDNN_ATTR_ENGINEHEUR_RESULTS];
@@ -142,6 +160,9 @@ void finalise(Descriptor& d) {
         if (mode == CUDNN_HEUR_MODE_A) {
             results = {suggestion(RACY, {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}), suggestion(UNBUILDABLE, {}),
                        suggestion(TENSOR_CORE, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}), suggestion(TILED, {}, 0)};
+            if (setting("HANDOFF_TEST_CUDNN") == "serial" && convolution_of(graph).output == Convolution::W) {
+                results.push_back(suggestion(SERIAL, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}));
+            }
         } else {
             results = {suggestion(TILED, {}, 0), suggestion(TILED, {}, 1)};
         }
@@ -151,7 +172,7 @@ void finalise(Descriptor& d) {
         require(uint64_t(d.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)) <= TILED, "there is no such engine");
         break;
     case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR: {
-        require(d.number(CUDNN_ATTR_EXECUTION_PLAN_HANDLE), "the plan needs a handle");
+        require_handle(d, CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
         auto [convolution, choice] = read_plan(d);
         d.numbers[CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE] = {workspace_bytes(convolution, choice)};
         break;
@@ -208,9 +229,19 @@ size_t cudnnGetVersion() { return 90000; }
 size_t cudnnGetCudartVersion() { return 12000; }
 const char* cudnnGetErrorString(cudnnStatus_t) { return "the test cuDNN refused:"; }
 void cudnnGetLastErrorString(char* message, size_t size) { snprintf(message, size, "%s", dnn::last_error.c_str()); }
-cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) { return *handle = new cudnnContext, CUDNN_STATUS_SUCCESS; }
-cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) { return delete handle, CUDNN_STATUS_SUCCESS; }
-cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) { return handle->stream = stream, CUDNN_STATUS_SUCCESS; }
+
+cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
+    return dnn::answer([&] { require_free_context(), dnn::handles.insert(*handle = new cudnnContext); });
+}
+
+// A handle is never deleted, so that a stale one cannot match a new one.
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
+    return dnn::answer([&] { dnn::handles.erase(dnn::live(handle)); });
+}
+
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
+    return dnn::answer([&] { dnn::live(handle)->stream = stream; });
+}
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t kind, cudnnBackendDescriptor_t* descriptor) {
     *descriptor = new dnn::Descriptor{kind, false, {}, {}};
@@ -266,7 +297,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
         const dnn::Descriptor &p = *static_cast<dnn::Descriptor*>(plan), &operands = *static_cast<dnn::Descriptor*>(pack);
         dnn::require(p.finalised && operands.finalised, "not finalised", CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED);
         auto [convolution, choice] = dnn::read_plan(p);
-        dnn::execute(handle->stream, convolution, choice, operands);
+        dnn::execute(dnn::live(handle)->stream, convolution, choice, operands);
     });
 }
 

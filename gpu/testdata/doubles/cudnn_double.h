@@ -65,6 +65,7 @@ enum Engine {
     RACY,         // the fastest, and noted as nondeterministic
     TENSOR_CORE,  // noted as such: it rounds float32 operands to ten bits
     UNBUILDABLE,  // suggested, but its plan is refused
+    SERIAL,       // fast, for weight gradients; with no note to say so, it adds up parts of the batch in its result
     TILED,        // its one knob sets the order of its sums; it needs workspace
 };
 

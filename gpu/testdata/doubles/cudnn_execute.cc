@@ -2,12 +2,19 @@
 //
 // HANDOFF_TEST_CUDNN makes it misbehave:
 //
-//   wrong           every engine leaves out the filter's last tap
-//   fastest-wrong   only the fastest engine does
-//   unsteady        every engine's result changes from run to run
-//   reversed        the tiled engine's two settings swap speeds
-//   uncapturable    the fastest engine waits for its stream, which is illegal in a capture
-//   no-engines      the heuristics suggest nothing
+//   wrong                 every engine leaves out the filter's last tap
+//   fastest-wrong         only the fastest engine does
+//   faulting              the tensor-core engine faults on the device
+//   crashing              it ends the process
+//   unsteady              every engine's result changes from run to run
+//   serial                the heuristics also suggest the serial engine
+//   reversed              the tiled engine's two settings swap speeds
+//   wants-vectors         every engine is slow unless the input's channels are a multiple of 8
+//   uncapturable          the fastest engine waits for its stream, which is illegal in a capture
+//   no-engines            the heuristics suggest nothing
+//   older-than-the-card   no convolution can even be described
+#include <signal.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -42,24 +49,33 @@ std::vector<float> gather(const Tensor& t, char* base, uint32_t kept_bits) {
     return dense;
 }
 
+uint16_t to_bf16(float x) {
+    uint32_t bits = __builtin_bit_cast(uint32_t, x);
+    return std::isnan(x) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
 void scatter(const Tensor& t, char* base, const std::vector<float>& dense) {
     memory::mark(base, span(t), memory::INITIALISED, "the output of cuDNN");
     each_element(t, base, [&](char* p, int64_t i) {
-        uint32_t bits = __builtin_bit_cast(uint32_t, dense[i]);
         if (t.bf16) {
-            *reinterpret_cast<uint16_t*>(p) = std::isnan(dense[i]) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+            *reinterpret_cast<uint16_t*>(p) = to_bf16(dense[i]);
         } else {
-            *reinterpret_cast<uint32_t*>(p) = bits;
+            *reinterpret_cast<float*>(p) = dense[i];
         }
     });
 }
 
 // Adds every term to whichever of the three dense tensors is the output.
-void accumulate(const Convolution& c, std::vector<float> (&dense)[3], bool backwards, bool drop_last_tap) {
+void accumulate(const Convolution& c, std::vector<float> (&dense)[3], Choice choice, bool drop_last_tap) {
+    constexpr int64_t SERIAL_PIXELS = 4096;  // in each part of the serial engine's sum
+    bool backwards = choice.knob == 1;
     const auto &xd = c.operands[c.X].dims, &wd = c.operands[c.W].dims, &yd = c.operands[c.Y].dims;
     int64_t channels = wd[1], filters_per_group = wd[0] / (xd[1] / channels), taps = wd[2] * wd[3], pixels = yd[0] * yd[2] * yd[3];
     for (int64_t step = 0; step < pixels * taps; step++) {
         int64_t at = backwards ? pixels * taps - 1 - step : step, pixel = at / taps, tap = at % taps;
+        if (choice.engine == SERIAL && tap == 0 && pixel % SERIAL_PIXELS == 0) {
+            for (float& sum : dense[c.W]) sum = __builtin_bit_cast(float, uint32_t(to_bf16(sum)) << 16);
+        }
         int64_t reach = c.flipped ? taps - 1 - tap : tap;
         int64_t iy = pixel / yd[3] % yd[2] * c.stride[0] - c.pad[0] + reach / wd[3] * c.dilation[0];
         int64_t ix = pixel % yd[3] * c.stride[1] - c.pad[1] + reach % wd[3] * c.dilation[1];
@@ -79,8 +95,9 @@ void accumulate(const Convolution& c, std::vector<float> (&dense)[3], bool backw
 bool overlap(const char* a, size_t a_bytes, const char* b, size_t b_bytes) { return a < b + b_bytes && b < a + a_bytes; }
 
 // On the simulated clock, where one of our own kernels takes 10.
-float milliseconds(Choice choice) {
-    if (choice.engine != TILED) return choice.engine == RACY ? 1 : 2;
+float milliseconds(const Convolution& c, Choice choice) {
+    if (setting("HANDOFF_TEST_CUDNN") == "wants-vectors" && c.operands[c.X].dims[1] % 8 != 0) return 8;
+    if (choice.engine != TILED) return choice.engine == TENSOR_CORE ? 2 : 1;
     return (choice.knob == 1) != (setting("HANDOFF_TEST_CUDNN") == "reversed") ? 3 : 4;
 }
 
@@ -108,8 +125,10 @@ void execute(CUstream stream, const Convolution& c, Choice choice, const Descrip
     if (mode == "uncapturable" && fastest) {
         require(cuStreamSynchronize(stream) == CUDA_SUCCESS, "cannot wait for the stream", CUDNN_STATUS_EXECUTION_FAILED);
     }
-    enqueue(stream, "cudnn", milliseconds(choice), [=] {
+    if (mode == "crashing" && choice.engine == TENSOR_CORE) raise(SIGKILL);
+    enqueue(stream, "cudnn", milliseconds(c, choice), [=] {
         static int runs;
+        if (mode == "faulting" && choice.engine == TENSOR_CORE) throw Failure{CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered"};
         if (scratch) {
             memory::mark(workspace, scratch, memory::UNINITIALISED, "cuDNN's workspace");
             memset(workspace, 0xff, scratch);
@@ -119,7 +138,7 @@ void execute(CUstream stream, const Convolution& c, Choice choice, const Descrip
             uint32_t kept_bits = choice.engine == TENSOR_CORE ? 0xffffe000 : 0xffffffff;
             dense[i] = i == c.output ? std::vector<float>(out.count()) : gather(c.operands[i], address[i], kept_bits);
         }
-        accumulate(c, dense, choice.knob == 1, mode == "wrong" || (mode == "fastest-wrong" && fastest));
+        accumulate(c, dense, choice, mode == "wrong" || (mode == "fastest-wrong" && fastest));
         std::vector<float>& result = dense[c.output];
         for (float& value : result) value *= c.alpha;
         if (c.beta != 0) {

@@ -7,6 +7,10 @@
 //   HANDOFF_TEST_GPU_MIB          the size of the device's memory (2048)
 //   HANDOFF_TEST_GPU_CAPABILITY   its compute capability (90)
 //   HANDOFF_TEST_FAILING_KERNEL   a kernel that faults when it runs
+//   HANDOFF_TEST_FAST_KERNELS     kernels that take a twentieth of the usual time, separated by commas
+//   HANDOFF_TEST_NAN_KERNEL       a kernel that makes the first element of its first array NaN before it runs
+//   HANDOFF_TEST_BUSY             1 if another program shares the device, and takes slices of its time
+//   HANDOFF_TEST_BRANCH           a graph with a second branch is "slow", loses its work ("wrong"), or is "faulting"
 //   HANDOFF_TEST_REPLAYS          a file that gains a byte at each launch of a graph
 //   HANDOFF_TEST_CUDNN            how cuDNN misbehaves: see cudnn_execute.cc
 #pragma once
@@ -73,6 +77,9 @@ void mark(void* p, size_t bytes, int state, const char* what);
 
 // Runs a whole grid, and throws at its first fault.
 void run_grid(const Entry& kernel, Index3 grid, unsigned threads, const unsigned long long* args);
+
+// Throws unless the calling thread has a context that has not faulted, and is not capturing.
+void require_free_context();
 
 // Queues work that takes the given time on the simulated clock, or records it during a capture.
 // It throws if the calling thread has no context.

@@ -1,9 +1,12 @@
 // The driver API. A stream does its work as late as it may, when something waits for it, so a
 // missing wait shows as wrong data. A fault is sticky, as on a GPU, until the context is released.
 #include <dlfcn.h>
+#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
 #include <deque>
 #include <map>
 #include <memory>
@@ -15,7 +18,22 @@
 #include "doubles.h"
 
 using Work = std::function<void()>;
-using Recording = std::shared_ptr<std::vector<Work>>;
+
+// A node of a graph. The first that it comes after is the one before it on its own stream.
+struct Node {
+    Work work;
+    float milliseconds;
+    std::vector<int> after;
+};
+
+struct Graph {
+    std::vector<Node> nodes;
+    std::vector<int> ends;
+    std::vector<CUstream> streams;  // the first began the capture
+    bool spoilt = false;            // by a call that is illegal during the capture
+};
+
+using Recording = std::shared_ptr<Graph>;
 
 struct CUctx_st {};
 struct CUgraph_st { Recording work; };
@@ -26,13 +44,15 @@ struct CUstream_st {
     std::deque<Work> queue;
     uint64_t done = 0;
     Recording capture;
-    bool spoilt = false;  // by a call that is illegal during its capture
+    std::vector<int> ends;  // the nodes that its next captured work comes after
 };
 
 struct CUevent_st {
     CUstream stream = nullptr;
     uint64_t position = 0;
     std::shared_ptr<double> time;
+    Recording capture;  // if it was recorded during one
+    std::vector<int> ends;
 };
 
 namespace driver {
@@ -79,7 +99,7 @@ template <class Call> CUresult in_context(Call call) {
 // For the calls that are illegal on a thread that is capturing.
 template <class Call> CUresult outside_capture(Call call) {
     return in_context([&] {
-        if (capturing) capturing->spoilt = true;
+        if (capturing) capturing->capture->spoilt = true;
         require(!capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "this call is illegal during a capture");
         call();
     });
@@ -110,6 +130,34 @@ void drain_all() {
     for (CUstream stream : streams) drain(stream, end_of(stream));
 }
 
+// Gives a busy device's other user its slices, which are of uneven length.
+double slice_of_another() {
+    static int slices;
+    return setting("HANDOFF_TEST_BUSY") == "1" ? 2 + 3 * (slices++ % 7) : 0;
+}
+
+// Visits a node's ancestors and then the node, and returns when it ends if branches run side by side.
+// A second branch is visited as late as it may be, at its join, so memory that is reused too soon shows.
+template <class Visit> double walk(const Graph& graph, const std::vector<int>& nodes, std::vector<double>& ended, Visit visit) {
+    double latest = 0;
+    for (int i : nodes) {
+        if (ended[i] < 0) ended[i] = walk(graph, graph.nodes[i].after, ended, visit) + graph.nodes[i].milliseconds, visit(i);
+        latest = std::max(latest, ended[i]);
+    }
+    return latest;
+}
+
+void replay(const Graph& graph) {
+    std::string mode = graph.streams.size() > 1 ? setting("HANDOFF_TEST_BRANCH") : "";
+    require(mode != "faulting", CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered");
+    std::vector<double> ended(graph.nodes.size(), -1);
+    double took = walk(graph, graph.ends, ended, [&](int i) {
+        if (mode != "wrong" || size_t(i) + 1 < graph.nodes.size()) graph.nodes[i].work();
+    });
+    clock_milliseconds += mode == "slow" ? 2 * took : took;
+    if (graph.streams.size() > 1) counts["branched replay"]++;
+}
+
 bool is_pinned(const void* p, size_t bytes) {
     auto after = pinned.upper_bound(static_cast<const char*>(p));
     if (after == pinned.begin()) return false;
@@ -131,10 +179,19 @@ void enqueue(CUstream stream, const char* kind, float milliseconds, Work work) {
     using namespace driver;
     std::lock_guard<std::recursive_mutex> held(lock);
     require_context();
-    require(!known(stream)->spoilt, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an illegal call has spoilt the capture");
     counts[kind]++;
-    Work timed = [=] { work(), clock_milliseconds += milliseconds; };
-    stream->capture ? stream->capture->push_back(timed) : stream->queue.push_back(timed);
+    if (Recording graph = known(stream)->capture) {
+        require(!graph->spoilt, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an illegal call has spoilt the capture");
+        graph->nodes.push_back({work, milliseconds, stream->ends});
+        stream->ends = {int(graph->nodes.size()) - 1};
+    } else {
+        stream->queue.push_back([=] { work(), clock_milliseconds += milliseconds; });
+    }
+}
+
+void require_free_context() {
+    using namespace driver;
+    if (outside_capture([] {}) != CUDA_SUCCESS) throw last_failure;
 }
 
 using namespace driver;
@@ -169,6 +226,11 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 }
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice) { return snprintf(name, size, "Handoff test driver (not a GPU)"), CUDA_SUCCESS; }
+
+// Each program has a device of its own, so that the tests of one do not wait for those of another.
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice) {
+    return *uuid = {}, snprintf(uuid->bytes, sizeof uuid->bytes, "%s", program_invocation_short_name), CUDA_SUCCESS;
+}
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
     return guarded([&] {
@@ -264,11 +326,16 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-    return outside_capture([&] { counts["sync"]++, drain(known(stream), end_of(stream)); });
+    return outside_capture([&] { counts["sync"]++, drain(known(stream), end_of(stream)), clock_milliseconds += slice_of_another(); });
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
-    return outside_capture([&] { enqueue(stream, "wait", 0, [e = *event] { drain(e.stream, e.position); }); });
+    if (!event->capture) return outside_capture([&] { enqueue(stream, "wait", 0, [e = *event] { drain(e.stream, e.position); }); });
+    return in_context([&] {
+        require(capturing && capturing->capture == event->capture, CUDA_ERROR_CAPTURED_EVENT, "the event belongs to a capture that has ended");
+        if (!known(stream)->capture) stream->capture = event->capture, stream->capture->streams.push_back(stream);
+        stream->ends.insert(stream->ends.end(), event->ends.begin(), event->ends.end());
+    });
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
@@ -283,10 +350,11 @@ CUresult cuEventDestroy(CUevent event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
+    if (capturing && stream->capture) return in_context([&] { *event = {nullptr, 0, nullptr, stream->capture, stream->ends}; });
     return outside_capture([&] {
         auto time = std::make_shared<double>(-1);
         enqueue(stream, "record", 0, [=] { *time = clock_milliseconds; });
-        *event = {stream, end_of(stream), time};
+        *event = {stream, end_of(stream), time, nullptr, {}};
     });
 }
 
@@ -303,15 +371,21 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-    return outside_capture([&] { known(stream)->capture = std::make_shared<std::vector<Work>>(), capturing = stream; });
+    return outside_capture([&] { known(stream)->capture = std::make_shared<Graph>(), stream->capture->streams = {stream}, capturing = stream; });
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
     return guarded([&] {
         require(capturing == stream, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "this thread is not capturing the stream");
         capturing = nullptr;
-        Recording work = std::move(stream->capture);
-        require(!std::exchange(stream->spoilt, false), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an illegal call has spoilt the capture");
+        Recording work = stream->capture;
+        work->ends = stream->ends;
+        for (CUstream each : work->streams) each->capture = nullptr, each->ends = {};
+        require(!work->spoilt, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an illegal call has spoilt the capture");
+        std::vector<double> ended(work->nodes.size(), -1);
+        size_t reached = 0;
+        walk(*work, work->ends, ended, [&](int) { reached++; });
+        require(reached == work->nodes.size(), CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "a second stream has not joined the first");
         *graph = new CUgraph_st{work};
     });
 }
@@ -323,9 +397,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned 
 CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
     return outside_capture([&] {
         if (FILE* tally = fopen(setting("HANDOFF_TEST_REPLAYS").c_str(), "a")) fputc('.', tally), fclose(tally);
-        enqueue(stream, "replay", 0, [recorded = exec->work] {
-            for (const Work& work : *recorded) work();
-        });
+        enqueue(stream, "replay", 0, [recorded = exec->work] { replay(*recorded), clock_milliseconds += slice_of_another(); });
     });
 }
 
@@ -370,8 +442,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
             require(kernel->sizes[i] <= 8, CUDA_ERROR_INVALID_VALUE, "the backend passes only 8 bytes of an argument");
             memcpy(&args.emplace_back(), parameters[i], kernel->sizes[i]);
         }
-        enqueue(stream, "launch", 10, [=] {
+        bool fast = ("," + setting("HANDOFF_TEST_FAST_KERNELS") + ",").find(format(",%s,", kernel->name)) != std::string::npos;
+        enqueue(stream, "launch", fast ? 0.5 : 10, [=] {
             require(setting("HANDOFF_TEST_FAILING_KERNEL") != kernel->name, CUDA_ERROR_LAUNCH_FAILED, "unspecified launch failure");
+            if (setting("HANDOFF_TEST_NAN_KERNEL") == kernel->name) *reinterpret_cast<float*>(args[0]) = NAN;
             run_grid(*kernel, {grid_x, grid_y, grid_z}, threads, args.data());
         });
     });

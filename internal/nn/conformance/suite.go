@@ -3,7 +3,6 @@
 package conformance
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -41,7 +40,7 @@ type Result struct {
 // Cases returns the whole suite.
 func Cases() []Case {
 	return slices.Concat(
-		denseCases(), inputCases(), normCases(), elementwiseCases(), rowCases(), updateCases(),
+		denseCases(), inputCases(), normCases(), elementwiseCases(), rowCases(), updateCases(), fullCases(),
 		sessionCases(), lossCases(), networkCases(), recordedCases())
 }
 
@@ -55,16 +54,4 @@ func (c Case) Run(backend lowered.Backend, precision Precision) (result Result) 
 		result.Name, result.Used, result.Elapsed = c.Name, j.used, time.Since(start)
 	}()
 	return Result{Err: c.run(backend, j)}
-}
-
-// Run checks the backend on every case, and stops early only if ctx ends.
-func Run(ctx context.Context, backend lowered.Backend, precision Precision) ([]Result, error) {
-	var results []Result
-	for _, c := range Cases() {
-		if err := ctx.Err(); err != nil {
-			return results, err
-		}
-		results = append(results, c.Run(backend, precision))
-	}
-	return results, nil
 }

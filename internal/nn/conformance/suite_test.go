@@ -1,8 +1,6 @@
 package conformance
 
 import (
-	"context"
-	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -123,13 +121,8 @@ type panicking struct{ reference.Backend }
 
 func (panicking) Open([]*lowered.Plan, []byte) (lowered.Session, error) { panic("broken") }
 
-func TestRunReportsPanicsAndStopsWithItsContext(t *testing.T) {
+func TestRunReportsPanics(t *testing.T) {
 	if result := Cases()[0].Run(panicking{}, FP32); result.Err == nil || result.Name == "" {
 		t.Errorf("a panic gave %+v", result)
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if results, err := Run(ctx, reference.Backend{}, FP32); len(results) != 0 || !errors.Is(err, context.Canceled) {
-		t.Errorf("a cancelled run gave %d results and %v", len(results), err)
 	}
 }
