@@ -47,6 +47,10 @@ func cuda() device.Device {
 			}
 			return card.Name(), nil
 		},
+		Sound: func() bool {
+			card, err := open()
+			return err == nil && card.Sound()
+		},
 		Backend: func(ctx context.Context, o device.Options) (lowered.Backend, error) {
 			card, err := open()
 			if err != nil {

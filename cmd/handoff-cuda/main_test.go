@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"debug/elf"
+	"debug/gosym"
 	"encoding/csv"
 	"fmt"
 	"math"
@@ -69,20 +70,19 @@ func TestBinaries(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	t.Run("travel", b.travel)
+	t.Run("hold only what the GPU's jobs need", b.lean)
 	t.Run("train through a worker", b.train)
 	t.Run("explain why there is no GPU", b.explain)
 	t.Run("name a failed launch, and carry on later", b.survive)
+	t.Run("list every failure of the self-test", b.selftest)
+	t.Run("give no speed for a NaN loss", b.benchNaN)
 }
 
 // travel checks that the binaries can be copied to a host with any supported driver.
 func (b binaries) travel(t *testing.T) {
-	mib := func(name string) float64 {
-		return float64(must(os.Stat(filepath.Join(string(b), name)))(t).Size()) / (1 << 20)
-	}
-	cli, runner := mib("handoff"), mib("handoff-cuda")
-	if t.Logf("handoff takes %.1f MiB, and handoff-cuda %.1f", cli, runner); cli+runner >= 64 {
-		t.Error("that is 64 MiB or more in all. If handoff-cuda has doubled, the linker now keeps every method: " +
-			"build it with -ldflags=-dumpdep, and see what leads to the first ReflectMethod")
+	size := float64(must(os.Stat(filepath.Join(string(b), "gpu-host.tar.gz")))(t).Size()) / (1 << 20)
+	if t.Logf("the archive takes %.1f MiB", size); size > 64 {
+		t.Error("that is more than 64 MiB")
 	}
 	file := must(elf.Open(filepath.Join(string(b), "handoff-cuda")))(t)
 	defer file.Close()
@@ -102,6 +102,29 @@ func (b binaries) travel(t *testing.T) {
 			if needed && !slices.ContainsFunc(offered, func(s elf.Symbol) bool { return s.Name == symbol.Name }) {
 				t.Errorf("%s lacks %s", path, symbol.Name)
 			}
+		}
+	}
+}
+
+// lean looks through the functions that are linked into the runner.
+func (b binaries) lean(t *testing.T) {
+	file := must(elf.Open(filepath.Join(string(b), "handoff-cuda")))(t)
+	defer file.Close()
+	lines := gosym.NewLineTable(must(file.Section(".gopclntab").Data())(t), file.Section(".text").Addr)
+	functions := must(gosym.NewTable(nil, lines))(t).Funcs
+	linked := func(prefix string) bool {
+		return slices.ContainsFunc(functions, func(f gosym.Func) bool { return strings.HasPrefix(f.Name, prefix) })
+	}
+	if !linked("handoff/gpu.Main") {
+		t.Fatal("the runner's functions cannot be read")
+	}
+	for _, unneeded := range []string{
+		"gonum.org/v1/plot", "html/template.", "handoff/internal/results/report.", "handoff/internal/cluster/dashboard.",
+		"github.com/hibiken/asynq", "github.com/redis/", "github.com/alicebob/", "github.com/prometheus/",
+		"text/template.(*state).", // running a template makes the linker keep every method, which doubles the size
+	} {
+		if linked(unneeded) {
+			t.Errorf("the runner holds %s; build it with -ldflags=-dumpdep to see what leads there", unneeded)
 		}
 	}
 }
@@ -174,4 +197,54 @@ func (b binaries) survive(t *testing.T) {
 		t.Fatalf("got %v, want exit status 3 and the kernel's name, in\n%s", err, output)
 	}
 	must(b.run(dir, nil, args...))(t)
+}
+
+func (b binaries) selftest(t *testing.T) {
+	const cases = "^conv/(1x1-odd|grouped|text)$"
+	for name, c := range map[string]struct {
+		env, precision string
+		want           []string
+	}{
+		"a kernel faults":     {"HANDOFF_TEST_FAILING_KERNEL=unary", "fp32", []string{"FAIL fp32 conv/1x1-odd", "FAIL fp32 conv/text", "0 cases passed, 3 failed"}},
+		"an engine faults":    {"HANDOFF_TEST_CUDNN=faulting", "bf16", []string{"engine 1 faulted", "2 cases passed, 1 failed"}},
+		"an engine crashes":   {"HANDOFF_TEST_CUDNN=crashing", "bf16", []string{"conv/text: its process ended with signal: killed", "0 cases passed, 3 failed"}},
+		"the card lacks bf16": {"HANDOFF_TEST_GPU_CAPABILITY=75", "bf16", []string{"exit status 2", "has no bf16"}},
+	} {
+		// What faults is remembered, so each has a cache of its own. It starts with the compiled kernels.
+		cache := t.TempDir()
+		copyKernels(t, cache)
+		run := func() error {
+			_, err := b.run(cache, []string{c.env, "HANDOFF_CUDA_CACHE=" + cache}, "selftest", "--device", "cuda", "--precision", c.precision, "--cases", cases)
+			return err
+		}
+		err := run()
+		for _, want := range c.want {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want it to say %q", name, err, want)
+			}
+		}
+		if name == "an engine crashes" {
+			_ = run() // the second death on one convolution bars the engine
+		}
+		if strings.HasPrefix(name, "an engine") {
+			must(0, run())(t)
+		}
+	}
+}
+
+// copyKernels copies the compiled kernels from the cache that the tests share.
+func copyKernels(t *testing.T, to string) {
+	for _, entry := range must(filepath.Glob(os.Getenv("HANDOFF_CUDA_CACHE") + "/v1-*"))(t) {
+		if data, _ := os.ReadFile(entry); bytes.Contains(data, []byte("handoff test image")) { // other tests remove entries
+			must(0, os.WriteFile(filepath.Join(to, filepath.Base(entry)), data, 0o600))(t)
+		}
+	}
+}
+
+func (b binaries) benchNaN(t *testing.T) {
+	args := []string{"bench", "--device", "cuda", "--arch", "linear", "--batch", "2", "--steps", "1"}
+	output, err := b.run(t.TempDir(), []string{"HANDOFF_TEST_NAN_KERNEL=track"}, args...)
+	if err == nil || !strings.Contains(output, "NaN or infinite at step 1") || strings.Contains(output, "images/s") {
+		t.Errorf("got %v, want a failure and no speed, in\n%s", err, output)
+	}
 }

@@ -18,6 +18,9 @@ type Device struct {
 	Name func() (string, error)
 	// Backend returns a backend. Within a job, ctx is the job's.
 	Backend func(ctx context.Context, o Options) (lowered.Backend, error)
+	// Sound is set for hardware that one fault spoils for the rest of the process, and reports
+	// whether it still works.
+	Sound func() bool
 	// Peak, if set, measures the FLOP/s that the hardware can reach.
 	Peak func(o Options) (float64, error)
 	// Kernels, if set, names the kernels in use, where the class has several sets.
