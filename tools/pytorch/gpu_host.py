@@ -4,28 +4,37 @@
 It needs the two binaries that tools/build-cuda.sh packs with it, and neither Go nor a network. To
 compare with PyTorch it also needs torch and torchvision.
 
-First the self-test and a short sweep run, while torch.compile fills its cache. Then each timing has
-the GPU to itself. The exit code is 0 only if every check passes and every target is met.
+Handoff's checks run first, then its timings and profiles, and then PyTorch's timings. Each row goes
+to results.jsonl as soon as it is known, and logs.tar.gz always holds the rows and logs so far: attach
+it to a bug report. The exit code is 0 only if every check passes and every target is met.
 """
 
 import argparse
 import csv
 import json
 import os
+import platform
+import shutil
 import signal
 import statistics
 import subprocess
 import sys
+import tarfile
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 # Each architecture's target, as a multiple of PyTorch's eager speed. All must match torch.compile.
 EAGER_TARGETS = {"resnet8": 2.0, "resnet56": 2.0, "wrn28-4": 0.0, "mobilenet_v2": 0.0, "efficientnet_b0": 0.0}
-CHECKING_SHARE = 0.5  # of the time limit
+# The most that one step may take of the time that is left, so that one that hangs leaves time for the rest.
+SHARE = 0.5
 STEPS_PER_ROUND = 20
 WARM_UP_ROUNDS = 2
 ROUNDS = 9
@@ -40,7 +49,11 @@ models:
 cascade: {models: [small, large], rules: [confidence, diff-01]}
 """
 
-Row = tuple[str, str, str]  # what was checked, what was seen, and the verdict
+# Runs its arguments, and kills their process group when its standard input closes. That is a pipe
+# from this script, so it closes however the script ends, even by SIGKILL.
+GUARD = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-'
+
+Row = dict[str, Any]  # a "result" to show, a "verdict", and any figures
 
 
 class Failure(Exception):
@@ -52,96 +65,170 @@ class Failure(Exception):
 
 
 @dataclass
+class Results:
+    """The rows so far. They are on disk, with an archive of all the logs, before the next step starts."""
+
+    folder: Path
+    rows: dict[str, Row] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def add(self, check: str, row: Row) -> None:
+        with self.lock:
+            self.rows[check] = row
+            with (self.folder / "results.jsonl").open("a") as file:
+                file.write(json.dumps({"check": check, **row}) + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+            self.archive()
+            print(f"{check}: {row['result']} ({row['verdict']})", file=sys.stderr)
+
+    def archive(self) -> None:
+        partial_archive = self.folder / "scratch" / "logs.tar.gz"
+        with tarfile.open(partial_archive, "w:gz", compresslevel=6) as archive:
+            for name in ("results.jsonl", "logs"):
+                archive.add(self.folder / name, f"handoff-gpu-logs/{name}")
+        partial_archive.replace(self.folder / "logs.tar.gz")
+
+    def print(self) -> None:
+        table = [("check", "result", "verdict"), *((c, row["result"], row["verdict"]) for c, row in self.rows.items())]
+        widths = [max(len(line[column]) for line in table) for column in range(2)]
+        for check, seen, verdict in table:
+            print(f"{check:{widths[0]}}  {seen:{widths[1]}}  {verdict}")
+
+
+@dataclass
 class Host:
-    handoff: Path
+    handoff: str
     device: str
     batch: int
-    folder: Path
+    results: Results
     deadline: float
+    interrupted: bool = False
 
-    def run(self, name: str, command: list[str]) -> str:
-        """Returns a command's output, and keeps all that it printed in NAME.log."""
-        log = self.folder / f"{name}.log"
-        caches = {
-            "HANDOFF_CACHE": str(self.folder / "cache"),
-            # Engines that were timed on a busy GPU must not be reused.
-            "HANDOFF_CUDA_CACHE": str(self.folder / "cache" / name),
-            "TORCHINDUCTOR_CACHE_DIR": str(self.folder / "cache" / "inductor"),
+    @property
+    def scratch(self) -> Path:
+        return self.results.folder / "scratch"
+
+    def run(self, name: str, command: list[str], share: float = SHARE) -> str:
+        """Returns a command's output. That is kept in logs/NAME.out, and its messages in logs/NAME.log."""
+        now = time.monotonic()
+        deadline = now + share * (self.deadline - now)
+        if self.interrupted or deadline <= now:
+            raise Failure("not started")
+        env = {
+            "HANDOFF_CUDNN": "required",
+            "HANDOFF_CUDA_VERBOSE": "1",
+            **os.environ,
+            "HANDOFF_REDIS": "",
+            "HANDOFF_CACHE": str(self.scratch / "cache"),
+            "HANDOFF_CUDA_CACHE": str(self.scratch / "cuda"),
+            "TORCHINDUCTOR_CACHE_DIR": str(self.scratch / "inductor"),
         }
-        with log.open("w") as errors:
-            env = {"HANDOFF_CUDNN": "required", **os.environ, **caches, "HANDOFF_REDIS": ""}
-            child = subprocess.Popen(
-                command, stdout=subprocess.PIPE, stderr=errors, text=True, env=env, start_new_session=True
-            )
-            try:
-                output, _ = child.communicate(timeout=max(self.deadline - time.monotonic(), 0))
-            except subprocess.TimeoutExpired:
-                os.killpg(child.pid, signal.SIGKILL)
-                raise Failure("ran out of time", child.communicate()[0]) from None
-        reason = log.read_text().strip().rpartition("\n")[2]
-        with log.open("a") as rest:
-            rest.write(output)
-        if child.returncode != 0:
-            raise Failure(reason[:200] or f"exit code {child.returncode}", output)
+        out, log = (self.results.folder / "logs" / f"{name}.{suffix}" for suffix in ("out", "log"))
+        with out.open("w") as stdout, log.open("w") as stderr:
+            guarded = ["sh", "-c", GUARD, "sh", *command]
+            # Leaving this block closes the pipe, and waits.
+            with subprocess.Popen(
+                guarded, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, env=env, start_new_session=True
+            ) as child:
+                while (code := child.poll()) is None and not self.interrupted and time.monotonic() < deadline:
+                    time.sleep(0.05)
+        output = out.read_text(errors="replace")
+        if code is None:
+            raise Failure("interrupted" if self.interrupted else "ran out of time", output)
+        if code != 0:
+            reason = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise Failure(reason[:200] or f"exit code {code}", output)
         return output
 
-    def selftest(self, precision: str) -> Row:
-        name = f"selftest {precision}"
-        command = [str(self.handoff), "selftest", "--device", self.device, "--precision", precision, "--json"]
+    def record(self, check: str, step: Callable[[], Row], otherwise: str = "FAILED") -> None:
         try:
-            result = json.loads(self.run(name.replace(" ", "-"), command))
+            row = step()
+        except Failure as failure:
+            row = {"result": str(failure), "verdict": otherwise}
+        except (OSError, ValueError, KeyError) as error:
+            row = {"result": f"cannot read its result: {error!r}", "verdict": otherwise}
+        self.results.add(check, row)
+
+    def describe(self) -> Row:
+        version = self.run("version", [self.handoff, "--version"]).strip()
+        with suppress(Failure):
+            self.run("nvidia-smi", ["nvidia-smi"], share=0.05)
+        seen = f"{version}, {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+        return {"result": seen, "verdict": "ok", "device": self.device, "batch": self.batch}
+
+    def selftest(self, precision: str) -> Row:
+        command = [self.handoff, "selftest", "--device", self.device, "--precision", precision, "--json"]
+        try:
+            result = json.loads(self.run(f"selftest-{precision}", command))
         except Failure as failure:
             if not failure.output.strip().endswith("}"):
-                return name, str(failure), "FAILED"
+                raise
             result = json.loads(failure.output)
         seen = f"{result['passed']} passed, {result['failed']} failed on {result['device_name']}"
-        return name, seen, "FAILED" if result["failed"] or not result["passed"] else "ok"
+        return {"result": seen, "verdict": "FAILED" if result["failed"] or not result["passed"] else "ok", **result}
 
     def accuracy(self, name: str, device: str) -> float:
-        config, out = self.folder / f"{name}.yaml", self.folder / name
+        config, out, store = (self.scratch / f"{name}{suffix}" for suffix in (".yaml", "", "-store"))
         config.write_text(SWEEP)
-        store = str(self.folder / f"{name}-store")
-        self.run(name, [str(self.handoff), "run", str(config), "--device", device, "--store", store, "--out", str(out)])
+        self.run(name, [self.handoff, "run", str(config), "--device", device, "--store", str(store), "--out", str(out)])
         with (out / "metrics.csv").open() as metrics:
-            rows = csv.DictReader(metrics)
-            return next(
-                float(row["value"]) for row in rows if (row["method"], row["metric"]) == ("model:large", "accuracy")
-            )
+            values = {(row["method"], row["metric"]): row["value"] for row in csv.DictReader(metrics)}
+        return float(values["model:large", "accuracy"])
 
     def sweep(self) -> Row:
-        try:
-            got, want = self.accuracy("sweep", self.device), self.accuracy("sweep-on-cpu", "cpu")
-        except Failure as failure:
-            return "sweep", str(failure), "FAILED"
+        with ThreadPoolExecutor() as pool:
+            got, want = pool.map(self.accuracy, ["sweep", "sweep-on-cpu"], [self.device, "cpu"])
         verdict = "ok" if abs(got - want) <= SWEEP_TOLERANCE else "FAILED"
-        return "sweep", f"resnet8's accuracy is {got:.3f}, and {want:.3f} on the CPU", verdict
+        seen = f"resnet8's accuracy is {got:.3f}, and {want:.3f} on the CPU"
+        return {"result": seen, "verdict": verdict, "accuracy": got, "cpu_accuracy": want}
 
-    def peer(self, arch: str, only_compile: bool = False) -> tuple[dict[str, float], str]:
-        """Returns PyTorch's images/s in each mode that finished, and why any did not."""
-        command = [sys.executable, __file__, "--peer", arch, "--device", self.device, "--batch", str(self.batch)]
-        try:
-            output, problem = self.run(f"pytorch-{arch}", command + ["--only-compile"] * only_compile), ""
-        except Failure as failure:
-            output, problem = failure.output, str(failure)
-        return dict(json.loads(line) for line in output.splitlines() if line.startswith('["')), problem
+    def bench_command(self, arch: str) -> list[str]:
+        return [self.handoff, "bench", "--device", self.device, "--arch", arch, "--batch", str(self.batch)]
 
     def bench(self, arch: str) -> Row:
-        command = [str(self.handoff), "bench", "--device", self.device, "--json"]
-        command += ["--arch", arch, "--batch", str(self.batch)]
-        try:
-            ours = json.loads(self.run(f"bench-{arch}", command))["images_per_second"]
-        except Failure as failure:
-            return arch, str(failure), "FAILED"
-        rates, problem = self.peer(arch)
-        parts = [f"{ours:,.0f} images/s", *(f"{ours / rate:.2f}x {mode} ({rate:,.0f})" for mode, rate in rates.items())]
-        if problem:
-            return arch, ", ".join([*parts, f"PyTorch: {problem}"]), "not compared"
-        met = ours >= EAGER_TARGETS[arch] * rates["eager"] and ours >= rates["compile"]
-        return arch, ", ".join(parts), "ok" if met else "below target"
+        result = json.loads(self.run(f"bench-{arch}", [*self.bench_command(arch), "--json"]))
+        return {"result": f"{result['images_per_second']:,.0f} images/s", "verdict": "ok", **result}
+
+    def profile(self, arch: str) -> Row:
+        self.run(f"profile-{arch}", [*self.bench_command(arch), "--profile", "--steps", "1"])
+        return {"result": f"logs/profile-{arch}.out", "verdict": "ok"}
+
+    def pytorch(self, arch: str, mode: str) -> str:
+        command = [sys.executable, __file__, "--peer", arch, mode, "--device", self.device, "--batch", str(self.batch)]
+        return self.run(f"pytorch-{mode}-{arch}", command)
+
+    def compare(self, arch: str, mode: str) -> Row:
+        theirs = json.loads(self.pytorch(arch, mode).strip().rpartition("\n")[2])
+        seen = f"{theirs['images_per_second']:,.0f} images/s"
+        ours = self.results.rows[arch].get("images_per_second")
+        if ours is None:
+            return {"result": seen, "verdict": "not compared", **theirs}
+        ratio, target = ours / theirs["images_per_second"], EAGER_TARGETS[arch] if mode == "eager" else 1.0
+        verdict = "ok" if ratio >= target else "below target"
+        return {"result": f"{seen}; Handoff is {ratio:.2f}x", "verdict": verdict, "ratio": ratio, **theirs}
+
+    def check_and_time(self, archs: list[str]) -> None:
+        self.record("host", self.describe)
+        with ThreadPoolExecutor() as pool:
+            precisions = ["fp32", "bf16"] if self.device == "cuda" else ["fp32"]
+            checks = {f"selftest {p}": partial(self.selftest, p) for p in precisions}
+            list(pool.map(self.record, [*checks, "sweep"], [*checks.values(), self.sweep]))
+        # From here on, each timing has the GPU to itself.
+        for arch in archs:
+            self.record(arch, partial(self.bench, arch))
+        for arch in archs:
+            self.record(f"{arch} profile", partial(self.profile, arch))
+        for arch in archs:
+            self.record(f"{arch} PyTorch eager", partial(self.compare, arch, "eager"), "not compared")
+        with ThreadPoolExecutor(len(archs)) as pool:  # compiling is slow, and needs mostly the CPU
+            warming = {arch: pool.submit(self.pytorch, arch, "warm") for arch in archs}
+        for arch in sorted(archs, key=lambda arch: warming[arch].exception() is not None):
+            self.record(f"{arch} torch.compile", partial(self.compare, arch, "compile"), "not compared")
 
 
-def time_pytorch(arch: str, device: str, batch: int, only_compile: bool) -> None:
-    """Prints PyTorch's images/s, eager and compiled, for the step that `handoff bench` times."""
+def time_pytorch(arch: str, mode: str, device: str, batch: int) -> None:
+    """Prints PyTorch's images/s for the step that `handoff bench` times. The mode "warm" only fills the cache."""
     # Imported here, so that the rest works on a host without them.
     import models
     import torch
@@ -172,13 +259,13 @@ def time_pytorch(arch: str, device: str, batch: int, only_compile: bool) -> None
             torch.cuda.synchronize()
         return (time.perf_counter() - start) / steps
 
-    compiled = torch.compile(model, mode="reduce-overhead" if gpu else None)
-    if only_compile:
-        step_seconds(compiled, 1)
+    forward = model if mode == "eager" else torch.compile(model, mode="reduce-overhead" if gpu else None)
+    if mode == "warm":
+        step_seconds(forward, 1)
         return
-    for mode, forward in (("eager", model), ("compile", compiled)):
-        seconds = [step_seconds(forward, STEPS_PER_ROUND if gpu else 1) for _ in range(WARM_UP_ROUNDS + ROUNDS)]
-        print(json.dumps([mode, batch / statistics.median(seconds[WARM_UP_ROUNDS:])]), flush=True)
+    seconds = [step_seconds(forward, STEPS_PER_ROUND if gpu else 1) for _ in range(WARM_UP_ROUNDS + ROUNDS)]
+    rate = batch / statistics.median(seconds[WARM_UP_ROUNDS:])
+    print(json.dumps({"images_per_second": rate, "torch": torch.__version__}))
 
 
 def main() -> int:
@@ -186,16 +273,15 @@ def main() -> int:
     parser.add_argument(
         "--bin", type=Path, default=Path(__file__).parent, help="the binaries' folder (default: this script's)"
     )
-    parser.add_argument("--out", type=Path, help="a new folder for the logs (default: a temporary one)")
+    parser.add_argument("--out", type=Path, help="a new folder for the rows and logs (default: a temporary one)")
     parser.add_argument("--archs", nargs="+", choices=list(EAGER_TARGETS), default=list(EAGER_TARGETS))
     parser.add_argument("--batch", type=int, default=128)
     parser.add_argument("--seconds", type=float, default=465, help="the time limit (default: 465)")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="cpu rehearses the script")
-    parser.add_argument("--peer", help=argparse.SUPPRESS)
-    parser.add_argument("--only-compile", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--peer", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.peer:
-        time_pytorch(args.peer, args.device, args.batch, args.only_compile)
+        time_pytorch(args.peer[0], args.peer[1], args.device, args.batch)
         return 0
     handoff = args.bin.resolve() / "handoff"
     if not os.access(handoff, os.X_OK):
@@ -204,26 +290,19 @@ def main() -> int:
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
         parser.error(f"{folder} is not empty, and a sweep that is cached there would check nothing")
+    (folder / "logs").mkdir()
+    (folder / "scratch").mkdir()
 
-    start = time.monotonic()
-    host = Host(handoff, args.device, args.batch, folder, start + CHECKING_SHARE * args.seconds)
-    print(f"checking; the logs are in {folder}", file=sys.stderr)
-    with ThreadPoolExecutor(3 + len(args.archs)) as pool:
-        precisions = ["fp32", "bf16"] if args.device == "cuda" else ["fp32"]
-        checks = [*(pool.submit(host.selftest, precision) for precision in precisions), pool.submit(host.sweep)]
-        list(pool.map(lambda arch: host.peer(arch, only_compile=True), args.archs))
-    rows = [check.result() for check in checks]
-    host.deadline = start + args.seconds
-    for arch in args.archs:
-        print(f"timing {arch}", file=sys.stderr)
-        rows.append(host.bench(arch))
-
-    table = [("check", "result", "verdict"), *rows]
-    widths = [max(len(row[column]) for row in table) for column in range(2)]
-    for check, seen, verdict in table:
-        print(f"{check:{widths[0]}}  {seen:{widths[1]}}  {verdict}")
-    print(f"\nbatch {args.batch}, {time.monotonic() - start:.0f} s in all")
-    return 0 if all(verdict == "ok" for _, _, verdict in rows) else 1
+    start, results = time.monotonic(), Results(folder)
+    host = Host(str(handoff), args.device, args.batch, results, start + args.seconds)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: setattr(host, "interrupted", True))
+    print(f"the rows and logs are in {folder}", file=sys.stderr)
+    host.check_and_time(args.archs)
+    shutil.rmtree(host.scratch, ignore_errors=True)
+    results.print()
+    print(f"\nbatch {args.batch}, {time.monotonic() - start:.0f} s in all; the logs are in {folder / 'logs.tar.gz'}")
+    return 0 if all(row["verdict"] == "ok" for row in results.rows.values()) else 1
 
 
 if __name__ == "__main__":
