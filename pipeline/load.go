@@ -9,6 +9,12 @@ import (
 // Config is a sweep's settings, with its grid and cases expanded and checked.
 type Config struct{ sweep *config.Sweep }
 
+// CommandGPUs returns the most GPUs that one of the config's commands reserves.
+func (c *Config) CommandGPUs() int {
+	_, gpus := c.sweep.Commands()
+	return gpus
+}
+
 // Load reads a config from a file, or else the shipped config of that name. Each override has the
 // form dotted.key=value.
 func Load(name string, overrides ...string) (*Config, error) {

@@ -8,6 +8,7 @@ import (
 
 	"handoff/internal/cluster/queue"
 	"handoff/internal/cluster/runner"
+	"handoff/internal/jobs/workdir"
 	"handoff/internal/storage/ledger"
 	"handoff/internal/storage/outage"
 )
@@ -35,6 +36,7 @@ type attempt struct {
 	started time.Time
 	meter   meter
 	log     jobLog
+	folder  workdir.Dir // of a command
 	stop    context.CancelCauseFunc
 	recheck chan struct{}
 

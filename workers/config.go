@@ -33,6 +33,10 @@ type Config struct {
 	GPUs     []int // as CUDA numbers the devices that this process may see
 	GPUSlots int   // the most jobs that share one GPU, memory allowing; default 4
 
+	// AllowCommands lets the worker run the programs that a config names as commands, with the rights of
+	// this process. Its GPUs then serve commands even if there is no handoff-cuda.
+	AllowCommands bool
+
 	// Runner is the program that runs jobs on the CPU, as a path or a name on PATH: the handoff
 	// command, or any that calls jobs.ServeIfRunner. The default is this process's own.
 	Runner string

@@ -143,17 +143,22 @@ func cudaCommand(config Config, index int) (runner.Command, error) {
 	if err != nil {
 		return runner.Command{}, err
 	}
-	// A scheduler may have given this process some of the machine's GPUs. Count among those.
-	pin := strconv.Itoa(index)
-	if list, restricted := os.LookupEnv(visibleDevices); restricted {
-		visible := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
-		if index < 0 || index >= len(visible) {
-			return runner.Command{}, fmt.Errorf("GPU %d cannot be used: %s=%s names %d, and they are counted from 0",
-				index, visibleDevices, list, len(visible))
-		}
-		pin = visible[index]
+	pin, err := pinOf(index)
+	return runner.Command{Path: path, Args: []string{runner.Argument}, Env: []string{visibleDevices + "=" + pin}}, err
+}
+
+// pinOf returns what CUDA_VISIBLE_DEVICES calls a GPU. A scheduler may have given this process some of
+// the machine's GPUs, and the index counts among those.
+func pinOf(index int) (string, error) {
+	list, restricted := os.LookupEnv(visibleDevices)
+	if !restricted {
+		return strconv.Itoa(index), nil
 	}
-	return runner.Command{Path: path, Args: []string{runner.Argument}, Env: []string{visibleDevices + "=" + pin}}, nil
+	visible := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+	if index < 0 || index >= len(visible) {
+		return "", fmt.Errorf("GPU %d cannot be used: %s=%s names %d, and they are counted from 0", index, visibleDevices, list, len(visible))
+	}
+	return visible[index], nil
 }
 
 func findCUDARunner(config Config) (string, error) {

@@ -18,10 +18,12 @@ type device struct {
 	kinds   map[string]int // as the worker has announced them
 	slots   int
 	isGPU   bool
+	pin     string // what CUDA_VISIBLE_DEVICES calls it
 
 	taken  []*slot
 	memory int64 // as its runners report it
 	full   bool  // a job did not fit, and none has left since
+	held   bool  // a command has all of it
 }
 
 // slot is one job's place on a device.
@@ -30,13 +32,14 @@ type slot struct {
 	device    *device
 	reserved  int64
 	refused   bool
+	whole     []*device // the GPUs that a command holds
 }
 
 // allocator hands out the slots of some devices.
 type allocator struct {
 	mu      sync.Mutex
 	devices []*device
-	changed chan struct{} // closed and replaced whenever a slot may have become free
+	changed chan struct{} // closed and replaced whenever a slot is taken, or may have become free
 }
 
 func newAllocator(devices []*device) *allocator {
@@ -46,7 +49,7 @@ func newAllocator(devices []*device) *allocator {
 // hasFreeSlot guesses, for a GPU, that the next job will be no larger than the largest that is there.
 func (d *device) hasFreeSlot() bool {
 	if !d.isGPU || len(d.taken) == 0 || len(d.taken) >= d.slots {
-		return len(d.taken) < d.slots
+		return len(d.taken) < d.slots && !d.held
 	}
 	var largest int64
 	for _, s := range d.taken {
@@ -98,6 +101,7 @@ func (a *allocator) take(ctx context.Context) (s *slot) {
 		s = &slot{allocator: a, device: d}
 		d.taken = append(d.taken, s)
 	})
+	a.update(func() {}) // the device is no longer idle
 	return s
 }
 
@@ -139,5 +143,8 @@ func (s *slot) leave() {
 	s.allocator.update(func() {
 		s.device.taken = slices.DeleteFunc(s.device.taken, func(other *slot) bool { return other == s })
 		s.device.full = s.device.full && s.refused
+		for _, gpu := range s.whole {
+			gpu.held = false
+		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 	"time"
 
 	"handoff/internal/cluster/runner"
@@ -30,6 +31,16 @@ func (a *attempt) execute(ctx, wanted context.Context) (runner.Result, runner.He
 	if standing, _ := a.ledger.Standing(wanted, a.task.Key); standing.Done {
 		return ended(ledger.Returned, "another attempt has finished the job"), runner.Hello{}
 	}
+	assignment := runner.Assignment{
+		Store: a.ledger.Location(), Cache: ledger.Cache{Dir: a.config.CacheDir, Bytes: a.config.CacheBytes},
+		Key: a.task.Key, Attempt: a.task.Attempt, Job: a.task.Job, CheckpointInterval: a.config.CheckpointInterval,
+		Generations: a.task.Generations,
+	}
+	release, err := a.lendWorkplace(&assignment)
+	if err != nil {
+		return ended(ledger.Crashed, "%v", err), runner.Hello{}
+	}
+	defer release()
 	p, err := a.runners.get(wanted, a.slot.device)
 	switch {
 	case err != nil && wanted.Err() != nil:
@@ -43,11 +54,7 @@ func (a *attempt) execute(ctx, wanted context.Context) (runner.Result, runner.He
 	}
 	spare := context.AfterFunc(ctx, p.Kill)
 	leave := a.cores.join(p)
-	p.Run(runner.Assignment{
-		Store: a.ledger.Location(), Cache: ledger.Cache{Dir: a.config.CacheDir, Bytes: a.config.CacheBytes},
-		Key: a.task.Key, Attempt: a.task.Attempt, Job: a.task.Job, CheckpointInterval: a.config.CheckpointInterval,
-		Generations: a.task.Generations,
-	})
+	p.Run(assignment)
 	result, unharmed := a.supervise(wanted, p)
 	leave()
 	// Whatever a training job or a failure leaves behind ends with its process.
@@ -81,9 +88,9 @@ func (a *attempt) supervise(wanted context.Context, p *runner.Process) (_ runner
 		select {
 		case report, alive := <-p.Reports:
 			switch {
-			case report.Result != nil:
+			case report.Result != nil && (silent < hangChecks || report.Result.End.Outcome == ledger.Done):
 				return *report.Result, deadline == nil
-			case alive:
+			case alive && report.Result == nil:
 				crash = firstCrashLine(crash, report.Log)
 				if a.take(report, p) && silent < hangChecks {
 					silent = 0
@@ -97,7 +104,10 @@ func (a *attempt) supervise(wanted context.Context, p *runner.Process) (_ runner
 			}
 		case <-checks.C:
 			if silent++; silent == hangChecks {
-				p.Abort()
+				// Python, like the runner, then prints where it stands.
+				if !a.folder.Signal(syscall.SIGABRT) {
+					p.Abort()
+				}
 				deadline = time.After(abortTime)
 			}
 		case <-stop:

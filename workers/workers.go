@@ -50,12 +50,6 @@ type Worker struct {
 	attempts map[*attempt]bool
 }
 
-// intake is some pools' queues, and the allocator of the slots in which their jobs run.
-type intake struct {
-	pools     []queue.Pool
-	allocator *allocator
-}
-
 // New connects to the store and the queue, and starts each runner once to learn what it can run.
 // The caller must Close the worker.
 func New(ctx context.Context, config Config) (*Worker, error) {
@@ -104,40 +98,35 @@ func (w *Worker) openIntakes(ctx context.Context) error {
 		return err
 	}
 	w.info.Devices = []string{hello.DeviceName}
-	cpu := func(slots int) *allocator {
-		return newAllocator([]*device{{name: "cpu", command: command, kinds: hello.Kinds, slots: slots}})
+	cpu := device{name: "cpu", command: command, kinds: hello.Kinds}
+	addCPU := func(slots int, classes ...job.Device) {
+		own := cpu
+		own.slots = slots
+		var pools []queue.Pool
+		for _, class := range classes {
+			if class != job.Command || w.config.AllowCommands {
+				pools = append(pools, queue.Pool{Device: class, Kinds: hello.Kinds, Slots: slots})
+			}
+		}
+		w.addIntake(intake{allocator: newAllocator([]*device{&own})}, pools...)
 	}
-	light := queue.Pool{Device: job.Light, Kinds: hello.Kinds, Slots: w.config.Slots}
-	if slots := w.config.Slots; slots > 0 {
-		w.addIntake(cpu(slots), light, queue.Pool{Device: job.CPU, Kinds: hello.Kinds, Slots: slots})
+	if w.config.Slots > 0 {
+		addCPU(w.config.Slots, job.Light, job.CPU, job.Command)
 	}
 	if len(w.config.GPUs) == 0 {
 		return nil
 	}
 	// With a slot of their own, the jobs that feed the GPUs never wait for a model that trains on the CPU.
-	light.Slots = 1
-	w.addIntake(cpu(1), light)
-	var gpus []*device
-	for _, index := range w.config.GPUs {
-		command, gpu, err := probeGPU(ctx, w.config, index)
-		if err != nil {
-			return err
-		}
-		hello = gpu
-		w.info.Devices = append(w.info.Devices, gpu.DeviceName)
-		gpus = append(gpus, &device{
-			name: fmt.Sprintf("cuda:%d", index), command: command, kinds: gpu.Kinds, slots: w.config.GPUSlots, isGPU: true,
-		})
-	}
-	w.addIntake(newAllocator(gpus), queue.Pool{Device: job.CUDA, Kinds: hello.Kinds, Slots: len(gpus) * w.config.GPUSlots})
-	return nil
+	addCPU(1, job.Light)
+	return w.addGPUs(ctx, cpu)
 }
 
-func (w *Worker) addIntake(r *allocator, pools ...queue.Pool) {
+func (w *Worker) addIntake(l intake, pools ...queue.Pool) {
 	for i := range pools {
 		pools[i].Sweep = w.config.Sweep
 	}
-	w.intakes = append(w.intakes, intake{pools, r})
+	l.pools = pools
+	w.intakes = append(w.intakes, l)
 	w.info.Pools = append(w.info.Pools, pools...)
 }
 
@@ -185,19 +174,20 @@ func (w *Worker) Run(ctx context.Context) error {
 	go w.health.watch(beating) // not waited for: a mount that hangs may never let it return
 	var intake sync.RWMutex    // asynq may leave a handler running when it shuts down
 	for _, l := range w.intakes {
-		consume := func(well context.Context) error {
-			return w.queue.Consume(well, l.pools, func(task queue.Task, err error) {
+		consume := func(open context.Context, pools []queue.Pool) error {
+			return w.queue.Consume(open, pools, func(task queue.Task, err error) {
 				intake.RLock()
 				defer intake.RUnlock()
 				if err != nil {
 					w.dropTask("decode", err)
-				} else if slot := l.allocator.take(well); slot != nil {
-					attempts.Go(func() { w.attempt(life, ctx, task, slot) })
-					l.allocator.await(well)
+				} else {
+					l.admit(open, task, func(s *slot) { attempts.Go(func() { w.attempt(life, ctx, task, s) }) })
 				}
 			})
 		}
-		consumers.Go(func() error { return w.health.whileWell(ctx, consume) })
+		consumers.Go(func() error {
+			return w.health.whileWell(ctx, func(well context.Context) error { return l.whileUsable(well, consume) })
+		})
 	}
 	err := consumers.Wait()
 	intake.Lock()

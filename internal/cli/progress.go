@@ -182,7 +182,8 @@ func describeSeconds(seconds float64) string {
 
 func describeFailure(f pipeline.Failure) string {
 	text := fmt.Sprintf("FAILED %s: %s\n", printable(f.Label), printable(f.Error))
-	if f.Attempts > 1 { // an error that needed no second attempt speaks for itself
+	// An error that needed no second attempt speaks for itself, unless it is about a user's program.
+	if f.Attempts > 1 || strings.HasPrefix(f.Label, "command ") {
 		for line := range strings.Lines(f.Log) {
 			text += "  | " + printable(strings.TrimSuffix(line, "\n")) + "\n"
 		}

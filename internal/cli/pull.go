@@ -44,7 +44,7 @@ func addPullFlags(cmd *cobra.Command) *pullFlags {
 	f := &pullFlags{json: command.JSONFlag(cmd)}
 	cmd.Flags().StringVar(&f.options.Out, "out", "results", "the folder for the results")
 	cmd.Flags().BoolVar(&f.options.Weights, "weights", false, "also fetch each model's weights, as safetensors")
-	cmd.Flags().BoolVar(&f.options.Predictions, "predictions", false, "also fetch each model's test probabilities, as .npy")
+	cmd.Flags().BoolVar(&f.options.Predictions, "predictions", false, "also fetch each split's rows, labels, probabilities and deferral scores, as .npy")
 	return f
 }
 

@@ -24,7 +24,7 @@ func Root() *cobra.Command {
 		{"results", "Results:", []*cobra.Command{pullCommand(), reportCommand(), compareCommand(), exportCommand(), predictCommand()}},
 		{"cluster", "Cluster and store:", []*cobra.Command{
 			coordinatorCommand(), onChosenKernels(workerCommand()),
-			statusCommand(), logsCommand(), waitCommand(), cancelCommand(), retryCommand(),
+			statusCommand(), logsCommand(), unpackCommand(), waitCommand(), cancelCommand(), retryCommand(),
 			removeCommand(), gcCommand(), verifyCommand(),
 		}},
 		{"machine", "This machine:", append(computeCommands(), doctorCommand())},

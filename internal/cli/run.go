@@ -74,7 +74,7 @@ func (f runFlags) run(cmd *cobra.Command, client *pipeline.Client, config *pipel
 // execute submits a config as a new sweep, and takes that to its end.
 func (f runFlags) execute(cmd *cobra.Command, client *pipeline.Client, config *pipeline.Config) (pipeline.Status, error) {
 	ctx := cmd.Context()
-	id, err := f.submit(cmd, client, config, f.local.hasGPU)
+	id, err := f.submit(cmd, client, config, f.local.hasGPUFor(config))
 	if err != nil {
 		return pipeline.Status{}, err
 	}

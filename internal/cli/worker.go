@@ -102,6 +102,7 @@ func workerCommand() *cobra.Command {
 	}
 	conn, flags, listen := addConnectionFlags(cmd), addWorkerFlags(cmd), addMetricsFlag(cmd)
 	conn.addClaimFlag(cmd)
+	cmd.Flags().BoolVar(&flags.config.AllowCommands, "allow-commands", false, "run the programs that configs name as commands, with this user's rights")
 	conn.stderr.service = true
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := flags.check(); err != nil {
@@ -144,6 +145,9 @@ func (f *workerFlags) workerFor(ctx context.Context, conn *connection, c *cluste
 		case !elsewhere:
 			return nil, fmt.Errorf("the sweep trains on CUDA, and no CUDA worker is connected (--slots 0 waits for one): %w", problem)
 		}
+	}
+	if err := f.allowCommands(ctx, &config, c, sweep); err != nil {
+		return nil, err
 	}
 	return workers.New(ctx, config)
 }

@@ -58,13 +58,17 @@ func (f *fleet) add(worker queue.Worker) {
 
 // lack says why no connected worker can run a class of job, and is empty if one can.
 func (f *fleet) lack(c class) string {
-	switch {
+	switch gpus, isCommand := c.device.CommandGPUs(); {
 	case len(f.pools[c]) > 0:
 		return ""
 	case len(f.warnings) > 0:
 		return "needs a worker that is well; " + f.warnings[0]
 	case f.slots[c.device] > 0:
 		return fmt.Sprintf("needs a worker that runs %s jobs of version %d; the connected ones are of another release", c.kind, c.version)
+	case gpus > 0:
+		return fmt.Sprintf("needs a worker with --allow-commands and at least %d in --gpus; none is connected", gpus)
+	case isCommand:
+		return "needs a worker with --allow-commands and a CPU slot; none is connected"
 	case c.device == job.CUDA:
 		return "needs a CUDA worker; none is connected"
 	case len(f.workers) > 0:

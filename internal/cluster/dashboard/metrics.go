@@ -75,6 +75,11 @@ func demandOf(sweeps []sweepView) map[job.Device]int {
 	for _, sweep := range sweeps {
 		demand[job.CPU] += sweep.Demand["light"] + sweep.Demand[string(job.CPU)]
 		demand[job.CUDA] += sweep.Demand[string(job.CUDA)]
+		for class, jobs := range sweep.Demand { // not every worker takes commands, so they count apart
+			if _, isCommand := job.Device(class).CommandGPUs(); isCommand {
+				demand[job.Device(class)] += jobs
+			}
+		}
 	}
 	return demand
 }

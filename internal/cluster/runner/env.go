@@ -170,6 +170,15 @@ func finite(x float64) float64 {
 
 func (e *env) Log() *slog.Logger { return e.server.log }
 
+// Workplace implements job.Host.
+func (e *env) Workplace() *job.Workplace {
+	place := e.assignment.Workplace
+	if place != nil {
+		place.Output = logWriter{&e.server.worker}
+	}
+	return place
+}
+
 // Reserve tells the worker that the job in ctx needs bytes of a device that has total, in place of
 // any earlier amount. Other jobs may then share the device. If they have already taken too much of
 // it, Reserve returns an error, and a handler that returns it has its job handed back at no cost.

@@ -41,6 +41,7 @@ type Assignment struct {
 	Job                job.Job        `json:"job"`
 	CheckpointInterval time.Duration  `json:"checkpoint_interval"`
 	Generations        map[string]int `json:"generations,omitempty"` // of the inputs that the coordinator saw, by key
+	Workplace          *job.Workplace `json:"workplace,omitempty"`   // for a command alone
 }
 
 // Pulse says that a job has done something since the last one, or is waiting through no fault of its own.

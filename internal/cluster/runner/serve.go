@@ -14,6 +14,7 @@ import (
 
 	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
+	"handoff/internal/jobs/workdir"
 	"handoff/internal/storage/ledger"
 	"handoff/internal/storage/outage"
 	"handoff/internal/version"
@@ -79,9 +80,11 @@ func serve(ctx context.Context, config Config) {
 // obey carries out the worker's orders, and ends the process when there can be no more.
 func (s *server) obey(ctx context.Context, orders *json.Decoder, tasks chan<- task) {
 	stop := func() {}
+	var folder workdir.Dir
 	for {
 		var o order
 		if err := orders.Decode(&o); err != nil {
+			folder.Clear() // a command must not outlive its worker
 			stop()
 			os.Exit(0)
 		}
@@ -89,7 +92,9 @@ func (s *server) obey(ctx context.Context, orders *json.Decoder, tasks chan<- ta
 		case o.Run != nil:
 			stop()
 			jobCtx, cancel := context.WithCancel(ctx)
-			stop = cancel
+			if stop = cancel; o.Run.Workplace != nil {
+				folder = workdir.Dir(o.Run.Workplace.Dir)
+			}
 			tasks <- task{jobCtx, *o.Run}
 		case o.Threads > 0:
 			runtime.GOMAXPROCS(o.Threads)

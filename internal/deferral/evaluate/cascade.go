@@ -37,10 +37,12 @@ func (t *task) rules(ctx context.Context, test deferral.System) ([]method, int, 
 
 func (t *task) rule(ctx context.Context, spec Rule, offer deferral.Offer) (method, error) {
 	rule, ok := deferral.Lookup(spec.Name)
-	if !ok {
+	if spec.Own { // its name may be that of a later release's rule
+		rule = deferral.Rule{Name: spec.Name}
+	} else if !ok {
 		return method{}, fault.Final(fmt.Errorf("this release has no rule %q", spec.Name))
 	}
-	if want := len(t.chain) - 1; rule.Trained() && len(spec.Scores) != want {
+	if want := len(t.chain) - 1; (rule.Trained() || spec.Own) && len(spec.Scores) != want {
 		return method{}, fault.Final(fmt.Errorf("rule %s has %d sets of scores and needs %d", rule.Name, len(spec.Scores), want))
 	}
 	if err := rule.Check(offer); err != nil && spec.Scores == nil {

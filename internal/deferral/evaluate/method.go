@@ -61,7 +61,7 @@ func seenAt(c *deferral.Curve, knot int) *Seen {
 
 // options returns the policies that the held-out rows give a method, from the cheapest to the dearest.
 func (t *task) options(ctx context.Context, m method) ([]option, error) {
-	if t.holdout.empty() || m.outcome.Diagnostic {
+	if t.holdout.empty() || m.outcome.Diagnostic || !t.source.covers(m.family.Scorers, stage.Holdout) {
 		return nil, nil
 	}
 	curve, err := m.curve(ctx, t.holdout)

@@ -45,11 +45,13 @@ type Cascade struct {
 	Inputs string `json:"inputs,omitzero"`
 }
 
-// Rule is one of deferral.Rules.
+// Rule is one of deferral.Rules, or a user's own.
 type Rule struct {
 	Name string `json:"name"`
 	// Scores names, for a trained rule, the input with the final scores of each stage but the last.
 	Scores []string `json:"scores,omitempty"`
+	// Own marks a user's rule, of which nothing is known but its Scores.
+	Own bool `json:"own,omitzero"`
 }
 
 // Defer compares methods of learning to defer to one expert.

@@ -33,6 +33,8 @@ type Spec struct {
 	// TrainRows adds the answers on the training rows, which an expert needs. A row that no file
 	// covers has none.
 	TrainRows bool `json:"train_rows,omitzero"`
+	// TestOnly leaves out the held-out rows, which no file covers.
+	TestOnly bool `json:"test_only,omitzero"`
 }
 
 // Kind implements job.Spec.
@@ -66,7 +68,7 @@ func (s Spec) Run(ctx context.Context, env job.Env) error {
 	for _, split := range []stage.Split{stage.Train, stage.Holdout, stage.Calibration, stage.Test} {
 		rows := data.Splits()[string(split)].Rows
 		switch {
-		case len(rows) == 0, split == stage.Train && !s.TrainRows:
+		case len(rows) == 0, split == stage.Train && !s.TrainRows, split != stage.Test && s.TestOnly:
 		case split == stage.Train, s.AnswersOnly():
 			err = d.writeAnswers(ctx, split, rows)
 		case wide:

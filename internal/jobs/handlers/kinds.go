@@ -13,6 +13,7 @@ import (
 	"handoff/internal/deferral/expert"
 	"handoff/internal/deferral/imported"
 	"handoff/internal/deferral/logged"
+	"handoff/internal/jobs/command"
 	"handoff/internal/jobs/job"
 	"handoff/internal/nn/lowered"
 	"handoff/internal/nn/train"
@@ -47,6 +48,8 @@ func OnCPU(b Backend) Set {
 		{expert.Spec{}, answer},
 		selfRunning[imported.Spec](),
 		selfRunning[logged.Spec](),
+		selfRunning[command.Spec](),
+		selfRunning[imported.ScoresSpec](),
 		{evaluation.Spec{}, evaluate},
 	}...)
 }

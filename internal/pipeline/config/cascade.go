@@ -3,19 +3,17 @@ package config
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/fault"
 	"handoff/internal/nn/train"
-	"handoff/internal/pipeline/yamltree"
 )
 
 // Cascade is the `cascade:` section.
 type Cascade struct {
 	Models  []string              `yaml:"models"`
-	Rules   []string              `yaml:"rules"`
+	Rules   []Rule                `yaml:"rules"`
 	Posthoc train.PosthocSettings `yaml:"posthoc"`
 	Targets []evaluate.Target     `yaml:"targets"`
 }
@@ -34,18 +32,21 @@ func (c Cascade) Validate() error {
 	if err := distinct(c.Models); err != nil {
 		return fault.Under("models", err)
 	}
-	for i, name := range c.Rules {
-		if _, ok := deferral.Lookup(name); !ok {
-			return fault.Setting("rules."+strconv.Itoa(i), "%s", yamltree.Unknown("rule", name, deferral.Names()))
-		}
+	return fault.Under("rules", distinct(c.ruleNames()))
+}
+
+func (c Cascade) ruleNames() []string {
+	names := make([]string, len(c.Rules))
+	for i, rule := range c.Rules {
+		names[i] = rule.Name
 	}
-	return fault.Under("rules", distinct(c.Rules))
+	return names
 }
 
 // mayRun reports whether a name is that of a listed rule, or of a usual one if none is listed.
 func (c *Cascade) mayRun(name string) bool {
 	rule, isRule := deferral.Lookup(name)
-	return name == deferral.Confidence || slices.Contains(c.Rules, name) || c.Rules == nil && isRule && !rule.Optional
+	return name == deferral.Confidence || slices.Contains(c.ruleNames(), name) || c.Rules == nil && isRule && !rule.Optional
 }
 
 func (s *Settings) checkCascade() error {

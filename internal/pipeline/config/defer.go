@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strings"
 
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/fault"
@@ -39,6 +38,7 @@ type Method struct {
 	Name      string    `yaml:"name"`
 	Threshold Threshold `yaml:"threshold"`
 	TuneFor   string    `yaml:"tune_for" enum:"accuracy,auroc"`
+	OwnMethod
 
 	// The rest is for the methods that train with a deferral loss.
 	Alpha     []float64       `yaml:"alpha" min:"0"`
@@ -102,36 +102,38 @@ func (m *Method) Loss() string {
 }
 
 // Trains reports whether the method trains a network of its own.
-func (m *Method) Trains() bool { return m.Method != ModelConfidence && m.Method != GroupOracle }
+func (m *Method) Trains() bool {
+	return !m.Own() && m.Method != ModelConfidence && m.Method != GroupOracle
+}
 
 // ShorthandKey implements yamltree.Shorthand.
 func (*Method) ShorthandKey() string { return "method" }
 
-// Validate refuses settings that the method would ignore.
-func (m *Method) Validate() error {
-	if !slices.Contains(Methods(), m.Method) {
-		return fault.Setting("method", "%s", yamltree.Unknown("method", m.Method, Methods()))
-	}
-	for _, key := range []struct {
-		name string
-		set  bool
-	}{
+// lossKeys lists the settings of the methods that train with a deferral loss.
+func (m *Method) lossKeys() []given {
+	return []given{
 		{"alpha", m.Alpha != nil}, {"costs", m.Costs != nil}, {"query_cost", m.QueryCost != 0},
 		{"budget", m.Budget != nil}, {"from_plain", m.FromPlain}, {"plain_epochs", m.PlainEpochs > 0}, {"train", m.Train != nil},
-	} {
-		if key.set && m.Loss() == "" {
-			return fault.Setting(key.name, "does not apply to %s, which uses the plain classifier as it is", m.Method)
-		}
 	}
+}
+
+// Validate refuses settings that the method would ignore.
+func (m *Method) Validate() error {
 	switch {
 	case m.Impute != "" && m.Method != LCEImpute:
 		return fault.Setting("impute", "applies to %s alone", LCEImpute)
-	case m.Train != nil && m.Train.Epochs == 0:
-		return fault.Setting("train.epochs", "0 epochs would leave the deferring output untrained")
-	case m.Name == ExpertSource || strings.HasPrefix(m.Name, "model:"):
-		return fault.Setting("name", "the results use %q for a stage alone; choose another name", m.Name)
+	case m.Own():
+		return m.checkOwn()
+	case !slices.Contains(Methods(), m.Method):
+		return fault.Setting("method", "%s", yamltree.Unknown("method", m.Method, Methods()))
 	}
-	return fault.Under("alpha", distinct(m.Alpha))
+	if err := refuseGiven("does not apply to "+m.Method+", which uses the plain classifier as it is", m.lossKeys()...); err != nil && m.Loss() == "" {
+		return err
+	}
+	if m.Train != nil && m.Train.Epochs == 0 {
+		return fault.Setting("train.epochs", "0 epochs would leave the deferring output untrained")
+	}
+	return cmp.Or(checkName(cmp.Or(m.Name, m.Method)), m.check(), fault.Under("alpha", distinct(m.Alpha)))
 }
 
 // complete fills in the defaults and what the methods' names imply, and adds the baseline of the

@@ -19,6 +19,8 @@ type Point struct {
 	Settings
 	Label  string   // the case's name and the grid's key=value pairs; empty if nothing is swept
 	Values []string // one for each of the sweep's keys
+	// FilesFrom is the folder in which the commands' files lie.
+	FilesFrom string
 
 	root *yamltree.Node
 }

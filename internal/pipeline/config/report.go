@@ -149,7 +149,7 @@ func (s *Sweep) unfitReport() (path []string, problem string) {
 func (s *Settings) methodNames() []string {
 	var names []string
 	if c := s.Cascade; c != nil {
-		if names = append([]string{deferral.Confidence, deferral.Random}, c.Rules...); c.Rules == nil {
+		if names = append([]string{deferral.Confidence, deferral.Random}, c.ruleNames()...); c.Rules == nil {
 			names = deferral.Names()
 		}
 	}

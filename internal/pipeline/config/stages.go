@@ -39,6 +39,7 @@ type Model struct {
 
 	Predictions *imported.Settings `yaml:"predictions" source:"cost"`
 	Columns     *logged.Settings   `yaml:"columns" source:"cost"`
+	Program
 }
 
 // ModelData is the settings that choose one model's training rows.
@@ -74,6 +75,9 @@ func (m *Model) Imported() bool { return m != nil && m.Predictions != nil }
 
 // Validate checks the architecture too, so that a model which no job uses is checked.
 func (m *Model) Validate() error {
+	if err := m.check(); err != nil {
+		return err
+	}
 	var sources []string
 	for _, source := range sourceFields() {
 		if sources = append(sources, source.Key); !m.has(source) {

@@ -35,10 +35,12 @@ type header struct {
 	Grid   *yamltree.Node `yaml:"sweep"`
 	Cases  *yamltree.Node `yaml:"cases"`
 
+	FilesFrom string `yaml:"files_from" path:"true"`
+
 	Report layout.ReportSettings `yaml:"report"`
 }
 
-var headerKeys = []string{"name", "seeds", "device", "sweep", "cases", reportKey}
+var headerKeys = []string{"name", "seeds", "device", "files_from", "sweep", "cases", reportKey}
 
 func (h *header) Validate() error {
 	if h.Seeds != nil && len(h.Seeds) == 0 {
@@ -67,7 +69,7 @@ func Load(src Source, overrides []string) (*Sweep, error) {
 	if err := root.CheckKeys(new(document)); err != nil {
 		return nil, err
 	}
-	h := header{Name: strings.TrimSuffix(filepath.Base(src.Name), filepath.Ext(src.Name)), Seeds: []int64{0}, Device: "auto"}
+	h := header{Name: strings.TrimSuffix(filepath.Base(src.Name), filepath.Ext(src.Name)), Seeds: []int64{0}, Device: "auto", FilesFrom: src.Dir}
 	if err := root.Only(headerKeys...).Decode(&h); err != nil {
 		return nil, err
 	}
@@ -84,6 +86,9 @@ func Load(src Source, overrides []string) (*Sweep, error) {
 	}
 	if err := s.checkReport(slices.ContainsFunc(overrides, func(arg string) bool { return !strings.HasPrefix(arg, reportKey) })); err != nil {
 		return nil, err
+	}
+	for i := range s.Points {
+		s.Points[i].FilesFrom = h.FilesFrom
 	}
 	s.warnOfShadows(file)
 	return s, s.checkEffects()
@@ -126,6 +131,9 @@ func (s *Sweep) YAML(device job.Device) string {
 		{Key: "name", Node: yamltree.Text(s.root.Position, s.Name)},
 		{Key: "device", Node: yamltree.Text(s.root.Position, string(device))},
 	}}
+	if found, _ := s.Commands(); found {
+		pinned = pinned.Put(yamltree.Entry{Key: "files_from", Node: yamltree.Text(s.root.Position, s.Points[0].FilesFrom)})
+	}
 	return pinned.Over(s.root).YAML()
 }
 

@@ -45,12 +45,17 @@ func (r *run) cascade() error {
 	if err != nil {
 		return err
 	}
-	for _, rule := range rules {
-		scores, err := r.posthoc(rule, stages)
+	for k, rule := range rules {
+		var scores []string
+		listed := evaluate.Rule{Name: rule.Name, Own: c.Rules != nil && c.Rules[k].Own()}
+		if listed.Own {
+			scores, err = r.ownRule(fmt.Sprint("cascade.rules.", k), &c.Rules[k], stages)
+		} else {
+			scores, err = r.posthoc(rule, stages)
+		}
 		if err != nil {
 			return err
 		}
-		listed := evaluate.Rule{Name: rule.Name}
 		for i, key := range scores {
 			input := fmt.Sprintf("rule.%s.%d", rule.Name, i)
 			e.inputs[input], listed.Scores = key, append(listed.Scores, input)
@@ -71,10 +76,11 @@ func (r *run) rules(offer deferral.Offer) ([]deferral.Rule, error) {
 		return r.defaultRules(offer)
 	}
 	rules := make([]deferral.Rule, len(r.Cascade.Rules))
-	for i, name := range r.Cascade.Rules {
-		rules[i], _ = deferral.Lookup(name)
+	for i, listed := range r.Cascade.Rules {
+		rules[i], _ = deferral.Lookup(listed.Name)
+		rules[i].Name = listed.Name // a user's own rule needs nothing of the stages
 		if err := rules[i].Check(offer); err != nil {
-			return nil, fault.Setting(fmt.Sprint("cascade.rules.", i), "the rule %s %v", name, err)
+			return nil, fault.Setting(fmt.Sprint("cascade.rules.", i), "the rule %s %v", listed.Name, err)
 		}
 	}
 	return rules, nil

@@ -13,8 +13,8 @@ import (
 	"handoff/internal/pipeline/config"
 )
 
-// openData opens a point's data, and checks the predictions that it imports against that data.
-func (p *planner) openData(ctx context.Context, point *config.Point) (*source.Source, error) {
+// openData opens a point's data, in the light of the predictions that it imports for a seed.
+func (p *planner) openData(ctx context.Context, point *config.Point, seed int64) (*source.Source, error) {
 	names := importedNames(point)
 	var guide *imported.File // the first file whose shape tells the classes
 	settings, err := dataSettings(point)
@@ -22,7 +22,7 @@ func (p *planner) openData(ctx context.Context, point *config.Point) (*source.So
 		return nil, err
 	}
 	for _, name := range names {
-		file, err := p.openPredictions(point, point.Models[name].Predictions.Test)
+		file, err := p.openPredictions(point, forSeed(point.Models[name].Predictions.Test, seed))
 		if err != nil {
 			return nil, fault.Under(predictionsKey(name), err)
 		}
@@ -30,20 +30,10 @@ func (p *planner) openData(ctx context.Context, point *config.Point) (*source.So
 			guide = file
 		}
 	}
-	src, err := p.openWithLog(ctx, point, settings, func(s source.Settings) (*source.Source, error) {
+	return p.openWithLog(ctx, point, settings, func(s source.Settings) (*source.Source, error) {
 		src, err := p.openSource(ctx, s, guide)
 		return src, blameData(point, err)
 	})
-	if err != nil {
-		return nil, err
-	}
-	p.imports.current = map[string]*importedModel{}
-	for _, name := range names {
-		if p.imports.current[name], err = p.importModel(ctx, point, name, src); err != nil {
-			return nil, fault.Under(predictionsKey(name), err)
-		}
-	}
-	return src, nil
 }
 
 // dataSettings returns a point's data section, with what the other sections add to it.

@@ -95,7 +95,9 @@ func (c *comparison) input(key string) string {
 // method plans the method written at key.
 func (c *comparison) method(key string, m *config.Method) (evaluate.Method, error) {
 	build := c.joint
-	if m.Loss() == "" {
+	if m.Own() {
+		build = c.ownMethod
+	} else if m.Loss() == "" {
 		build = c.baseline
 	}
 	method, err := build(key, m)

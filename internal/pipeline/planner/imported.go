@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
@@ -22,7 +23,8 @@ import (
 type imports struct {
 	files   map[predictionsFile]*imported.File // nil for one that is absent
 	checked map[string]*imported.Predictions   // by file and what they must fit
-	current map[string]*importedModel          // the models of the point that is being planned, by name
+	scores  map[string][]job.Upload            // likewise
+	current map[string]*importedModel          // the models of the run that is being planned, by name
 }
 
 // predictionsFile is a file, and the decimal mark that the data's settings give its numbers.
@@ -31,7 +33,7 @@ type predictionsFile struct {
 	decimal rune
 }
 
-// importedModel is the part of an import job that all seeds share.
+// importedModel is an import job, but for the data.
 type importedModel struct {
 	spec    imported.Spec
 	uploads map[string]job.Upload // by input
@@ -75,45 +77,86 @@ func (p *planner) openSource(ctx context.Context, s source.Settings, guide *impo
 	return p.sources.Open(ctx, s)
 }
 
-// importModel reads the files of one model.
-func (p *planner) importModel(ctx context.Context, point *config.Point, name string, src *source.Source) (*importedModel, error) {
-	settings, info := point.Models[name].Predictions, src.Info
-	m := &importedModel{uploads: map[string]job.Upload{}}
-	add := func(input, file string, rows int, rowsOf string) (*imported.Form, error) {
-		want := imported.Expected{Classes: info.Classes, Tasks: len(info.Tasks), Rows: rows, RowsOf: rowsOf, As: settings.As}
-		form, upload, err := p.checkPredictions(ctx, point, file, want, info.Placeholder)
-		m.uploads[input] = upload
-		return &form, err
+// forSeed fills a seed into the name of a file.
+func forSeed(name string, seed int64) string {
+	return strings.ReplaceAll(name, "{seed}", fmt.Sprint(seed))
+}
+
+// dataFile is a user's file that has a row for each row of one of the data's files.
+type dataFile struct {
+	input string // imported.TrainInput or imported.TestInput
+	name  string
+	want  imported.Expected
+}
+
+// dataFiles says which rows the files of a setting must have. train may be empty.
+func (r *run) dataFiles(train, test string) ([]dataFile, error) {
+	info := r.info
+	file := func(input, name string, rows int, rowsOf string) dataFile {
+		return dataFile{input, forSeed(name, r.seed), imported.Expected{Classes: info.Classes, Tasks: len(info.Tasks), Rows: rows, RowsOf: rowsOf}}
 	}
-	var err error
 	switch {
-	case settings.Train != "" && (info.TrainRows == 0 || info.TestRows == 0):
+	case train != "" && (info.TrainRows == 0 || info.TestRows == 0):
 		return nil, fault.Setting("train", "the data has one file of rows, so its predictions are one file too")
 	case info.TrainRows == 0:
-		m.spec.Test, err = add(imported.TestInput, settings.Test, info.TestRows, "labels in "+point.Data.Path)
+		return []dataFile{file(imported.TestInput, test, info.TestRows, "labels in "+r.Data.Path)}, nil
 	case info.TestRows == 0:
-		m.spec.Train, err = add(imported.TrainInput, settings.Test, info.TrainRows, "rows in the data")
-	default:
-		m.spec.Test, err = add(imported.TestInput, settings.Test, info.TestRows, "test rows in the data")
-		if err == nil && settings.Train != "" {
-			m.spec.Train, err = add(imported.TrainInput, settings.Train, info.TrainRows, "training rows in the data")
-		}
+		return []dataFile{file(imported.TrainInput, test, info.TrainRows, "rows in the data")}, nil
+	case train == "" && r.source.TestFromTrain:
+		return nil, errors.New("data.test_from draws the test rows from the training data; give {train: FILE, test: FILE}")
 	}
+	files := []dataFile{file(imported.TestInput, test, info.TestRows, "test rows in the data")}
+	if train != "" {
+		files = append(files, file(imported.TrainInput, train, info.TrainRows, "training rows in the data"))
+	}
+	return files, nil
+}
+
+// readPredictions checks some files of predictions against the data.
+func (r *run) readPredictions(settings imported.Settings) (*importedModel, error) {
+	files, err := r.dataFiles(settings.Train, settings.Test)
 	if err != nil {
 		return nil, err
 	}
-	if src.TestFromTrain && info.TestRows > 0 && m.spec.Train == nil {
-		return nil, errors.New("data.test_from draws the test rows from the training data; give {train: FILE, test: FILE}")
+	m := &importedModel{uploads: map[string]job.Upload{}}
+	forms := map[string]*imported.Form{}
+	for _, file := range files {
+		file.want.As = settings.As
+		form, upload, err := r.checkPredictions(r.ctx, r.Point, file.name, file.want, r.info.Placeholder)
+		if err != nil {
+			return nil, err
+		}
+		forms[file.input], m.uploads[file.input] = &form, upload
 	}
-	if !src.HoldoutFromTest && src.Sizes.Holdout+src.Sizes.Calibration > 0 {
+	m.spec.Train, m.spec.Test = forms[imported.TrainInput], forms[imported.TestInput]
+	return m, nil
+}
+
+// importModels reads the predictions of the models that the run imports.
+func (r *run) importModels() (err error) {
+	r.imports.current = map[string]*importedModel{}
+	for _, name := range importedNames(r.Point) {
+		if r.imports.current[name], err = r.importModel(name); err != nil {
+			return fault.Under(predictionsKey(name), err)
+		}
+	}
+	return nil
+}
+
+func (r *run) importModel(name string) (*importedModel, error) {
+	m, err := r.readPredictions(*r.Models[name].Predictions)
+	if err != nil {
+		return nil, err
+	}
+	if src := r.source; !src.HoldoutFromTest && src.Sizes.Holdout+src.Sizes.Calibration > 0 {
 		if m.spec.Train == nil {
 			return nil, errors.New("the held-out rows come from the training data; give {train: FILE, test: FILE}, or set data.holdout_from: test")
 		}
 		if m.spec.Test != nil {
-			p.warn("%s is imported, and the held-out rows come from training data that it may have seen; if so, set data.holdout_from: test", name)
+			r.warn("%s is imported, and the held-out rows come from training data that it may have seen; if so, set data.holdout_from: test", name)
 		}
 	}
-	return m, checkRole(point, name, m.spec, info)
+	return m, checkRole(r.Point, name, m.spec, r.info)
 }
 
 func (p *planner) checkPredictions(ctx context.Context, point *config.Point, name string, want imported.Expected, placeholder bool) (imported.Form, job.Upload, error) {
@@ -144,7 +187,7 @@ func checkRole(point *config.Point, name string, spec imported.Spec, info datase
 	if d == nil || point.Expert.Model != name || spec.Train != nil || info.TrainRows == 0 {
 		return nil
 	}
-	if i := slices.IndexFunc(d.Methods, func(m config.Method) bool { return m.Method != config.ModelConfidence }); i >= 0 {
+	if i := slices.IndexFunc(d.Methods, func(m config.Method) bool { return m.Method != config.ModelConfidence && !m.Own() }); i >= 0 {
 		return fmt.Errorf("%s needs the expert's answers on training rows; give {train: FILE, test: FILE}", d.Methods[i].Name)
 	}
 	return nil
@@ -152,13 +195,17 @@ func checkRole(point *config.Point, name string, spec imported.Spec, info datase
 
 // importStage adds the job that makes a stage of a model's predictions.
 func (r *run) importStage(name string, trainRows bool) planned {
-	m := r.imports.current[name]
-	spec, inputs := m.spec, map[string]string{}
-	spec.TrainRows = trainRows
+	m := *r.imports.current[name]
+	m.spec.TrainRows = trainRows
+	keys := planned{stage: r.addImport(name, &m)}
+	r.record(layout.Model{Name: name, Stage: keys.stage})
+	return keys
+}
+
+func (r *run) addImport(name string, m *importedModel) string {
+	inputs := map[string]string{}
 	for _, input := range slices.Sorted(maps.Keys(m.uploads)) {
 		inputs[input] = r.builder.AddUpload(m.uploads[input])
 	}
-	keys := planned{stage: r.add(name, spec, job.Light, 0, inputs)}
-	r.record(layout.Model{Name: name, Stage: keys.stage})
-	return keys
+	return r.add(name, m.spec, job.Light, 0, inputs)
 }

@@ -47,6 +47,7 @@ type planner struct {
 	networks map[string]*model.Network // by their configuration: building one takes a while
 	weights  map[string]*weightsFile   // by path
 	essences map[string]string         // by key
+	programs map[string]job.Upload     // the commands' files, by their settings
 	imports  imports
 	logs     map[string]*openedLog // by what is read of them
 	log      *openedLog            // of the point that is being planned, if it has logged models
@@ -63,7 +64,8 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 		sources:  source.NewOpener(source.Options{AllowAbsent: options.AllowAbsent, Log: options.Log}),
 		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{}, logs: map[string]*openedLog{},
 		essences: map[string]string{},
-		imports:  imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}},
+		imports:  imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}, scores: map[string][]job.Upload{}},
+		programs: map[string]job.Upload{},
 	}
 	if font := sweep.Report.Font; font != "" && !options.AllowAbsent {
 		if _, err := os.Stat(font); err != nil {
@@ -104,7 +106,7 @@ func note(list *[]string, item string) {
 }
 
 func (p *planner) point(ctx context.Context, point *config.Point, seeds []int64) ([]layout.Run, error) {
-	src, err := p.openData(ctx, point)
+	src, err := p.openData(ctx, point, seeds[0])
 	if err != nil {
 		return nil, err
 	}
@@ -114,9 +116,9 @@ func (p *planner) point(ctx context.Context, point *config.Point, seeds []int64)
 	}
 	var runs []layout.Run
 	for _, seed := range seeds {
-		r := &run{planner: p, Point: point, source: src, info: src.Info, seed: seed, data: src.Plan(&p.builder, seed), stages: map[string]planned{}}
+		r := &run{ctx: ctx, planner: p, Point: point, source: src, info: src.Info, seed: seed, data: src.Plan(&p.builder, seed), stages: map[string]planned{}}
 		r.result = layout.Run{Seed: seed, Data: r.data.Inputs(0)}
-		for _, section := range []func() error{r.cascade, r.deferral, p.builder.Err, ctx.Err} {
+		for _, section := range []func() error{r.importModels, r.cascade, r.deferral, p.builder.Err, ctx.Err} {
 			if err := section(); err != nil {
 				return nil, err
 			}
@@ -130,6 +132,7 @@ func (p *planner) point(ctx context.Context, point *config.Point, seeds []int64)
 type run struct {
 	*planner
 	*config.Point
+	ctx     context.Context // of the call of New, which a run does not outlive
 	source  *source.Source
 	info    dataset.Info
 	seed    int64

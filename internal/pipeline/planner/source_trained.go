@@ -61,8 +61,8 @@ func (r *run) plainNet(name string) (net, error) {
 	if n.spec.Model, err = m.Resolve(); err != nil {
 		return n, fault.Under(section, err)
 	}
-	if n.spec.Specialist, err = m.Data.Specialist.Resolve(r.info); err != nil {
-		return n, fault.Under(section+".data.specialist", err)
+	if n.spec.Specialist, err = r.specialist(name); err != nil {
+		return n, err
 	}
 	if namesake := n.spec.Model.Namesake(); namesake != "" {
 		r.warn("%s", namesake)

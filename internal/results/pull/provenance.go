@@ -1,10 +1,14 @@
 package pull
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
+	"fmt"
 	"runtime"
 	"time"
 
+	"handoff/internal/jobs/command"
 	"handoff/internal/jobs/job"
 	"handoff/internal/results/report"
 	"handoff/internal/storage/ledger"
@@ -62,6 +66,8 @@ type origin struct {
 	Started  time.Time `json:"started,omitzero"`
 	Finished time.Time `json:"finished,omitzero"`
 	Seconds  float64   `json:"seconds,omitzero"` // of the attempt that finished
+
+	Environment *command.Environment `json:"environment,omitzero"` // that a command ran in
 }
 
 func (p *puller) origin(key, label string, j job.Job) origin {
@@ -76,7 +82,7 @@ func (p *puller) origin(key, label string, j job.Job) origin {
 	}
 }
 
-func (p *puller) writeProvenance(missing []string) error {
+func (p *puller) writeProvenance(ctx context.Context, missing []string) error {
 	record := provenance{
 		Version: 1, Sweep: p.sweep, Others: p.others, Complete: len(missing) == 0, Missing: missing, Uploads: []origin{},
 		Pulled: pulledBy{Time: time.Now().UTC(), Release: version.String(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH},
@@ -85,7 +91,14 @@ func (p *puller) writeProvenance(missing []string) error {
 		record.Uploads = append(record.Uploads, p.origin(u.Key, u.Label, job.Job{}))
 	}
 	for _, n := range p.graph.Nodes {
-		record.Jobs = append(record.Jobs, p.origin(n.Key, n.Label, n.Job))
+		o := p.origin(n.Key, n.Label, n.Job)
+		if _, isCommand := n.Job.Device.CommandGPUs(); isCommand && o.Done {
+			text, err := p.ledger.ReadFile(ctx, p.manifests[n.Key], command.EnvironmentFile)
+			if err = cmp.Or(err, json.Unmarshal(text, &o.Environment)); err != nil {
+				return fmt.Errorf("reading the environment of %s: %w", n.Label, err)
+			}
+		}
+		record.Jobs = append(record.Jobs, o)
 	}
 	data, err := json.MarshalIndent(record, "", "  ")
 	if err != nil {

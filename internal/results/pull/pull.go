@@ -160,7 +160,7 @@ func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, err
 	if err := p.writeConfig(summary); err != nil {
 		return nil, err
 	}
-	if err := p.writeProvenance(summary.Missing); err != nil {
+	if err := p.writeProvenance(ctx, summary.Missing); err != nil {
 		return nil, err
 	}
 	keep := p.keeper(summary)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"handoff/internal/jobs/job"
 )
@@ -26,6 +27,7 @@ type Env struct {
 	Saved    []byte             // the newest checkpoint
 	Due      bool               // what CheckpointDue answers
 	OnReport func(job.Progress) // optional
+	Place    *job.Workplace     // for a command
 
 	dir string
 	mu  sync.Mutex
@@ -34,7 +36,8 @@ type Env struct {
 // NewEnv returns an environment with the given inputs.
 func NewEnv(t testing.TB, inputs map[string]Result) *Env {
 	t.Helper()
-	return &Env{In: inputs, Out: Result{}, dir: t.TempDir()}
+	place := &job.Workplace{Dir: t.TempDir(), Grace: time.Minute, Output: t.Output()}
+	return &Env{In: inputs, Out: Result{}, Place: place, dir: t.TempDir()}
 }
 
 // Files implements job.Inputs.
@@ -98,6 +101,9 @@ func (e *Env) Report(p job.Progress) {
 		e.OnReport(p)
 	}
 }
+
+// Workplace implements job.Host.
+func (e *Env) Workplace() *job.Workplace { return e.Place }
 
 // Log implements job.Env.
 func (e *Env) Log() *slog.Logger { return slog.New(slog.DiscardHandler) }
