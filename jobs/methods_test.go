@@ -50,6 +50,11 @@ func TestEveryMethodFindsWhereTheExpertIsBetter(t *testing.T) {
 	near(t, o, "model:net", "accuracy", 0.75)
 	near(t, o, "expert", "accuracy", 0.75)
 	for _, method := range config.Methods() {
+		if strings.HasSuffix(method, "-expert") { // these baselines hand on every row
+			near(t, o, method, "system_accuracy", 0.75)
+			near(t, o, method, "coverage", 0)
+			continue
+		}
 		if method == "triage" {
 			// It is not consistent: the classifier grows sure of the eastern rows that it keeps, and
 			// so keeps them. It must still gain half of what there is to gain.

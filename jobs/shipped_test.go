@@ -50,8 +50,10 @@ func scaledDown(t *testing.T, name string) []string {
 	switch name {
 	case "quickstart":
 		return []string{"data.glyphs={train: 100, test: 30}", "data.holdout=30"}
-	case "fashion-mnist", "mnist-accurate", "expert-fashion-mnist", "reproduce-mnist", "reproduce-mnist-noise":
+	case "fashion-mnist", "mnist-accurate", "expert-fashion-mnist", "team-fashion-mnist", "reproduce-mnist", "reproduce-mnist-noise":
 		return mnist()
+	case "team-readers":
+		return []string{"data.path=" + readings(t), "train="}
 	case "cifar100-label-noise", "cifar100-three-stages":
 		return cifar100()
 	case "cifar100-long-tail":

@@ -74,6 +74,9 @@ func newCurve(s System, moves []Move, skips bool) *Curve {
 			addKnot(i + 1)
 		}
 	}
+	if s.Sparse() {
+		c.chargeUnanswered()
+	}
 	return c
 }
 

@@ -32,10 +32,7 @@ func (p *Policy) Describe(names []string, units []Unit) string {
 			then = ", then "
 		}
 		if asks := clauses(p.Branches(stage), whose); reachable && len(asks) > 0 {
-			text, alone = text+then+strings.Join(asks, ", or "), false
-			if b := p.Branches(stage); len(asks) > 1 && b[0].Score != b[1].Score {
-				text += " (each has its own score, and the one furthest above wins)"
-			}
+			text, alone = text+then+describeChoice(p.Branches(stage), asks, names, units), false
 		}
 	}
 	if alone {
@@ -47,6 +44,21 @@ func (p *Policy) Describe(names []string, units []Unit) string {
 		}
 	}
 	return text
+}
+
+// describeChoice joins the clauses of a stage's branches, and says who wins if several can apply at once.
+func describeChoice(branches []Branch, clauses, names []string, units []Unit) string {
+	if len(clauses) < 2 || branches[0].Score == branches[1].Score {
+		return strings.Join(clauses, ", or ")
+	}
+	first, asked := branches[0], make([]string, len(branches))
+	for i, b := range branches {
+		if asked[i] = names[b.Ask]; b.Above != first.Above || b.AtMost != first.AtMost {
+			return strings.Join(clauses, ", or ") + " (each has its own score, and the one furthest above wins)"
+		}
+	}
+	unit := units[first.Score]
+	return fmt.Sprintf("whichever of %s has the highest %s%s", strings.Join(asked, ", "), unit.Name, first.condition("that", unit))
 }
 
 // condition says where a branch applies, or nothing if it always does.

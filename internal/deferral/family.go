@@ -97,7 +97,7 @@ func sweepPrices(s System, fit func(lambda float64) Policy) []Policy {
 func fitBestSingle(s System) Family {
 	qualities := make([]float64, len(s.Stages))
 	for stage, o := range s.Stages {
-		if qualities[stage] = stat.Mean(o.Quality, nil); s.limited(stage) {
+		if qualities[stage] = stat.Mean(o.Quality, nil); !s.takesAll(stage) {
 			qualities[stage] = math.Inf(-1)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 )
 
@@ -34,6 +35,11 @@ func (c *Curve) OverSpent(knots []int) *Frontier {
 	if c.OneStep() {
 		return c.OverRate(knots)
 	}
+	return c.OverAllCosts(knots)
+}
+
+// OverAllCosts returns the frontier of some knots from the first stage alone to the dearest way through all.
+func (c *Curve) OverAllCosts(knots []int) *Frontier {
 	return c.OverCost(knots, c.Costs[0], c.Costs[0]+c.laterCost())
 }
 
@@ -101,6 +107,9 @@ func (f *Frontier) RowAreas() []float64 {
 	weights, _ := f.derivatives()
 	areas := make([]float64, f.curve.Len())
 	f.addWeighted(areas, weights, func(row int) float64 { return f.curve.quality(0, row) }, f.curve.Gain)
+	if f.curve.Sparse() { // what unanswered rows are charged belongs to no one row
+		floats.AddConst(f.Area()-stat.Mean(areas, nil), areas)
+	}
 	return areas
 }
 

@@ -108,6 +108,15 @@ func Summarize(p []float64, label int32) Output {
 	return out
 }
 
+// Narrow returns a row of Outcome.Probabilities.
+func Narrow(p []float64) []float32 {
+	narrow := make([]float32, len(p))
+	for class, v := range p {
+		narrow[class] = float32(v)
+	}
+	return narrow
+}
+
 // Grade is the quality of an answer: 1 if it is the label, 0 if not, and NaN if either is missing.
 func Grade(answer, label int32) float64 {
 	switch {

@@ -105,6 +105,7 @@ func Rules() []Rule {
 		{Name: "chain-skip", Needs: Needs{Any: HasSignals}, Optional: true, Teams: true, Fit: fitChainSkip},
 		{Name: BestSingle, Optional: true, Teams: true, Fit: fitBestSingle},
 		{Name: "input-router", Needs: Needs{Inputs: true}, Optional: true, Fit: fitRouter},
+		{Name: "combine", Needs: Needs{Deciding: Classifier, Later: PlainAnswers}, Optional: true, Teams: true, Combines: true, Score: doubt},
 	}
 }
 
@@ -134,6 +135,7 @@ type Offer struct {
 	Inputs  bool      // as in Needs
 	Holdout bool      // whether there are held-out rows
 	Team    int       // as in System
+	Limited bool      // whether some stage has a capacity
 }
 
 // deciding returns the columns of the stages that can hand a row on.
@@ -143,6 +145,9 @@ func (o Offer) deciding() []Columns { return o.Columns[:len(o.Columns)-max(o.Tea
 func (r Rule) Check(o Offer) error {
 	if o.Team > 1 && !r.Teams {
 		return errors.New("cannot choose among several experts; chain-skip can")
+	}
+	if o.Limited && r.Diagnostic {
+		return errors.New("is a diagnostic, and cannot keep to a capacity")
 	}
 	last := len(o.deciding())
 	for stage, has := range o.Columns {
@@ -160,6 +165,8 @@ func (r Rule) Check(o Offer) error {
 	switch {
 	case !slices.ContainsFunc(o.Columns[:last], func(has Columns) bool { return has.Has(r.Needs.Any) }):
 		return fmt.Errorf("needs %s from some stage before the last", r.Needs.Any)
+	case r.Combines && o.Columns[last].Has(HasSignals):
+		return fmt.Errorf("is for a last stage that gives plain answers, as a person does, and %s has a confidence", o.Names[last])
 	case r.Needs.Inputs && !o.Inputs:
 		return errors.New("needs the input's text (data.text, or --text-column) or its numeric features")
 	case r.Learns() && !o.Holdout:

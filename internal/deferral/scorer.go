@@ -81,6 +81,18 @@ func (c Scorer) Scores(s System, networks Networks) (scores []float64, err error
 	return floats.SubTo(make([]float64, len(scores)), scores, s.Stages[c.Stage].Confidence), nil
 }
 
+// Pick returns the scorer's own part of a network's output, on some of its rows and tasks.
+func (c Scorer) Pick(output []float64, cells []int) []float64 {
+	if c.Experts == 0 || output == nil {
+		return Pick(output, cells)
+	}
+	own := make([]float64, len(cells))
+	for i, cell := range cells {
+		own[i] = output[cell*c.Experts+c.Expert]
+	}
+	return own
+}
+
 // Unit names a quantity as its user knows it. With Negated, the number at hand is minus that quantity.
 type Unit struct {
 	Name    string `json:"name"`
@@ -90,7 +102,7 @@ type Unit struct {
 // Unit returns the unit of the scores on a system.
 func (c Scorer) Unit(s System) Unit {
 	switch {
-	case c.Router != nil, c.Gain != nil:
+	case c.Router != nil, c.Gain != nil, c.Experts > 0:
 		return Unit{Name: "predicted gain"}
 	case c.Lottery > 0:
 		return Unit{Name: "random draw"}

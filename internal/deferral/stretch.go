@@ -25,6 +25,9 @@ func (c *Curve) InfluenceAt(knot int) []float64 {
 	for _, m := range c.Between(0, knot) {
 		influence[m.Row] += c.Gain(m)
 	}
+	if c.Sparse() { // what unanswered rows are charged belongs to no one row
+		floats.AddConst(-stat.Mean(influence, nil), influence)
+	}
 	return influence
 }
 

@@ -19,35 +19,6 @@ func (s System) OneStep() bool { return s.Deciding() == 1 }
 // Shares reports whether rows must be shared out: among several members of a team, or within capacities.
 func (s System) Shares() bool { return s.Team > 1 || s.Capacity != nil }
 
-// Answered returns the rows on which a stage gave an answer of its own.
-func (o *Outcome) Answered() []int {
-	rows := make([]int, 0, o.Len())
-	for row := range o.Len() {
-		if o.Unanswered == nil || !o.Unanswered[row] {
-			rows = append(rows, row)
-		}
-	}
-	return rows
-}
-
-// FallBack returns the outcome with another's in the rows that lack an answer, which it marks as Unanswered.
-func (o Outcome) FallBack(other *Outcome) Outcome {
-	if !slices.ContainsFunc(o.Quality, math.IsNaN) {
-		return o
-	}
-	o.Quality, o.Positive, o.Unanswered = slices.Clone(o.Quality), slices.Clone(o.Positive), make([]bool, o.Len())
-	for row, quality := range o.Quality {
-		if !math.IsNaN(quality) {
-			continue
-		}
-		o.Quality[row], o.Unanswered[row] = other.Quality[row], true
-		if o.Positive != nil && other.Positive != nil {
-			o.Positive[row] = other.Positive[row]
-		}
-	}
-	return o
-}
-
 // BestMember returns the member of the team who is most accurate on the rows that they answered, and the
 // cheapest of equals. Each is credited with one right and one wrong answer more, so that a few lucky
 // ones do not win. One who has no capacity is passed over.
@@ -86,12 +57,20 @@ func (s System) Pooled() System {
 // lastCost is the cost of the last stage, or of the team's dearest member.
 func (s System) lastCost() float64 { return slices.Max(s.Costs[s.Deciding():]) }
 
-// lottery returns scores from -1 up to 0 that say nothing of the rows. They depend on the confidences too,
+// takesAll reports whether a stage can answer every row, so that a policy may start there.
+func (s System) takesAll(stage int) bool {
+	return !s.limited(stage) && s.Stages[stage].Unanswered == nil
+}
+
+// LowestDraw is the lowest score of a lottery.
+const LowestDraw = -1
+
+// lottery returns scores from LowestDraw up to 0 that say nothing of the rows. They depend on the confidences too,
 // so that rows which come one at a time do not all get the same.
 func lottery(o *Outcome, draw int) []float64 {
 	scores, draws := make([]float64, o.Len()), rng.New(int64(draw), "lottery")
 	for row := range scores {
-		scores[row] = draws.Sub(math.Float64bits(o.At(row).Confidence)).Float(uint64(row)) - 1
+		scores[row] = draws.Sub(math.Float64bits(o.At(row).Confidence)).Float(uint64(row)) + LowestDraw
 	}
 	return scores
 }
@@ -144,7 +123,7 @@ func fitTeam(s System) Family {
 			}
 			mean := stat.Mean(worth[stage], nil)
 			tolls[stage] = stat.Mean(o.Quality, nil) - mean
-			if mean >= highest && !s.limited(stage) && o.Unanswered == nil {
+			if mean >= highest && s.takesAll(stage) {
 				p.First, highest = stage, mean
 			}
 		}

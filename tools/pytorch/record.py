@@ -10,6 +10,7 @@ import record_losses
 import record_networks
 import record_ops
 import record_recipes
+import record_team_losses
 import torch
 from safetensors.torch import save_file
 from torch import Tensor
@@ -29,6 +30,7 @@ def main() -> None:
     for path, record in {
         "graph/testdata/ops": record_ops.record,
         "loss/testdata/losses": record_losses.record,
+        "loss/testdata/team-losses": record_team_losses.record,
         "conformance/recorded/networks": lambda: record_networks.record() | record_recipes.record(),
         "../format/safetensors/testdata/types": record_types,
     }.items():

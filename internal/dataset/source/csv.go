@@ -74,6 +74,13 @@ func (r reader) namedColumns() []string {
 	if r.VotesFile == "" {
 		names = append(names, r.Votes...)
 	}
+	for _, e := range r.Recorded {
+		if e.File == "" {
+			names = append(names, e.Columns...)
+		} else if e.Long != nil {
+			names = append(names, e.Long.Row)
+		}
+	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 

@@ -42,7 +42,7 @@ func (r reader) readGlyphs(context.Context) (*contents, error) {
 }
 
 func (r reader) readGaussians(context.Context) (*contents, error) {
-	if r.AnswersFile+r.VotesFile+r.GroupFile+r.NoisyLabels != "" {
+	if r.AnswersFile+r.VotesFile+r.GroupFile+r.NoisyLabels != "" || r.Recorded != nil {
 		return nil, fault.Setting("source", "gaussians are drawn anew for each seed, so no file can describe their rows")
 	}
 	if r.Gaussians == nil {

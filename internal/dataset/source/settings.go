@@ -72,7 +72,8 @@ type Files struct {
 	MaxTokens   int    `yaml:"max_tokens" min:"1" max:"100000" for:"csv log"`
 	GloVe       string `yaml:"glove" path:"true" for:"csv log"`
 
-	Guide Guide `yaml:"-"`
+	Guide    Guide      `yaml:"-"`
+	Recorded []Recorded `yaml:"-" json:",omitempty"`
 
 	Glyphs    *synth.Glyphs    `yaml:"glyphs" for:"glyphs"`
 	Gaussians *synth.Gaussians `yaml:"gaussians" for:"gaussians"`

@@ -46,15 +46,23 @@ func (r reader) readSideColumns(c *contents, s sheets) error {
 		c.labels.Noisy = append(c.labels.Noisy, slices.Repeat([]int32{dataset.Missing}, len(c.labels.Clean)-len(c.labels.Noisy))...)
 	}
 	if len(r.Votes) > 0 && r.VotesFile == "" {
-		for _, t := range s {
-			votes, err := c.tableVotes(t, r.Votes)
-			if err != nil {
-				return fault.Under("votes", err)
-			}
-			c.sides.Votes = append(c.sides.Votes, votes...)
+		if c.sides.Votes, err = c.sheetVotes(s, r.Votes); err != nil {
+			return fault.Under("votes", err)
 		}
 	}
-	return nil
+	return r.readRecorded(c, s)
+}
+
+func (c *contents) sheetVotes(s sheets, names []string) ([]float32, error) {
+	var all []float32
+	for _, t := range s {
+		votes, err := c.tableVotes(t, names)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, votes...)
+	}
+	return all, nil
 }
 
 func (c *contents) setUnits(units column) error {

@@ -99,6 +99,7 @@ func (s *Source) Known(test bool) Known {
 type contents struct {
 	labels      split.Labels
 	sides       dataset.SideColumns
+	recorded    map[string]dataset.SideColumns // by expert
 	description preprocess.Description
 	parts       []part
 	vectors     *job.Upload
@@ -235,7 +236,7 @@ func (r reader) read(ctx context.Context) (*contents, error) {
 	}
 	c, err := read(ctx)
 	if err == nil && !c.labels.Info.Placeholder {
-		err = errors.Join(r.checkKind(c.description), r.readSideFiles(c))
+		err = errors.Join(r.checkKind(c.description), r.readSideFiles(c), r.readRecorded(c, nil))
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -252,6 +253,11 @@ func (r reader) firstAbsent() (key, path string) {
 	} {
 		if file[1] != "" && !exists(file[1]) && (!named || file[0] != "path") {
 			return file[0], file[1]
+		}
+	}
+	for _, e := range r.Recorded {
+		if e.File != "" && !exists(e.File) {
+			return e.Key + ".file", e.File
 		}
 	}
 	return "", ""

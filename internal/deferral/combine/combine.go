@@ -108,7 +108,7 @@ func (c *Combiner) Apply(s deferral.System) deferral.System {
 	expert, combined := &s.Stages[c.Expert], deferral.NewClassifierOutcome(s.Len())
 	for row, p := range s.Stages[c.Model].Probabilities {
 		out := expert.At(row)
-		if expert.Unanswered == nil || !expert.Unanswered[row] {
+		if expert.Answers(row) {
 			out = deferral.Summarize(c.Posterior(p, out.Answer), s.Labels[row])
 		}
 		combined.Set(row, out)

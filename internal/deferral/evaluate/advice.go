@@ -2,6 +2,7 @@ package evaluate
 
 import (
 	"math"
+	"reflect"
 	"slices"
 )
 
@@ -19,7 +20,8 @@ type Advice struct {
 
 // Advise returns, for each target, the best operating point of those that meet it. Without targets it
 // returns the cheapest simple policy that is as accurate on the held-out rows as the best stage alone, if
-// the methods were compared over cost.
+// the methods were compared over cost. No member of a team is meant to answer alone, so there it returns
+// the most accurate of the methods' own policies.
 func (t *Task) Advise() []Advice {
 	var all []Advice
 	for i, point := range t.Methods[t.Baseline].Points {
@@ -40,6 +42,9 @@ func (t *Task) Advise() []Advice {
 	if t.Single == nil || len(t.Methods[t.Baseline].Points) > 0 {
 		return all
 	}
+	if t.Team > 1 {
+		return []Advice{t.bestOwn()}
+	}
 	alone := t.Single.Frontier
 	best := Advice{Method: slices.IndexFunc(t.Methods, func(o Outcome) bool { return o.Rule == t.Single.Rule })}
 	best.Policy = argMax(len(alone), func(i int) float64 { return alone[i].Seen.Accuracy })
@@ -57,6 +62,17 @@ func (t *Task) Advise() []Advice {
 		}
 	}
 	return []Advice{best}
+}
+
+func (t *Task) bestOwn() Advice {
+	var best Advice
+	for method, o := range t.Methods {
+		if o.Own != nil && (best.Seen == nil || (Target{}).prefers(*o.Own.Seen, *best.Seen)) {
+			same := func(c Choice) bool { return reflect.DeepEqual(c.Fitted, o.Own.Fitted) }
+			best = Advice{Choice: *o.Own, Method: method, Policy: slices.IndexFunc(o.Frontier, same)}
+		}
+	}
+	return best
 }
 
 // prefers reports whether a serves the target better than b, given that both meet it.

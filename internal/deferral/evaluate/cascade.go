@@ -15,7 +15,7 @@ import (
 // rules fits the cascade's rules, and returns them with the place of the baseline among them. Of the
 // test system it reads only which columns there are.
 func (t *task) rules(ctx context.Context, test deferral.System) ([]method, int, error) {
-	offer := deferral.Offer{Names: inputsOf(t.chain), Inputs: true, Holdout: true}
+	offer := deferral.Offer{Names: inputsOf(t.chain), Inputs: true, Holdout: true, Team: test.Team, Limited: test.Capacity != nil}
 	for _, outcome := range test.Stages {
 		offer.Columns = append(offer.Columns, outcome.Columns)
 	}
@@ -27,6 +27,9 @@ func (t *task) rules(ctx context.Context, test deferral.System) ([]method, int, 
 	var methods []method
 	for _, spec := range listed {
 		m, err := t.rule(ctx, spec, offer)
+		if err == nil {
+			m, _, err = t.share(ctx, m, SystemAccuracy)
+		}
 		if err != nil {
 			return nil, 0, err
 		}
@@ -52,8 +55,11 @@ func (t *task) rule(ctx context.Context, spec Rule, offer deferral.Offer) (metho
 		return t.fit(ctx, rule)
 	}
 	m := method{outcome: Outcome{Rule: rule.Name, Diagnostic: rule.Diagnostic, Threshold: Undefined()}, chain: t.chain}
-	if m.family.Scorers = spec.scorers(len(t.chain)); rule.Diagnostic {
+	if m.family.Scorers = spec.scorers(len(t.chain) - max(offer.Team-1, 0)); rule.Diagnostic {
 		m.moves = func(s deferral.System) []deferral.Move { return s.Moves(rule) }
+	}
+	if rule.Combines {
+		return t.combine(ctx, m)
 	}
 	return m, nil
 }
@@ -79,11 +85,15 @@ func (t *task) fit(ctx context.Context, rule deferral.Rule) (method, error) {
 			return method{}, err
 		}
 	}
-	holdout, err := t.holdout.system(ctx, t.chain)
+	chain := t.chain
+	if teamSize(chain) > 0 && rule.Needs.Any != 0 { // whom a row suits depends on its class
+		chain = withProbabilities(chain)
+	}
+	holdout, err := t.holdout.system(ctx, chain)
 	if err != nil {
 		return method{}, err
 	}
-	return method{outcome: Outcome{Rule: rule.Name, Fitted: true, Threshold: Undefined()}, chain: t.chain, family: rule.Fit(holdout)}, nil
+	return method{outcome: Outcome{Rule: rule.Name, Fitted: true, Threshold: Undefined()}, chain: chain, family: rule.Fit(holdout)}, nil
 }
 
 // readInputs gives the rows of each split what is known of them before any stage runs.

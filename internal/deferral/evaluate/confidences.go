@@ -39,9 +39,10 @@ type ClassGroup struct {
 
 func bin(share float64, bins int) int { return max(0, min(int(share*float64(bins)), bins-1)) }
 
-// describeConfidences returns nil unless the first stage is a classifier and the second has probabilities.
+// describeConfidences returns nil unless the first stage is a classifier and the second, which is no
+// member of a team, has probabilities.
 func describeConfidences(s deferral.System, focus []int) *Confidences {
-	if !s.Stages[0].Columns.Has(deferral.Classifier) || !s.Stages[1].Columns.Has(deferral.PlainAnswers) {
+	if s.Team > 1 || !s.Stages[0].Columns.Has(deferral.Classifier) || !s.Stages[1].Columns.Has(deferral.PlainAnswers) {
 		return nil
 	}
 	var c Confidences

@@ -17,7 +17,7 @@ import (
 type evaluator struct {
 	spec      Spec
 	source    *source
-	chain     []Stage // a cascade's stages, or the plain classifier and the expert, with their costs
+	chain     []Stage // a cascade's stages, or the plain classifier and the experts, with their costs
 	costKnown bool
 	negative  int32 // the class whose false positives are counted, or -1
 	notes     []string
@@ -66,9 +66,9 @@ func (e *evaluator) run(ctx context.Context, data *dataset.Data, in job.Inputs, 
 func (e *evaluator) prepare(ctx context.Context) error {
 	switch cascade, defers := e.spec.Cascade, e.spec.Defer; {
 	case cascade != nil && defers == nil && len(cascade.Stages) >= 2:
-		e.chain = slices.Clone(cascade.Stages)
+		e.chain = withTeam(cascade.Stages, cascade.Team)
 	case defers != nil && cascade == nil && defers.Baseline >= 0 && defers.Baseline < len(defers.Methods):
-		e.chain = []Stage{defers.Model, defers.Expert}
+		e.chain = withTeam(append([]Stage{defers.Model, defers.Expert}, defers.Others...), 1+len(defers.Others))
 	default:
 		return fault.Final(errors.New("an evaluation needs either a cascade of two or more stages, or deferral methods with a baseline"))
 	}
@@ -92,6 +92,9 @@ func (e *evaluator) prepare(ctx context.Context) error {
 }
 
 func (e *evaluator) readCosts(ctx context.Context) error {
+	if teamSize(e.chain) == len(e.chain)-1 {
+		return e.priceTeam(ctx)
+	}
 	e.costKnown = true
 	for i := range e.chain {
 		s := &e.chain[i]
@@ -139,7 +142,11 @@ func (e *evaluator) newTask(ctx context.Context, index int) (*task, error) {
 		return nil, err
 	}
 	if n := t.test.unanswered; n > 0 {
-		t.note(fmt.Sprintf("%d of %d labelled test rows lack an answer from a stage and are left out", n, n+len(t.test.cells)))
+		whom := "a stage"
+		if teamSize(e.chain) > 0 {
+			whom = "a model, or from all the experts,"
+		}
+		t.note(fmt.Sprintf("%d of %d labelled test rows lack an answer from %s and are left out", n, n+len(t.test.cells), whom))
 	}
 	if t.holdout, err = e.source.rows(ctx, stage.Holdout, index, e.chain); err != nil {
 		return nil, err
@@ -171,7 +178,9 @@ func (t *task) run(ctx context.Context, progress func(done, total int)) (Task, e
 	if err != nil {
 		return Task{}, err
 	}
-	result := Task{Name: t.name, Ceiling: deferral.NewCurve(system, system.BestMoves()).Area()}
+	t.noteTeam(system)
+	pooled := system.Pooled()
+	result := Task{Name: t.name, Team: system.Team, Ceiling: deferral.NewCurve(pooled, pooled.BestMoves()).Area()}
 	if t.ranked(system) {
 		t.votes = sortVotes(system)
 	}

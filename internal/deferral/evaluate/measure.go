@@ -35,21 +35,30 @@ func (t *task) sample(c *deferral.Curve, at deferral.Position, ranks *rankSweep)
 	return s
 }
 
+// noKnot stands for the knot of a policy that a method lacks.
+const noKnot = -1
+
 // measureFitted completes the outcome of a fitted rule, whose curve is linear between its policies.
-func (t *task) measureFitted(o Outcome, c *deferral.Curve, knots []int) Outcome {
-	samples := &o.ByCost
-	if len(c.Costs) == 2 { // the curve is over the deferral rate, and so ends with the last stage alone
-		samples, knots = &o.ByRate, append(slices.Clip(knots), c.KnotAt(math.Inf(-1)))
+func (t *task) measureFitted(o Outcome, c *deferral.Curve, knots []int, own int, ranks *rankSweep) Outcome {
+	if c.OneStep() { // the curve is over the deferral rate, and so ends with as many rows handed on as can be
+		knots = append(slices.Clip(knots), c.KnotAt(math.Inf(-1)))
 	}
-	f := c.OverSpent(knots)
+	f, overCost := c.OverSpent(knots), c.OverAllCosts(knots)
 	for step := range Steps + 1 {
-		*samples = append(*samples, t.sample(c, f.Find(float64(step)/Steps), nil))
-	}
-	for step := range o.ByRate {
-		o.ByRate[step].Rate = Number(step) / Steps
+		x := float64(step) / Steps
+		if c.OneStep() {
+			o.ByRate = append(o.ByRate, t.sample(c, f.Find(x), nil))
+			o.ByRate[step].Rate = Number(x)
+		}
+		if len(c.Costs) > 2 {
+			o.ByCost = append(o.ByCost, t.sample(c, overCost.Find(x), nil))
+		}
 	}
 	o.add(MetricArea, Number(f.Area()))
-	t.addParts(&o.Measures, t.count(c.System, make([]int8, c.Len()), f.RowAreas()), tally.meanArea)
+	t.measureOwn(&o.Measures, c, own, f.RowAreas(), ranks)
+	if o.Own != nil && t.costKnown {
+		o.add(MetricMeanCost, o.Own.Test.MeanCost)
+	}
 	o.Influence = t.byUnit(f.Influence())
 	return o
 }
@@ -64,15 +73,8 @@ func (t *task) byUnit(effects []float64) []float32 {
 }
 
 // measureCurve completes the outcome of a method with one threshold, from its curve on the test rows.
-func (t *task) measureCurve(o Outcome, c *deferral.Curve) Outcome {
+func (t *task) measureCurve(o Outcome, c *deferral.Curve, ranks *rankSweep) Outcome {
 	o.Influence = t.byUnit(c.Influence())
-	var ranks *rankSweep
-	switch {
-	case t.votes != nil && t.spec.Cascade != nil: // all rules share their stages
-		ranks = newRankSweep(c, t.votes)
-	case t.votes != nil:
-		ranks = newRankSweep(c, sortVotes(c.System))
-	}
 	for step := range Steps + 1 {
 		x := float64(step) / Steps
 		o.ByRate = append(o.ByRate, t.sample(c, c.Find(c.Rate, x), ranks))
@@ -86,20 +88,30 @@ func (t *task) measureCurve(o Outcome, c *deferral.Curve) Outcome {
 		o.addOverCoverage(MetricAUROC, func(s Sample) Number { return s.AUROC })
 		o.addOverCoverage(MetricAUPR, func(s Sample) Number { return s.AUPR })
 	}
-	if !o.Threshold.Defined() {
-		t.addParts(&o.Measures, t.count(c.System, make([]int8, c.Len()), c.RowAreas()), tally.meanArea)
-		return o
+	own := noKnot
+	if o.Threshold.Defined() {
+		own = c.KnotAt(float64(o.Threshold))
 	}
-	knot, stages := c.KnotAt(float64(o.Threshold)), make([]int8, c.Len())
-	c.Advance(stages, 0, knot)
-	counts := t.count(c.System, stages, c.RowAreas())
-	o.Metrics = append(o.Metrics, counts.all.system()...)
-	if ranks != nil {
-		o.addRanking(ranks.at(knot))
-	}
-	t.addDiscrimination(&o.Measures, counts)
-	t.addParts(&o.Measures, counts, func(n tally) []Metric { return append(n.meanArea(), n.system()...) })
+	t.measureOwn(&o.Measures, c, own, c.RowAreas(), ranks)
 	return o
+}
+
+// measureOwn adds the figures of a method's own policy, if it has one, and the areas by group and class.
+func (t *task) measureOwn(m *Measures, c *deferral.Curve, knot int, areas []float64, ranks *rankSweep) {
+	stages := make([]int8, c.Len())
+	if knot == noKnot {
+		t.addParts(m, t.count(c.System, stages, areas), tally.meanArea)
+		return
+	}
+	c.Advance(stages, 0, knot)
+	counts := t.count(c.Credited(stages), stages, areas)
+	m.Metrics = append(m.Metrics, counts.all.system()...)
+	if ranks != nil {
+		m.addRanking(ranks.at(knot))
+	}
+	t.addDiscrimination(m, counts)
+	t.addParts(m, counts, func(n tally) []Metric { return append(n.meanArea(), n.system()...) })
+	t.addMembers(m, c.System, stages)
 }
 
 // addOverCoverage adds the mean, by the trapezoid rule, and the maximum of a sampled quantity.
@@ -117,14 +129,17 @@ func (m *Measures) addRanking(r *stats.Ranking) {
 	m.add(MetricAUPR, Number(r.AUPR()))
 }
 
-// measureStage measures one stage that answers every test row alone.
+// measureStage measures one stage alone, on the test rows that it answers.
 func (t *task) measureStage(s deferral.System, stage int) Measures {
 	s.Stages = s.Stages[stage : stage+1]
-	counts := t.count(s, make([]int8, s.Len()), nil)
+	counts := t.count(s, aloneOn(&s.Stages[0], 0), nil)
 	accuracy := func(n tally) []Metric { return []Metric{{Name: MetricAccuracy, Value: ratio(n.keptRight, n.rows)}} }
 	m := Measures{Metrics: accuracy(counts.all)}
+	if t.chain[stage].Name != "" {
+		m.add(MetricAnswered, Number(counts.all.rows))
+	}
 	if t.votes != nil {
-		m.addRanking(t.votes.rank(slices.Repeat([]int8{int8(stage)}, s.Len())))
+		m.addRanking(t.votes.rank(aloneOn(&s.Stages[0], int8(stage))))
 	}
 	t.addDiscrimination(&m, counts)
 	t.addParts(&m, counts, func(n tally) []Metric { return append(accuracy(n), Metric{Name: "rows", Value: Number(n.rows)}) })
@@ -162,6 +177,9 @@ func (t *task) count(s deferral.System, stages []int8, areas []float64) *tallies
 	info := t.source.data.Info
 	counts := &tallies{classes: make([]tally, len(info.Classes)), groups: make([]tally, len(info.Groups))}
 	for row, stage := range stages {
+		if stage == noStage {
+			continue
+		}
 		right := s.Stages[stage].Quality[row]
 		add := func(n *tally) {
 			n.rows++

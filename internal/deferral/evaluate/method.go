@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"handoff/internal/deferral"
+	"handoff/internal/deferral/combine"
 	"handoff/internal/deferral/stage"
 )
 
@@ -19,26 +20,46 @@ type method struct {
 	family deferral.Family
 	// moves stands in for the family of a diagnostic, which is no policy.
 	moves func(deferral.System) []deferral.Move
+	// own is the cut of the policy that takes the place of a threshold, where rows are shared out.
+	own      *float64
+	combiner *combine.Combiner
 }
 
 func (m method) fitted() bool { return m.family.Policies != nil }
 
+// system returns the method's stages on some rows.
+func (m method) system(ctx context.Context, r *rows) (deferral.System, error) {
+	s, err := r.system(ctx, m.chain)
+	if err == nil && m.combiner != nil {
+		s = m.combiner.Apply(s)
+	}
+	return s, err
+}
+
+// scores returns the method's scores on some rows, of which s is its system.
+func (m method) scores(ctx context.Context, r *rows, s deferral.System) (scores [][]float64, err error) {
+	if r.split == stage.Holdout && m.family.HeldOut != nil {
+		return m.family.HeldOut, nil
+	}
+	scores = make([][]float64, len(m.family.Scorers))
+	for i := 0; i < len(scores) && err == nil; i++ {
+		scores[i], err = r.column(ctx, s, m.family.Scorers[i])
+	}
+	return scores, err
+}
+
 // curve returns what the method does on some rows.
 func (m method) curve(ctx context.Context, r *rows) (*deferral.Curve, error) {
-	system, err := r.system(ctx, m.chain)
+	system, err := m.system(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	if m.moves != nil {
 		return deferral.NewCurve(system, m.moves(system)), nil
 	}
-	scores := make([][]float64, len(m.family.Scorers))
-	for i, scorer := range m.family.Scorers {
-		if r.split == stage.Holdout && m.family.HeldOut != nil {
-			scores[i] = m.family.HeldOut[i]
-		} else if scores[i], err = r.column(ctx, system, scorer); err != nil {
-			return nil, err
-		}
+	scores, err := m.scores(ctx, r, system)
+	if err != nil {
+		return nil, err
 	}
 	if m.fitted() {
 		return m.family.Curve(system, scores), nil
@@ -105,7 +126,7 @@ func (t *task) measure(ctx context.Context, m method) (Outcome, error) {
 		return Outcome{}, err
 	}
 	o := m.outcome
-	o.recipe = Recipe{Stages: inputsOf(m.chain), Scorers: m.family.Scorers}
+	o.recipe = Recipe{Stages: inputsOf(m.chain), Scorers: m.family.Scorers, Combiner: m.combiner}
 	for _, scorer := range m.family.Scorers {
 		o.Units = append(o.Units, scorer.Unit(curve.System))
 	}
@@ -114,16 +135,20 @@ func (t *task) measure(ctx context.Context, m method) (Outcome, error) {
 		return p.Choice
 	}
 	var knots []int
+	ownKnot := noKnot
 	for _, p := range options {
 		o.Frontier, knots = append(o.Frontier, tested(p)), append(knots, curve.KnotAt(p.cut))
+		if m.own != nil && p.cut == *m.own {
+			o.Own, ownKnot = new(tested(p)), curve.KnotAt(p.cut)
+		}
 	}
 	for i, p := range chosen {
 		o.Points = append(o.Points, OperatingPoint{Target: t.spec.Targets[i].Resolved(), Choice: tested(p.option), Certified: p.certified})
 	}
 	if m.fitted() {
-		o = t.measureFitted(o, curve, knots)
+		o = t.measureFitted(o, curve, knots, ownKnot, t.rankSweep(m, curve))
 	} else {
-		o = t.measureCurve(o, curve)
+		o = t.measureCurve(o, curve, t.rankSweep(m, curve))
 	}
 	if t.shared != nil && len(knots) > 0 {
 		frontier := curve.OverCost(knots, t.shared.Low, t.shared.High)

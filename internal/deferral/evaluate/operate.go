@@ -88,7 +88,7 @@ func calibrate(curve *deferral.Curve, units []int32) calibration {
 	for knot := range curve.Cuts() {
 		for _, m := range curve.Between(max(knot-1, 0), knot) {
 			weight := 1 / sizes[unitOf[m.Row]]
-			errors, paid = errors-weight*curve.Gain(m), paid+weight*m.Cost
+			errors, paid = errors-weight*curve.SureGain(m), paid+weight*m.Cost
 			deferred += weight * float64(min(m.To, 1)-min(m.From, 1))
 		}
 		c.deferred, c.errors, c.paid = append(c.deferred, deferred), append(c.errors, errors), append(c.paid, paid)

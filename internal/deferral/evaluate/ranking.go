@@ -63,6 +63,17 @@ func newRankSweep(c *deferral.Curve, v votes) *rankSweep {
 	return &rankSweep{curve: c, votes: v, stages: make([]int8, c.Len()), known: map[int]*stats.Ranking{}}
 }
 
+// rankSweep returns that of a method's curve on the test rows, or nil if they are not ranked.
+func (t *task) rankSweep(m method, c *deferral.Curve) *rankSweep {
+	switch {
+	case t.votes == nil || m.fitted() && m.own == nil:
+		return nil
+	case t.spec.Cascade != nil && m.combiner == nil: // these rules share their stages
+		return newRankSweep(c, t.votes)
+	}
+	return newRankSweep(c, sortVotes(c.System))
+}
+
 func (s *rankSweep) at(knot int) *stats.Ranking {
 	if s.known[knot] == nil {
 		if knot < s.knot {

@@ -7,6 +7,7 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/deferral"
+	"handoff/internal/deferral/combine"
 	"handoff/internal/deferral/stage"
 	"handoff/internal/jobs/job"
 )
@@ -19,6 +20,8 @@ const recipesFile = "recipes.json"
 type Recipe struct {
 	Stages  []string          `json:"stages"`
 	Scorers []deferral.Scorer `json:"scorers"`
+	// Combiner, if there is one, turns an expert's answer into the system's.
+	Combiner *combine.Combiner `json:"combiner,omitzero"`
 }
 
 func (r *Result) writeRecipes(ctx context.Context, out job.Outputs) error {
@@ -54,10 +57,10 @@ func (r *Result) impliedRecipes(spec Spec) [][]Recipe {
 				if at := slices.IndexFunc(c.Rules, func(listed Rule) bool { return listed.Name == o.Rule }); at >= 0 {
 					rule = c.Rules[at]
 				}
-				recipes[i] = append(recipes[i], Recipe{inputsOf(c.Stages), rule.scorers(len(c.Stages))})
+				recipes[i] = append(recipes[i], Recipe{Stages: inputsOf(c.Stages), Scorers: rule.scorers(len(c.Stages))})
 			} else if d != nil && k < len(d.Methods) && o.Candidate < len(d.Methods[k].Candidates) {
 				chosen := d.Methods[k].Candidates[o.Candidate]
-				recipes[i] = append(recipes[i], Recipe{[]string{chosen.Classifier, d.Expert.Input}, []deferral.Scorer{chosen.scorer()}})
+				recipes[i] = append(recipes[i], Recipe{Stages: []string{chosen.Classifier, d.Expert.Input}, Scorers: chosen.scorers(0)})
 			}
 		}
 	}

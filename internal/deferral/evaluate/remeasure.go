@@ -1,6 +1,7 @@
 package evaluate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -46,8 +47,8 @@ func (t *task) remeasure(ctx context.Context, m method) (Outcome, error) {
 		o.Remeasured = t.byUnit(influence)
 	}
 	if criterion.Name == MetricSystemAccuracy {
-		if o.Threshold.Defined() {
-			knot := c.KnotAt(float64(o.Threshold))
+		if own := *cmp.Or(m.own, new(float64(o.Threshold))); !math.IsNaN(own) {
+			knot := c.KnotAt(own)
 			found(c.Accuracy(knot), c.InfluenceAt(knot))
 		}
 		return o, nil
@@ -81,7 +82,7 @@ func (t *task) reachable(ctx context.Context, m method, c *deferral.Curve) ([]in
 	for _, p := range options {
 		knots = append(knots, c.KnotAt(p.cut))
 	}
-	if len(c.Costs) == 2 {
+	if c.OneStep() {
 		knots = append(knots, c.KnotAt(math.Inf(-1)))
 	}
 	return knots, err

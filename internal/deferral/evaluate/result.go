@@ -42,9 +42,10 @@ type Result struct {
 // Task holds the findings on the test rows of one task.
 type Task struct {
 	Name     string     `json:"name,omitzero"`
-	Stages   []Measures `json:"stages"`  // each alone: a cascade's, or the plain classifier and the expert
+	Stages   []Measures `json:"stages"`  // each alone: a cascade's, or the plain classifier and the experts
 	Methods  []Outcome  `json:"methods"` // in the spec's order
 	Baseline int        `json:"baseline"`
+	Team     int        `json:"team,omitzero"` // how many of the last stages are alternatives, if several are
 	// Ceiling is the area of an oracle that knows which of the stages are right.
 	Ceiling     float64      `json:"ceiling"`
 	Confidences *Confidences `json:"confidences,omitzero"` // cascades only
@@ -98,7 +99,9 @@ type Outcome struct {
 	Candidate  int    `json:"candidate,omitzero"` // the one that tuning chose
 	// Threshold is the method's own t, for the rule score > t. A cascade's rules have none.
 	Threshold Number `json:"threshold"`
-	// ByRate is at deferral rates 0, 1/Steps, ..., 1. A fitted rule of three or more stages has none.
+	// Own takes its place where rows are shared out among a team or within capacities. Rules then have one too.
+	Own *Choice `json:"own,omitzero"`
+	// ByRate is at deferral rates 0, 1/Steps, ..., 1. A fitted rule that can hand a row on twice has none.
 	ByRate []Sample         `json:"by_rate"`
 	ByCost []Sample         `json:"by_cost,omitempty"` // likewise over the range of cost; three or more stages only
 	Points []OperatingPoint `json:"points,omitempty"`  // one for each target

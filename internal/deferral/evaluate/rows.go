@@ -30,7 +30,7 @@ type inputSplit struct {
 func (s *source) split(name stage.Split) *dataset.Split { return s.data.Splits()[string(name)] }
 
 // read returns a stage's outcome, rows x tasks. A rejector has two classes of its own, to which the
-// labels do not apply.
+// labels do not apply, and may have a task for each expert too.
 func (s *source) read(ctx context.Context, input string, split stage.Split, rejector bool) (deferral.Outcome, error) {
 	if outcome, ok := s.outcomes[inputSplit{input, split}]; ok {
 		return outcome, nil
@@ -41,7 +41,8 @@ func (s *source) read(ctx context.Context, input string, split stage.Split, reje
 	}
 	labels, tasks, classes := s.split(split).Labels, len(s.data.Info.Tasks), len(s.data.Info.Classes)
 	if rejector {
-		labels, classes = slices.Repeat([]int32{-1}, len(labels)), 2
+		experts := max(reader.Tasks/tasks, 1)
+		labels, tasks, classes = slices.Repeat([]int32{-1}, len(labels)*experts), tasks*experts, 2
 	}
 	if reader.Tasks != tasks || reader.Classes != classes && min(reader.Classes, classes) > 0 {
 		return deferral.Outcome{}, fault.Inputf("input %s answers %d task(s) of %d classes, but %d of %d are needed",
@@ -55,7 +56,7 @@ func (s *source) read(ctx context.Context, input string, split stage.Split, reje
 }
 
 // rows is the rows of one split on which one task is evaluated: those with a label and an outcome
-// from every stage.
+// from every stage, or in a team from some member.
 type rows struct {
 	source     *source
 	split      stage.Split
@@ -68,21 +69,27 @@ type rows struct {
 }
 
 func (s *source) rows(ctx context.Context, split stage.Split, task int, chain []Stage) (*rows, error) {
-	var qualities [][]float64
+	var qualities, team [][]float64
 	for _, st := range chain {
 		outcome, err := s.read(ctx, st.Input, split, false)
 		if err != nil {
 			return nil, err
 		}
-		qualities = append(qualities, outcome.Quality)
+		if st.member {
+			team = append(team, outcome.Quality)
+		} else {
+			qualities = append(qualities, outcome.Quality)
+		}
 	}
 	all := s.split(split)
 	r := &rows{source: s, split: split, cells: make([]int, 0, all.Len())}
 	for row := range all.Len() {
 		cell := row*len(s.data.Info.Tasks) + task
+		known := func(quality []float64) bool { return !math.IsNaN(quality[cell]) }
 		switch {
 		case all.Labels[cell] < 0:
-		case slices.ContainsFunc(qualities, func(quality []float64) bool { return math.IsNaN(quality[cell]) }):
+		case slices.ContainsFunc(qualities, func(quality []float64) bool { return !known(quality) }),
+			team != nil && !slices.ContainsFunc(team, known):
 			r.unanswered++
 		default:
 			r.cells = append(r.cells, cell)
@@ -115,9 +122,15 @@ func (r *rows) places() []int {
 
 // system returns a chain of stages on these rows. A stage with a Cost costs that on every row.
 func (r *rows) system(ctx context.Context, chain []Stage) (deferral.System, error) {
-	s := deferral.System{Labels: r.labels, Inputs: r.inputs}
-	for _, st := range chain {
+	s := deferral.System{Labels: r.labels, Inputs: r.inputs, Team: teamSize(chain)}
+	if slices.ContainsFunc(chain, limited) {
+		s.Capacity = slices.Repeat([]float64{1}, len(chain))
+	}
+	for i, st := range chain {
 		outcome, err := r.source.read(ctx, st.Input, r.split, false)
+		if outcome.Probabilities = nil; err == nil && st.whole {
+			outcome.Probabilities, err = r.source.probabilities(ctx, st.Input, r.split)
+		}
 		if err != nil {
 			return s, err
 		}
@@ -125,6 +138,12 @@ func (r *rows) system(ctx context.Context, chain []Stage) (deferral.System, erro
 			st.Cost = stat.Mean(outcome.Cost, nil)
 		} else {
 			outcome.Cost = nil
+		}
+		if st.member {
+			outcome = outcome.FallBack(&s.Stages[0])
+		}
+		if limited(st) {
+			s.Capacity[i] = *st.Capacity
 		}
 		s.Stages, s.Costs = append(s.Stages, outcome), append(s.Costs, st.Cost)
 	}
@@ -136,12 +155,12 @@ func (r *rows) column(ctx context.Context, s deferral.System, c deferral.Scorer)
 	data := r.source
 	scores, err := c.Scores(s, deferral.Networks{
 		Scores: func(input string) ([]float64, error) {
-			scores, err := stage.ReadScores(ctx, data.in, input, r.split, data.split(r.split).Len(), len(data.data.Info.Tasks))
-			return deferral.Pick(scores, r.cells), err
+			scores, err := stage.ReadScores(ctx, data.in, input, r.split, data.split(r.split).Len(), len(data.data.Info.Tasks)*max(c.Experts, 1))
+			return c.Pick(scores, r.cells), err
 		},
 		Chances: func(input string) ([]float64, error) {
 			outcome, err := data.read(ctx, input, r.split, true)
-			return deferral.Pick(outcome.Positive, r.cells), err
+			return c.Pick(outcome.Positive, r.cells), err
 		},
 	})
 	if err != nil {

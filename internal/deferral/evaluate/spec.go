@@ -3,6 +3,8 @@
 package evaluate
 
 import (
+	"slices"
+
 	"handoff/internal/deferral"
 )
 
@@ -31,13 +33,21 @@ type Stage struct {
 	// Cost, if positive, replaces the cost that the stage recorded. With it here, a new cost
 	// repeats the evaluation alone.
 	Cost float64 `json:"cost,omitzero"`
+	// Capacity is the largest share of a batch that the stage may be asked about, if that is below 1.
+	Capacity *float64 `json:"capacity,omitzero"`
+	// Name is that of one of several experts, for the metrics that are about them.
+	Name string `json:"name,omitzero"`
 
-	byRow bool // each row has a cost of its own
+	byRow  bool // each row has a cost of its own
+	member bool // of a team
+	whole  bool // its outcome holds its probabilities, if it has any
 }
 
 // Cascade is two or more stages, cheapest first, and the rules to compare on them.
 type Cascade struct {
 	Stages []Stage `json:"stages"`
+	// Team is how many of the last stages are alternatives, if several are.
+	Team int `json:"team,omitzero"`
 	// Rules gains deferral.Offer.Baseline at its front if it lacks it.
 	Rules []Rule `json:"rules"`
 	// Inputs names the input that holds, for stage.ReadInputs, what a rule may route on. Without it such
@@ -54,10 +64,11 @@ type Rule struct {
 	Own bool `json:"own,omitzero"`
 }
 
-// Defer compares methods of learning to defer to one expert.
+// Defer compares methods of learning to defer to one expert, or to a team.
 type Defer struct {
 	Model    Stage    `json:"model"` // the plain classifier, which is also reported alone
 	Expert   Stage    `json:"expert"`
+	Others   []Stage  `json:"others,omitempty"` // the rest of the team
 	Methods  []Method `json:"methods"`
 	Baseline int      `json:"baseline"` // the index of model-confidence in Methods
 }
@@ -98,11 +109,27 @@ type Candidate struct {
 	Scores          string `json:"scores,omitzero"`
 	Rejector        string `json:"rejector,omitzero"` // a stage input with two classes
 	MinusConfidence bool   `json:"minus_confidence,omitzero"`
+	// Lottery takes a random draw for the score.
+	Lottery bool `json:"lottery,omitzero"`
+	// Each says that there is a score for each member of the team. Without it, the rows go to the one who
+	// is best on the held-out rows.
+	Each bool `json:"each,omitzero"`
 	// Alpha is reported as the metric "alpha" when this candidate is chosen.
 	Alpha *float64 `json:"alpha,omitzero"`
 }
 
-// scorer describes the candidate's score.
-func (c Candidate) scorer() deferral.Scorer {
-	return deferral.Scorer{Stored: c.Scores, Rejector: c.Rejector, MinusConfidence: c.MinusConfidence}
+// scorers describes the candidate's scores, given the size of the team.
+func (c Candidate) scorers(team int) []deferral.Scorer {
+	scorers := []deferral.Scorer{{Stored: c.Scores, Rejector: c.Rejector, MinusConfidence: c.MinusConfidence}}
+	if c.Each && team > 1 {
+		scorers = slices.Repeat(scorers, team)
+	}
+	for i := range scorers {
+		if c.Lottery {
+			scorers[i].Lottery = 1 + i
+		} else if len(scorers) > 1 {
+			scorers[i].Experts, scorers[i].Expert = team, i
+		}
+	}
+	return scorers
 }

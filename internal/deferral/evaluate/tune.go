@@ -25,6 +25,9 @@ func (t *task) tunedMethods(ctx context.Context) ([]method, error) {
 		}
 		m := t.candidate(chosen)
 		m.outcome = outcome
+		if m, _, err = t.share(ctx, m, spec.Objective); err != nil {
+			return nil, err
+		}
 		methods = append(methods, m)
 	}
 	return methods, nil
@@ -50,7 +53,13 @@ func (t *task) tune(ctx context.Context, m Method) (Outcome, error) {
 			return best, err
 		}
 		var value float64
-		if m.TuneThreshold || len(m.Candidates) > 1 {
+		if t.shares() && len(m.Candidates) > 1 { // share tunes the threshold
+			tried := t.candidate(candidate)
+			tried.outcome.Threshold = threshold
+			if _, value, err = t.share(ctx, tried, m.Objective); err != nil {
+				return best, err
+			}
+		} else if !t.shares() && (m.TuneThreshold || len(m.Candidates) > 1) {
 			curve, err := t.candidate(candidate).curve(ctx, t.holdout)
 			if err != nil {
 				return best, err
@@ -83,23 +92,30 @@ func (t *task) ownThreshold(ctx context.Context, m Method, c Candidate) (Number,
 	return Number(own.Strict()), nil
 }
 
+// objective returns a curve's value at each knot.
+func (t *task) objective(c *deferral.Curve, objective Objective) func(knot int) float64 {
+	if objective != AUROC {
+		return c.Accuracy
+	}
+	if oneClass(c) {
+		t.note("the held-out rows hold one class only, so tuning is for system accuracy instead of AU-ROC")
+		return c.Accuracy
+	}
+	sweep := newRankSweep(c, sortVotes(c.System))
+	return func(knot int) float64 { return sweep.at(knot).AUROC() }
+}
+
+func oneClass(c *deferral.Curve) bool { return slices.Min(c.Labels) == slices.Max(c.Labels) }
+
 // bestCut returns the best threshold and its objective, or the objective of a threshold that is
 // given. Of equally good thresholds it takes the one that defers least.
 func (t *task) bestCut(c *deferral.Curve, objective Objective, given Number) (Number, float64) {
-	if objective == AUROC && slices.Min(c.Labels) == slices.Max(c.Labels) {
-		t.note("the held-out rows hold one class only, so tuning is for system accuracy instead of AU-ROC")
-		objective = SystemAccuracy
-	}
-	value := c.Accuracy
-	if objective == AUROC {
-		sweep := newRankSweep(c, sortVotes(c.System))
-		value = func(knot int) float64 { return sweep.at(knot).AUROC() }
-	}
+	value := t.objective(c, objective)
 	if given.Defined() {
 		return given, value(c.KnotAt(float64(given)))
 	}
 	var knot int
-	if objective == AUROC { // each value takes a pass over the rows
+	if objective == AUROC && !oneClass(c) { // each value takes a pass over the rows
 		knots := spreadKnots(c)
 		knot = knots[argMax(len(knots), func(i int) float64 { return value(knots[i]) })]
 	} else {
@@ -136,5 +152,5 @@ func spreadKnots(c *deferral.Curve) []int {
 func (t *task) candidate(c Candidate) method {
 	chain := slices.Clone(t.chain)
 	chain[0].Input = c.Classifier
-	return method{chain: chain, family: deferral.Family{Scorers: []deferral.Scorer{c.scorer()}}}
+	return method{chain: chain, family: deferral.Family{Scorers: c.scorers(teamSize(chain))}}
 }

@@ -23,6 +23,8 @@ type Spec struct {
 	Answered *float64 `json:"answered,omitzero"`
 	// Redraw picks another draw of the answers on the test rows alone.
 	Redraw int `json:"redraw,omitzero"`
+	// Name gives one of several experts luck of their own.
+	Name string `json:"name,omitzero"`
 }
 
 // Kind implements job.Spec.
@@ -30,15 +32,15 @@ func (Spec) Kind() (string, int) { return "expert", 1 }
 
 // Answer returns the answers on a split, rows x tasks, of an expert of any kind but Model.
 //
-// A row's draws depend on its ID alone, and are the same whatever the expert's settings, so that
-// experts are compared on equal luck.
+// A row's draws depend on its ID and the expert's name alone. They are the same whatever the expert's
+// settings, so that those are compared on equal luck.
 func (s Spec) Answer(data *dataset.Data, split *dataset.Split) []int32 {
 	if s.Type == Answers {
 		return slices.Clone(split.Answers)
 	}
-	draws := rng.New(data.Seed, "expert")
+	draws := s.draws(data, "expert")
 	if split == &data.Test && s.Redraw > 0 {
-		draws = rng.New(data.Seed, "expert redraw").Sub(uint64(s.Redraw))
+		draws = s.draws(data, "expert redraw").Sub(uint64(s.Redraw))
 	}
 	classes, tasks := len(data.Info.Classes), len(data.Info.Tasks)
 	answers := make([]int32, len(split.Truth))
@@ -59,6 +61,13 @@ func (s Spec) Answer(data *dataset.Data, split *dataset.Split) []int32 {
 		}
 	}
 	return answers
+}
+
+func (s Spec) draws(data *dataset.Data, purpose string) rng.Stream {
+	if s.Name != "" {
+		purpose += ":" + s.Name
+	}
+	return rng.New(data.Seed, purpose)
 }
 
 // rightWith returns the truth with probability p, and otherwise one of the other classes.
@@ -89,7 +98,7 @@ func (s Spec) Withhold(data *dataset.Data, answers []int32) {
 	if s.Answered == nil {
 		return
 	}
-	draws, tasks := rng.New(data.Seed, "expert answered"), len(data.Info.Tasks)
+	draws, tasks := s.draws(data, "expert answered"), len(data.Info.Tasks)
 	for i := range answers {
 		if draws.Float(uint64(data.Train.Rows[i/tasks])) >= *s.Answered {
 			answers[i] = dataset.Missing

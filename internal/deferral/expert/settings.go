@@ -23,7 +23,7 @@ const (
 	Model   = "model"   // another stage
 )
 
-// Settings is the `expert:` section.
+// Settings is the `expert:` section, or one entry of `experts:`.
 type Settings struct {
 	Kind     string            `yaml:"kind" enum:"classes,groups,votes,answers,model"`
 	First    *int              `yaml:"first" min:"0"`
@@ -36,6 +36,18 @@ type Settings struct {
 	Answered *float64          `yaml:"answered" min:"0" max:"1"`
 	Redraw   int               `yaml:"redraw" min:"0"`
 	Cost     float64           `yaml:"cost" min:"0"`
+	// Capacity is the largest share of a batch that the expert may be asked about.
+	Capacity *float64 `yaml:"capacity" min:"0" max:"1"`
+	// Long says that File has a line for each row and expert.
+	Long *dataset.LongTable `yaml:"long"`
+}
+
+// Limit returns the capacity, or nil if the expert can take every row.
+func (s Settings) Limit() *float64 {
+	if s.Capacity == nil || *s.Capacity == 1 {
+		return nil
+	}
+	return s.Capacity
 }
 
 // Accuracy is one probability, or one for each group.
@@ -88,6 +100,7 @@ func (s Settings) Validate() error {
 		{"accuracy", s.Accuracy.All != nil || s.Accuracy.ByGroup != nil, []string{Classes, Groups}},
 		{"file", s.File != "", []string{Groups, Votes, Answers}},
 		{"column", s.Column != nil, []string{Groups, Votes, Answers}},
+		{"long", s.Long != nil, []string{Answers}},
 		{"model", s.Model != "", []string{Model}},
 		{"group", s.Group != "", []string{Model}},
 		{"redraw", s.Redraw != 0, []string{Classes, Groups, Votes}},
@@ -105,6 +118,8 @@ func (s Settings) Validate() error {
 		return fault.Setting("accuracy", "needs a number for each group, as in {aae: 0.75, other: 0.9}")
 	case s.Kind == Model && s.Model == "":
 		return fault.Setting("model", "name the model that plays the expert")
+	case s.Long != nil && (s.File == "" || s.Column != nil):
+		return fault.Setting("long", "needs a file, and takes the place of column")
 	case s.Kind != Votes && len(s.Column) > 1:
 		return fault.Setting("column", "needs one column")
 	}

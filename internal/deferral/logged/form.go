@@ -20,6 +20,7 @@ type Form struct {
 	Roles
 	// Classes ends the names of the columns of probabilities, if each class has one.
 	Classes []string `json:"classes,omitempty"`
+	NoDot   bool     `json:"no_dot,omitzero"` // they follow the prefix at once
 	// Lead is the column that gives the confidence. Any other signal serves the rules that learn.
 	Lead string `json:"lead,omitzero"`
 }
@@ -43,7 +44,9 @@ func (f Form) columnsOf(r role) []string {
 	}
 	columns := make([]string, len(f.Classes))
 	for i, class := range f.Classes {
-		columns[i] = f.Probabilities + "." + class
+		if columns[i] = f.Probabilities + "." + class; f.NoDot {
+			columns[i] = f.Probabilities + class
+		}
 	}
 	return columns
 }

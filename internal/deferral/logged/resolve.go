@@ -28,12 +28,16 @@ func (m Model) fits(column, role string) bool {
 	return key == table.NameKey(m.prefix()+"."+role) || key == table.NameKey(m.prefix()+"_"+role)
 }
 
-// classOf returns the class whose probability a column holds, if it is PROBABILITIES.CLASS.
+// classOf returns the class whose probability a column holds, if it is PROBABILITIES.CLASS. After a
+// prefix that the user named, a number needs no dot, as in p0.
 func (m Model) classOf(column string) (string, bool) {
 	for i, c := range column {
 		if c == '.' && i+1 < len(column) && (m.Probabilities == "" && m.fits(column[:i], "probabilities") || sameName(column[:i], m.Probabilities)) {
 			return column[i+1:], true
 		}
+	}
+	if stem := strings.TrimRight(column, "0123456789"); stem != column && sameName(stem, m.Probabilities) {
+		return column[len(stem):], true
 	}
 	return "", false
 }
@@ -65,7 +69,8 @@ func (m Model) resolve(t *table.Table) (Form, error) {
 	f.Signals = slices.Clone(m.Signals)
 	for _, column := range t.Header {
 		if class, ok := m.classOf(column); ok {
-			f.Probabilities, f.Classes = strings.TrimSuffix(column, "."+class), append(f.Classes, class)
+			stem, dotted := strings.CutSuffix(strings.TrimSuffix(column, class), ".")
+			f.Probabilities, f.Classes, f.NoDot = stem, append(f.Classes, class), !dotted
 		}
 	}
 	sortClasses(f.Classes)

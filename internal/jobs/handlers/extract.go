@@ -102,7 +102,7 @@ func (x *extraction) info() stage.Info {
 }
 
 func (x *extraction) scoresInfo() stage.ScoresInfo {
-	return stage.ScoresInfo{Tasks: x.net.Tasks, Threshold: &deferral.Threshold{Inclusive: !x.loss.Strict}}
+	return stage.ScoresInfo{Tasks: x.net.Tasks * max(x.net.Experts, 1), Threshold: &deferral.Threshold{Inclusive: !x.loss.Strict}}
 }
 
 func (x *extraction) calibrate(ctx context.Context, subject train.Subject, logits []float32) error {

@@ -24,6 +24,9 @@ type goal struct {
 // targets returns the targets of every row of a split. Where there is nothing to learn, for want of
 // a label or an answer, the weight is 0.
 func (g goal) targets(ctx context.Context, name stage.Split) (train.Targets, error) {
+	if hasInput(g.in, train.ExpertInputAt(1)) {
+		return g.teamTargets(ctx, name)
+	}
 	labels, tasks := splitOf(g.data, name).Labels, len(g.data.Info.Tasks)
 	var answers []int32
 	var err error
@@ -72,6 +75,35 @@ func (g goal) targets(ctx context.Context, name stage.Split) (train.Targets, err
 		columns[loss.FeedExpertError] = lowered.Data{Floats: wrong}
 	}
 	return train.Targets{Tasks: tasks, Columns: columns}, nil
+}
+
+// teamTargets is targets for several experts. A missing answer drops only that expert's part of a row.
+func (g goal) teamTargets(ctx context.Context, name stage.Split) (train.Targets, error) {
+	labels, tasks := splitOf(g.data, name).Labels, len(g.data.Info.Tasks)
+	var team [][]int32
+	for hasInput(g.in, train.ExpertInputAt(len(team))) {
+		answers, err := readAnswers(ctx, g.in, train.ExpertInputAt(len(team)), name, labels)
+		if err != nil {
+			return train.Targets{}, err
+		}
+		team = append(team, answers)
+	}
+	var label, right []int32
+	var weight, correct, answered []float32
+	for i, y := range labels {
+		label, weight = append(label, max(y, 0)), append(weight, indicator(y != dataset.Missing))
+		for _, answers := range team {
+			known := y != dataset.Missing && answers[i] != dataset.Missing
+			a := indicator(known && answers[i] == y)
+			right, correct, answered = append(right, int32(a)), append(correct, a), append(answered, indicator(known))
+		}
+	}
+	if g.subject == train.ExpertCorrect {
+		return train.Targets{Tasks: tasks * len(team), Columns: lowered.Feeds{loss.FeedLabel: {Ints: right}, loss.FeedWeight: {Floats: answered}}}, nil
+	}
+	return train.Targets{Tasks: tasks, Columns: lowered.Feeds{
+		loss.FeedLabel: {Ints: label}, loss.FeedWeight: {Floats: weight}, loss.FeedCorrect: {Floats: correct}, loss.FeedAnswered: {Floats: answered},
+	}}, nil
 }
 
 func indicator(b bool) float32 {

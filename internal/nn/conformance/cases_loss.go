@@ -18,14 +18,20 @@ func lossCases() []Case {
 	for _, name := range loss.Names() {
 		cases = append(cases,
 			// A logit of 80 is itself known only to 4e-6, and so is any exponential of it.
-			Case{Name: "loss/" + name, run: lossCheck{name, (*rand.Rand).NormFloat64, summed}.run},
-			Case{Name: "loss/" + name + "-extremes", run: lossCheck{name, extreme, transformed}.run})
+			Case{Name: "loss/" + name, run: lossCheck{name, 0, (*rand.Rand).NormFloat64, summed}.run},
+			Case{Name: "loss/" + name + "-extremes", run: lossCheck{name, 0, extreme, transformed}.run})
+		if loss.TraitsOf(name).Teams {
+			cases = append(cases,
+				Case{Name: "loss/" + name + "-team", run: lossCheck{name, 3, (*rand.Rand).NormFloat64, summed}.run},
+				Case{Name: "loss/" + name + "-team-extremes", run: lossCheck{name, 3, extreme, transformed}.run})
+		}
 	}
 	return cases
 }
 
 type lossCheck struct {
 	name      string
+	experts   int
 	logit     func(*rand.Rand) float64
 	tolerance float64
 }
@@ -36,7 +42,7 @@ func (c lossCheck) run(backend lowered.Backend, j *judge) error {
 	if c.name == loss.Squared || c.name == loss.Absolute {
 		classes = 1
 	}
-	l, err := loss.New(loss.Spec{Name: c.name}, classes, tasks)
+	l, err := loss.New(loss.Spec{Name: c.name, Experts: c.experts}, classes, tasks)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,8 @@
 // trained network's logits into class probabilities and a deferral score. A loss is one file.
 //
 // In the formulas there are L classes, y is the label, a is 1 if the expert is right, g is the
-// logits, whose last output D defers, and s is softmax(g).
+// logits, whose last output D defers, and s is softmax(g). With several experts, each has an a_j and
+// an output D_j.
 package loss
 
 import (
@@ -16,7 +17,7 @@ import (
 	"handoff/internal/pipeline/yamltree"
 )
 
-// The feeds of the losses. Each holds one number for every row and task.
+// The feeds of the losses. Each holds one number for every row and task, unless it says otherwise.
 const (
 	// FeedWeight scales a row's loss: 1 as a rule, and 0 where a label or an answer is missing.
 	// The other feeds of such a row need only be finite. Floats.
@@ -25,8 +26,11 @@ const (
 	FeedLabel = "label"
 	// FeedTarget is the number that a regression aims at. Floats.
 	FeedTarget = "target"
-	// FeedCorrect is a, or its probability: a loss is then the mean over both outcomes. Floats.
+	// FeedCorrect is a, or its probability: a loss is then the mean over both outcomes. Floats, one
+	// for each expert.
 	FeedCorrect = "expert_correct"
+	// FeedAnswered is 1 where one of several experts gave an answer, and else 0. Floats, one for each expert.
+	FeedAnswered = "expert_answered"
 	// FeedAnswer is the expert's answer. Ints.
 	FeedAnswer = "expert_answer"
 	// FeedExpertError is a model's estimate of the chance that the expert is wrong. Floats.
@@ -44,6 +48,8 @@ type Spec struct {
 	QueryCost float64 `json:"query_cost,omitzero"`
 	// Budget is the largest share of a batch that may be left to the expert.
 	Budget *float64 `json:"budget,omitzero"`
+	// Experts is their number, if there are several.
+	Experts int `json:"experts,omitzero"`
 }
 
 // Traits says what a loss needs and gives.
@@ -52,6 +58,8 @@ type Traits struct {
 	Feeds []string
 	// Defers says that each task has a last output, after those of its classes, for deferring.
 	Defers bool
+	// Teams says that the loss can have such an output for each of several experts.
+	Teams bool
 	// SeparateRejector says that the method gives that output a network of its own.
 	SeparateRejector bool
 	// The method defers when the score is at least 0, or with Strict when it is above 0.
@@ -71,6 +79,9 @@ type definition struct {
 	probabilities func(classLogits []float64) []float64
 	// score is the margin by which the method prefers to defer. It is nil unless Defers.
 	score func(classLogits []float64, deferLogit float64) float64
+	// gain takes the place of score if there are several experts: one expert's estimated chance of being
+	// right, less the classifier's. It has the sign of score, and adds up over rows. It is nil unless Teams.
+	gain func(classLogits []float64, deferLogit float64) float64
 	// keeps, if set, marks the inputs that are never deferred, by the chance that the expert is right.
 	keeps func(spec Spec, expertRight float64) bool
 }
@@ -80,7 +91,7 @@ var definitions = map[string]definition{}
 
 func register(name string, d definition) {
 	d.Feeds = append(d.Feeds, FeedWeight)
-	d.Defers = d.score != nil
+	d.Defers, d.Teams = d.score != nil, d.gain != nil
 	if d.probabilities == nil {
 		d.probabilities = softmax
 	}
@@ -89,6 +100,9 @@ func register(name string, d definition) {
 
 // Names lists the losses.
 func Names() []string { return slices.Sorted(maps.Keys(definitions)) }
+
+// TraitsOf returns the traits of the loss of that name.
+func TraitsOf(name string) Traits { return definitions[name].Traits }
 
 // Reads reports whether the loss of that name reads a feed.
 func Reads(name, feed string) bool { return slices.Contains(definitions[name].Feeds, feed) }
@@ -120,6 +134,12 @@ func New(spec Spec, classes, tasks int) (*Loss, error) {
 	if d.Defers && classes < 2 {
 		return nil, fault.Setting("", "%s needs at least two classes", spec.Name)
 	}
+	if spec.Experts != 0 {
+		if !d.Teams || spec.Experts < 2 {
+			return nil, fault.Setting("", "%s cannot take %d experts", spec.Name, spec.Experts)
+		}
+		d.Feeds, d.score = append(slices.Clip(d.Feeds), FeedAnswered), d.gain
+	}
 	if d.resolve != nil {
 		if err := d.resolve(&spec, classes, max(tasks, 1)); err != nil {
 			return nil, err
@@ -140,7 +160,7 @@ func (s Spec) NeverDefers(expertRight float64) bool {
 // Outputs returns the number of logits for each task.
 func (l *Loss) Outputs() int {
 	if l.Defers {
-		return l.classes + 1
+		return l.classes + max(l.Spec.Experts, 1)
 	}
 	return l.classes
 }
@@ -157,14 +177,23 @@ func (l *Loss) Build(logits graph.Tensor) graph.Tensor {
 
 // Decide turns the logits of one row and task into probabilities of the classes and a deferral
 // score, which is larger the more the method would defer. A loss that cannot defer scores -Inf.
+// With several experts it is the highest of their scores.
 func (l *Loss) Decide(logits []float32) (probabilities []float64, score float64) {
+	probabilities, scores := l.DecideEach(logits, nil)
+	return probabilities, slices.Max(scores)
+}
+
+// DecideEach is Decide, but appends a score for each expert to scores.
+func (l *Loss) DecideEach(logits []float32, scores []float64) (probabilities, _ []float64) {
 	g := make([]float64, len(logits))
 	for i, v := range logits {
 		g[i] = float64(v)
 	}
-	score = math.Inf(-1)
-	if l.Defers {
-		score = l.definition.score(g[:l.classes], g[l.classes])
+	if !l.Defers {
+		return l.definition.probabilities(g[:l.classes]), append(scores, math.Inf(-1))
 	}
-	return l.definition.probabilities(g[:l.classes]), score
+	for _, deferLogit := range g[l.classes:] {
+		scores = append(scores, l.definition.score(g[:l.classes], deferLogit))
+	}
+	return l.definition.probabilities(g[:l.classes]), scores
 }

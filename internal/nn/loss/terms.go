@@ -21,6 +21,11 @@ func (b batch) floats(feed string) graph.Tensor {
 	return b.logits.Builder().Floats(feed, b.logits.Dim(0), b.logits.Dim(1), 1)
 }
 
+// byExpert returns a feed that is [rows, tasks, experts].
+func (b batch) byExpert(feed string) graph.Tensor {
+	return b.logits.Builder().Floats(feed, b.logits.Dim(0), b.logits.Dim(1), max(b.Experts, 1))
+}
+
 func (b batch) ints(feed string) graph.Tensor {
 	return b.logits.Builder().Ints(feed, b.logits.Dim(0), b.logits.Dim(1), 1)
 }
@@ -48,8 +53,8 @@ func (b batch) oneHotLabel() graph.Tensor {
 // classLogits is [rows, tasks, L].
 func (b batch) classLogits() graph.Tensor { return b.logits.Slice(0, b.classes) }
 
-// deferring returns the last element of each row of x, which has the shape of the logits.
-func (b batch) deferring(x graph.Tensor) graph.Tensor { return x.Slice(b.classes, b.classes+1) }
+// deferring returns the elements of x, which has the shape of the logits, that stand for the experts.
+func (b batch) deferring(x graph.Tensor) graph.Tensor { return x.Slice(b.classes, x.Dim(-1)) }
 
 // crossEntropy is -log softmax(logits)_y.
 func (b batch) crossEntropy(logits graph.Tensor) graph.Tensor {

@@ -33,11 +33,12 @@ type Description struct {
 	Classes  int           `json:"classes"`
 	Defers   bool          `json:"defers,omitzero"`
 	Rejector *Spec         `json:"rejector,omitzero"`
+	Experts  int           `json:"experts,omitzero"`
 }
 
 // Config returns the configuration that the file was exported from.
 func (d Description) Config() Config {
-	return Config{Spec: d.Spec, Input: d.Input, Tasks: d.Tasks, Classes: d.Classes, Defers: d.Defers, Rejector: d.Rejector}
+	return Config{Spec: d.Spec, Input: d.Input, Tasks: d.Tasks, Classes: d.Classes, Defers: d.Defers, Rejector: d.Rejector, Experts: d.Experts}
 }
 
 // Describe returns the description that Export left in a file, or nil for a file from elsewhere.
@@ -61,7 +62,7 @@ func Describe(file safetensors.File) (*Description, error) {
 func (n *Network) Export(weights Weights, batches int) (safetensors.File, error) {
 	input := n.Input
 	input.Streamed = false // how the images arrived is no property of the weights
-	description, err := json.Marshal(Description{descriptionVersion, n.Spec, input, n.Tasks, n.Classes, n.Defers, n.Rejector})
+	description, err := json.Marshal(Description{descriptionVersion, n.Spec, input, n.Tasks, n.Classes, n.Defers, n.Rejector, n.Experts})
 	if err != nil {
 		return safetensors.File{}, fmt.Errorf("describing the network: %w", err)
 	}

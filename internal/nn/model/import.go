@@ -74,12 +74,12 @@ func (n *Network) importHead(im *importer, p Param, seed int64) ([]float32, Head
 		return given, HeadKept
 	}
 	data := p.initial(seed)
-	if len(given) == 0 || shape[0] != n.Tasks*n.Classes || p.Shape[0] != n.Tasks*(n.Classes+1) {
+	if len(given) == 0 || shape[0] != n.Tasks*n.Classes || p.Shape[0] != n.Tasks*n.Outputs() {
 		return data, HeadReplaced
 	}
 	row := lowered.Len(p.Shape[1:])
 	for task := range n.Tasks {
-		copy(data[task*(n.Classes+1)*row:], given[task*n.Classes*row:][:n.Classes*row])
+		copy(data[task*n.Outputs()*row:], given[task*n.Classes*row:][:n.Classes*row])
 	}
 	return data, HeadExtended
 }

@@ -28,6 +28,8 @@ type Config struct {
 	Classes int           // outputs for each task; 1 for a regression
 	// Defers adds a last output to each task, for deferring.
 	Defers bool
+	// Experts, if it is not 0, is the number of such outputs.
+	Experts int
 	// Rejector, if set with Defers, is a second network that gives the deferring outputs, so that
 	// they share no parameter with the classifier.
 	Rejector *Spec
@@ -36,7 +38,7 @@ type Config struct {
 // Outputs returns the number of logits for each task.
 func (c Config) Outputs() int {
 	if c.Defers {
-		return c.Classes + 1
+		return c.Classes + max(c.Experts, 1)
 	}
 	return c.Classes
 }
@@ -117,7 +119,7 @@ func (n *Network) build(b *graph.Builder, rows int, t Training) (graph.Tensor, *
 	if !n.Defers || n.Rejector == nil {
 		return part(n.Spec, "", n.Outputs()), l
 	}
-	return part(n.Spec, "", n.Classes).Concat(part(*n.Rejector, rejectorPrefix, 1)), l
+	return part(n.Spec, "", n.Classes).Concat(part(*n.Rejector, rejectorPrefix, n.Outputs()-n.Classes)), l
 }
 
 func (n *Network) examples(b *graph.Builder, rows int) graph.Tensor {

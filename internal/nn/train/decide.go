@@ -7,14 +7,14 @@ import (
 )
 
 // Decide turns logits, rows x tasks x outputs, into probabilities, which take their memory, and a
-// score for each row and task. temperatures has one for each task, or is nil. overflow is the first
+// score for each row, task and expert. temperatures has one for each task, or is nil. overflow is the first
 // row and task with a logit that is not finite, or -1.
 //
 // Evaluating and predicting both round here, so a score that was just above a threshold stays so.
 func Decide(l *loss.Loss, logits []float32, temperatures []float64) (probabilities []float32, scores []float64, overflow int) {
 	outputs := l.Outputs()
-	probabilities, scores = logits[:0], make([]float64, len(logits)/outputs)
-	for i := range scores {
+	probabilities = logits[:0]
+	for i := range len(logits) / outputs {
 		g := logits[i*outputs:][:outputs]
 		for k := range g {
 			if temperatures != nil {
@@ -25,7 +25,7 @@ func Decide(l *loss.Loss, logits []float32, temperatures []float64) (probabiliti
 			}
 		}
 		var p []float64
-		p, scores[i] = l.Decide(g)
+		p, scores = l.DecideEach(g, scores)
 		for _, v := range p {
 			probabilities = append(probabilities, float32(v))
 		}

@@ -23,6 +23,14 @@ const (
 	SecondInput = "second"
 )
 
+// ExpertInputAt names the input that holds one of several experts. The first is ExpertInput.
+func ExpertInputAt(i int) string {
+	if i == 0 {
+		return ExpertInput
+	}
+	return fmt.Sprint(ExpertInput, ".", i)
+}
+
 // Subject is what a network learns to predict.
 type Subject string
 
@@ -62,6 +70,9 @@ type Spec struct {
 	// SkipBorrowed trains on rows of the training file alone.
 	SkipBorrowed bool          `json:"skip_borrowed,omitzero"`
 	Distill      *loss.Distill `json:"distill,omitzero"`
+	// Experts is their number, if the Subject is about several. The network then has a task for each of
+	// the data's tasks and each expert, the experts varying fastest.
+	Experts int `json:"experts,omitzero"`
 }
 
 // Kind implements job.Spec.
@@ -69,13 +80,13 @@ func (Spec) Kind() (string, int) { return "train", 1 }
 
 // Network returns the loss and the network that the spec describes on some data.
 func (s Spec) Network(info dataset.Info) (*loss.Loss, *model.Network, error) {
-	classes, tasks := s.Subject.Classes(info), len(info.Tasks)
+	classes, tasks := s.Subject.Classes(info), len(info.Tasks)*max(s.Experts, 1)
 	l, err := loss.New(s.Loss, classes, tasks)
 	if err != nil {
 		return nil, nil, err
 	}
 	net, err := model.New(model.Config{
-		Spec: s.Model, Input: info.Input, Tasks: tasks, Classes: classes, Defers: l.Defers, Rejector: s.Rejector,
+		Spec: s.Model, Input: info.Input, Tasks: tasks, Classes: classes, Defers: l.Defers, Rejector: s.Rejector, Experts: s.Loss.Experts,
 	})
 	return l, net, err
 }

@@ -33,17 +33,20 @@ func (t Targets) feed(feeds lowered.Feeds, at []int32) {
 	}
 }
 
-// accuracy is that of the whole system: where the network defers, the expert's answer counts.
+// accuracy is that of the whole system: where the network defers, the answer of the expert whom it
+// prefers counts. Its own stands if that one gave none.
 func (t Targets) accuracy(l *loss.Loss, logits []float32) float64 {
 	labels, weights := t.Columns[loss.FeedLabel].Ints, t.Columns[loss.FeedWeight].Floats
 	outputs := len(logits) / max(len(labels), 1)
 	var right, total float64
 	for i, weight := range weights {
-		p, score := l.Decide(logits[i*outputs:][:outputs])
+		p, scores := l.DecideEach(logits[i*outputs:][:outputs], nil)
+		score := slices.Max(scores)
+		chosen := i*len(scores) + max(slices.Index(scores, score), 0)
 		total += float64(weight)
 		switch {
-		case score > 0 || score == 0 && !l.Strict:
-			right += float64(weight * t.Columns[loss.FeedCorrect].Floats[i])
+		case (score > 0 || score == 0 && !l.Strict) && (len(scores) == 1 || t.Columns[loss.FeedAnswered].Floats[chosen] > 0):
+			right += float64(weight * t.Columns[loss.FeedCorrect].Floats[chosen])
 		case slices.Index(p, slices.Max(p)) == int(labels[i]):
 			right += float64(weight)
 		}

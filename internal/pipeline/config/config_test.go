@@ -101,10 +101,10 @@ func TestMethodsInheritTheirModelsTraining(t *testing.T) {
 		t.Fatal(err)
 	}
 	methods := s.Points[0].Defer.Methods
-	if tuned := methods[1]; *tuned.Train.LR != 1e-4 || tuned.Train.Epochs != 9 || !tuned.FromPlain || methods[2].Name != ModelConfidence {
+	if tuned := methods[1]; *tuned.Train.LR != 1e-4 || tuned.Train.Epochs != 9 || !tuned.FromPlain || methods[2].Name != "model-confidence" {
 		t.Errorf("got %+v", methods)
 	}
-	if len(Methods()) != 14 {
+	if len(Methods()) != 16 {
 		t.Errorf("the methods are %v", Methods())
 	}
 }

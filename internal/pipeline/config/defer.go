@@ -4,22 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"handoff/internal/deferral/evaluate"
+	"handoff/internal/deferral/methods"
 	"handoff/internal/fault"
-	"handoff/internal/nn/loss"
 	"handoff/internal/nn/train"
 	"handoff/internal/pipeline/yamltree"
-)
-
-// The methods of learning to defer that are more, or less, than a loss of package loss.
-const (
-	CompareConfidence = "compare-confidence"
-	ModelConfidence   = "model-confidence"
-	LearnedOracle     = "learned-oracle"
-	GroupOracle       = "group-oracle"
-	LCETwoStep        = "lce-two-step"
-	LCEImpute         = "lce-impute"
 )
 
 // Defer is the `defer:` section.
@@ -73,38 +64,11 @@ func (t *Threshold) UnmarshalSetting(value any) error {
 	return nil
 }
 
-// baselines lists the methods that use the plain classifier as it is.
-func baselines() []string {
-	return []string{CompareConfidence, ModelConfidence, LearnedOracle, GroupOracle}
-}
+// Methods lists the methods of learning to defer.
+func Methods() []string { return methods.Names(func(methods.Method) bool { return true }) }
 
-// Methods lists the methods of learning to defer: every loss that defers is one.
-func Methods() []string {
-	names := append(baselines(), LCETwoStep, LCEImpute)
-	for _, name := range loss.Names() {
-		if l, err := loss.New(loss.Spec{Name: name}, 2, 1); err == nil && l.Defers {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
-// Loss returns the name of the loss that the method trains with, or "" for a baseline.
-func (m *Method) Loss() string {
-	switch {
-	case slices.Contains(baselines(), m.Method):
-		return ""
-	case m.Method == LCETwoStep || m.Method == LCEImpute:
-		return loss.LCE
-	}
-	return m.Method
-}
-
-// Trains reports whether the method trains a network of its own.
-func (m *Method) Trains() bool {
-	return !m.Own() && m.Method != ModelConfidence && m.Method != GroupOracle
-}
+// Kind returns what the method trains, and how it decides.
+func (m *Method) Kind() methods.Method { return methods.Lookup(m.Method) }
 
 // ShorthandKey implements yamltree.Shorthand.
 func (*Method) ShorthandKey() string { return "method" }
@@ -120,14 +84,14 @@ func (m *Method) lossKeys() []given {
 // Validate refuses settings that the method would ignore.
 func (m *Method) Validate() error {
 	switch {
-	case m.Impute != "" && m.Method != LCEImpute:
-		return fault.Setting("impute", "applies to %s alone", LCEImpute)
+	case m.Impute != "" && !m.Kind().Imputes:
+		return fault.Setting("impute", "applies to %s alone", strings.Join(methods.Names(func(m methods.Method) bool { return m.Imputes }), " and "))
 	case m.Own():
 		return m.checkOwn()
 	case !slices.Contains(Methods(), m.Method):
 		return fault.Setting("method", "%s", yamltree.Unknown("method", m.Method, Methods()))
 	}
-	if err := refuseGiven("does not apply to "+m.Method+", which uses the plain classifier as it is", m.lossKeys()...); err != nil && m.Loss() == "" {
+	if err := refuseGiven("does not apply to "+m.Method+", which uses the plain classifier as it is", m.lossKeys()...); err != nil && m.Kind().Loss == "" {
 		return err
 	}
 	if m.Train != nil && m.Train.Epochs == 0 {
@@ -136,20 +100,23 @@ func (m *Method) Validate() error {
 	return cmp.Or(checkName(cmp.Or(m.Name, m.Method)), m.check(), fault.Under("alpha", distinct(m.Alpha)))
 }
 
-// complete fills in the defaults and what the methods' names imply, and adds the baseline of the
-// verdict if it is not listed.
-func (d *Defer) complete() {
+// complete fills in the defaults and what the methods' names imply, and adds the baselines that
+// are not listed.
+func (d *Defer) complete(experts int) {
 	d.SecondModel = cmp.Or(d.SecondModel, d.Model)
+	wanted := methods.Always(experts)
 	if d.Methods == nil {
-		d.Methods = []Method{{Method: loss.LCE}, {Method: CompareConfidence}}
+		wanted = append(methods.Defaults(), wanted...)
 	}
-	if d.Baseline() < 0 {
-		d.Methods = append(d.Methods, Method{Method: ModelConfidence})
+	for _, name := range wanted {
+		if !slices.ContainsFunc(d.Methods, func(m Method) bool { return m.Method == name }) {
+			d.Methods = append(d.Methods, Method{Method: name})
+		}
 	}
 	for i := range d.Methods {
 		m := &d.Methods[i]
-		m.Name, m.FromPlain = cmp.Or(m.Name, m.Method), m.FromPlain || m.PlainEpochs > 0 || m.Method == LCETwoStep
-		if m.Method == LCEImpute {
+		m.Name, m.FromPlain = cmp.Or(m.Name, m.Method), m.FromPlain || m.PlainEpochs > 0 || m.Kind().FromPlain
+		if m.Kind().Imputes {
 			m.Impute = cmp.Or(m.Impute, train.ImputeProbability)
 		}
 	}
@@ -157,7 +124,7 @@ func (d *Defer) complete() {
 
 // Baseline returns the index of the method that the others are compared with, or -1.
 func (d *Defer) Baseline() int {
-	return slices.IndexFunc(d.Methods, func(m Method) bool { return m.Method == ModelConfidence })
+	return slices.IndexFunc(d.Methods, func(m Method) bool { return m.Method == methods.Baseline })
 }
 
 func (s *Settings) checkDefer() error {

@@ -53,12 +53,18 @@ func (p *Point) conditions() []condition {
 	}
 
 	d := p.Data
-	hasSideFile := d.AnswersFile+d.VotesFile+d.GroupFile != "" || p.Expert != nil && p.Expert.File != ""
+	hasSideFile := d.AnswersFile+d.VotesFile+d.GroupFile != ""
+	for _, name := range p.Team {
+		path := []string{"experts", name, "answered"}
+		if hasSideFile = hasSideFile || p.Experts[name].File != ""; p.OwnName(name) == "" {
+			path = []string{p.ExpertKey(name), "answered"}
+		}
+		all = append(all, condition{path, p.Defer != nil, "without defer: a cascade reads no answers on training rows", p.root.Get("defer")})
+	}
 	isCorrupted := d.LabelNoise != nil || d.LongTail != nil || d.NoisyLabels != "" || d.NoisyLabel != nil
 	return append(all,
 		condition{[]string{"data", "corrupt"}, isCorrupted, "without label_noise, long_tail or noisy labels", nil},
 		condition{[]string{"data", "file_rows"}, hasSideFile, "without a file of answers, votes or groups", nil},
-		condition{[]string{"expert", "answered"}, p.Defer != nil, "without defer: a cascade reads no answers on training rows", p.root.Get("defer")},
 	)
 }
 

@@ -34,8 +34,9 @@ type Settings struct {
 	Expert  *expert.Settings  `yaml:"expert"`
 	Defer   *Defer            `yaml:"defer"`
 
-	// Experts holds every expert by its name as a stage.
-	Experts map[string]*expert.Settings `yaml:"-"`
+	// Experts holds every expert by its name as a stage, Expert too. Team lists them in the config's order.
+	Experts map[string]*expert.Settings `yaml:"experts"`
+	Team    []string                    `yaml:"-"`
 }
 
 func newPoint(base *yamltree.Node, chosen []choice) (Point, error) {
@@ -55,7 +56,7 @@ func newPoint(base *yamltree.Node, chosen []choice) (Point, error) {
 		return p, err
 	}
 	if err = p.root.Decode(&p.Settings); err == nil {
-		p.complete()
+		p.complete(p.root)
 		err = p.check()
 	}
 	return p, p.Locate(err)
@@ -111,13 +112,11 @@ func inherit(own, defaults *yamltree.Node) *yamltree.Node {
 }
 
 // complete fills in what the sections imply. Each has been checked by itself, and no check changes anything.
-func (s *Settings) complete() {
+func (s *Settings) complete(root *yamltree.Node) {
 	maps.DeleteFunc(s.Models, func(_ string, m *Model) bool { return m == nil })
-	if s.Expert != nil {
-		s.Experts = map[string]*expert.Settings{ExpertSource: s.Expert}
-	}
+	s.completeExperts(root.Get("experts"))
 	if s.Defer != nil {
-		s.Defer.complete()
+		s.Defer.complete(len(s.Team))
 	}
 }
 

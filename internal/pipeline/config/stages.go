@@ -12,6 +12,7 @@ import (
 	"handoff/internal/deferral/expert"
 	"handoff/internal/deferral/imported"
 	"handoff/internal/deferral/logged"
+	"handoff/internal/deferral/methods"
 	"handoff/internal/fault"
 	"handoff/internal/nn/model"
 	"handoff/internal/nn/train"
@@ -115,7 +116,7 @@ func (s *Settings) UsedStages() []string {
 		used = slices.Clone(s.Cascade.Models)
 	}
 	if s.Defer != nil {
-		used = slices.Concat(used, []string{s.Defer.Model}, slices.Sorted(maps.Keys(s.Experts)))
+		used = slices.Concat(used, []string{s.Defer.Model}, s.Team)
 	}
 	for _, name := range used {
 		if e := s.Experts[name]; e != nil && e.Kind == expert.Model {
@@ -146,35 +147,6 @@ func (s *Settings) checkModel(key, name string) error {
 	return nil
 }
 
-// checkStage refuses a name that is neither a model's nor an expert's.
-func (s *Settings) checkStage(key, name string) error {
-	switch {
-	case s.Experts[name] != nil:
-		return nil
-	case name == ExpertSource && s.Models[name] == nil:
-		return fault.Setting(key, "there is no expert section to say who the expert is")
-	}
-	return s.checkModel(key, name)
-}
-
-func (s *Settings) checkExperts() error {
-	for name, e := range s.Experts {
-		if s.Models[name] != nil {
-			return fault.Setting("models."+name, "this name stands for the expert; choose another")
-		}
-		if e.Kind != expert.Model {
-			continue
-		}
-		if err := s.checkModel("expert.model", e.Model); err != nil {
-			return err
-		}
-		if m := s.Models[e.Model]; e.Group != "" && !m.Trained() {
-			return fault.Setting("expert.group", "trains the expert's model on one group, and %s is only %s", e.Model, m.Source())
-		}
-	}
-	return nil
-}
-
 // checkLogged refuses columns where the data is no table, and agreement with a model that has none.
 func (s *Settings) checkLogged() error {
 	var models []string
@@ -198,11 +170,14 @@ func (s *Settings) checkNetworks(d *Defer) error {
 	first, second := s.Models[d.Model], s.Models[d.SecondModel]
 	for i, m := range d.Methods {
 		key := fmt.Sprint("defer.methods.", i)
+		if err := s.checkTeam(key, &m); err != nil {
+			return err
+		}
 		switch {
-		case m.Loss() != "" && !first.Trained():
-			return fault.Setting(key, "%s trains the model, and %s is only %s; list methods from %s, %s, %s and %s",
-				m.Method, d.Model, first.Source(), ModelConfidence, GroupOracle, CompareConfidence, LearnedOracle)
-		case m.Trains() && !second.Trained():
+		case m.Kind().Loss != "" && !first.Trained():
+			return fault.Setting(key, "%s trains the model, and %s is only %s; list methods from %s", m.Method, d.Model, first.Source(),
+				strings.Join(methods.Names(func(m methods.Method) bool { return m.Loss == "" }), ", "))
+		case m.Kind().Trains() && !second.Trained():
 			return fault.Setting(key, "%s takes any second net from %s, which is only %s; name a model with an arch as defer.second_model",
 				m.Method, d.SecondModel, second.Source())
 		}

@@ -21,7 +21,7 @@ func (r *run) cascade() error {
 	}
 	e := evaluation{
 		section: "cascade", inputs: map[string]string{}, names: r.nameStages(c.Models...),
-		spec: evaluate.Spec{Cascade: &evaluate.Cascade{}, Targets: resolveTargets(c.Targets), Focus: r.focus(c.Models...)},
+		spec: evaluate.Spec{Cascade: &evaluate.Cascade{Team: r.TeamSize(c.Models)}, Targets: resolveTargets(c.Targets), Focus: r.focus(c.Models...)},
 	}
 	offer := deferral.Offer{
 		Names: c.Models, Inputs: evaluate.CanRouteOn(r.info.Input), Holdout: r.source.Sizes.Holdout > 0 || r.info.Placeholder,
@@ -36,7 +36,11 @@ func (r *run) cascade() error {
 		}
 		input := fmt.Sprint("stage.", i)
 		e.inputs[input], stages, offer.Columns = keys.stage, append(stages, keys.stage), append(offer.Columns, r.sourceOf(name).columns())
-		e.spec.Cascade.Stages = append(e.spec.Cascade.Stages, evaluate.Stage{Input: input, Cost: r.Cost(name)})
+		e.spec.Cascade.Stages = append(e.spec.Cascade.Stages, r.evaluated(name, input))
+	}
+	offer.Team, offer.Limited = e.spec.Cascade.Team, slices.ContainsFunc(e.spec.Cascade.Stages, limited)
+	if err := r.needSharing("cascade.models", c.Models, e.spec.Cascade.Stages); err != nil {
+		return err
 	}
 	if err := r.needOutcomes("cascade.models", "evaluation", "test", c.Models...); err != nil {
 		return err
@@ -87,7 +91,7 @@ func (r *run) rules(offer deferral.Offer) ([]deferral.Rule, error) {
 }
 
 // defaultRules returns the rules that can run: all of them if a stage is logged, and else those that
-// are not optional.
+// are not optional, and for a team the fitted ones.
 func (r *run) defaultRules(offer deferral.Offer) ([]deferral.Rule, error) {
 	logged := slices.ContainsFunc(offer.Names, func(name string) bool {
 		_, is := r.sourceOf(name).(loggedSource)
@@ -99,13 +103,13 @@ func (r *run) defaultRules(offer deferral.Offer) ([]deferral.Rule, error) {
 	}
 	return slices.DeleteFunc(deferral.Rules(), func(rule deferral.Rule) bool {
 		// With two stages, choosing among all of them is what a pairwise rule does.
-		return rule.Check(offer) != nil || rule.Optional && !logged || rule.Select != nil && len(offer.Names) == 2
+		return rule.Check(offer) != nil || rule.Optional && !logged && (offer.Team == 0 || rule.Fit == nil) || rule.Select != nil && len(offer.Names) == 2
 	}), nil
 }
 
 // posthoc adds, if a rule is trained, its job for each pair of consecutive stages.
 func (r *run) posthoc(rule deferral.Rule, stages []string) ([]string, error) {
-	if rule.Trained() || rule.Fit != nil {
+	if rule.Learns() {
 		if err := r.needOutcomes("cascade.rules", "the trained rule "+rule.Name, "holdout", r.Cascade.Models...); err != nil {
 			return nil, err
 		}

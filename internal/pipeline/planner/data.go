@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"handoff/internal/dataset/source"
 	"handoff/internal/deferral/expert"
@@ -40,10 +41,37 @@ func (p *planner) openData(ctx context.Context, point *config.Point, seed int64)
 func dataSettings(p *config.Point) (source.Settings, error) {
 	s := p.Data
 	s.HasTargets = p.Cascade != nil && len(p.Cascade.Targets) > 0 || p.Defer != nil && len(p.Defer.Targets) > 0
-	e := p.Expert
-	if e == nil {
-		return s, nil
+	for _, name := range p.Team {
+		if recorded, own := recordedFor(p, name); own {
+			s.Recorded = append(s.Recorded, recorded)
+		} else if err := shareSides(&s, p.Experts[name]); err != nil {
+			return s, fault.Under(p.ExpertKey(name), err)
+		}
 	}
+	return s, nil
+}
+
+// recordedFor says where an expert's answers or votes are, unless they have none or read the data's own.
+// One of several who names no column or file has the column of their name.
+func recordedFor(p *config.Point, name string) (_ source.Recorded, own bool) {
+	e := p.Experts[name]
+	recorded := source.Recorded{Name: name, Key: p.ExpertKey(name), Votes: e.Kind == expert.Votes, File: e.File, Columns: e.Column, Long: e.Long}
+	switch {
+	case e.Kind != expert.Answers && e.Kind != expert.Votes, p.OwnName(name) == "" && e.Long == nil:
+		return recorded, false
+	case recorded.Votes:
+		return recorded, e.File != "" || e.Column != nil
+	case e.File == "" && e.Column == nil && (p.Data.Answers != nil || p.Data.AnswersFile != ""):
+		return recorded, false
+	}
+	if e.File == "" && e.Column == nil {
+		recorded.Columns = []string{name}
+	}
+	return recorded, true
+}
+
+// shareSides makes the file or the columns that an expert names those of the data.
+func shareSides(s *source.Settings, e *expert.Settings) error {
 	file, columns := &s.AnswersFile, &s.Answers
 	switch e.Kind {
 	case expert.Votes:
@@ -56,9 +84,9 @@ func dataSettings(p *config.Point) (source.Settings, error) {
 	}
 	switch key := "data." + sideKey(e.Kind); {
 	case e.File != "" && *file != "" && e.File != *file:
-		return s, fault.Setting("expert.file", "differs from %s_file; give one of the two", key)
+		return fault.Setting("file", "differs from %s_file; give one of the two", key)
 	case len(e.Column) > 0 && len(*columns) > 0 && !slices.Equal(e.Column, *columns):
-		return s, fault.Setting("expert.column", "differs from %s; give one of the two", key)
+		return fault.Setting("column", "differs from %s; give one of the two", key)
 	}
 	*file = cmp.Or(e.File, *file)
 	if len(e.Column) > 0 {
@@ -66,7 +94,7 @@ func dataSettings(p *config.Point) (source.Settings, error) {
 			s.Group = e.Column[0]
 		}
 	}
-	return s, nil
+	return nil
 }
 
 // sideKey returns the key of the data section that names what an expert of the kind reads.
@@ -79,13 +107,17 @@ func blameData(p *config.Point, err error) error {
 	if !fault.IsInput(err) {
 		return err
 	}
-	if blamed, ok := errors.AsType[*fault.SettingError](err); ok && p.Expert != nil {
-		key := sideKey(p.Expert.Kind)
-		switch {
-		case blamed.Key == key+"_file" && p.Expert.File != "":
-			return fault.Setting("expert.file", "%s", blamed.Problem)
-		case blamed.Key == key && p.Expert.Column != nil:
-			return fault.Setting("expert.column", "%s", blamed.Problem)
+	blamed, ok := errors.AsType[*fault.SettingError](err)
+	for i := 0; ok && i < len(p.Team); i++ {
+		e, section := p.Experts[p.Team[i]], p.ExpertKey(p.Team[i])
+		switch key := sideKey(e.Kind); {
+		case strings.HasPrefix(blamed.Key+".", section+"."):
+			return err
+		case p.OwnName(p.Team[i]) != "" && e.Kind != expert.Groups: // the data's file or columns are not theirs
+		case blamed.Key == key+"_file" && e.File != "":
+			return fault.Setting(section+".file", "%s", blamed.Problem)
+		case blamed.Key == key && e.Column != nil:
+			return fault.Setting(section+".column", "%s", blamed.Problem)
 		}
 	}
 	return fault.Under("data", err)

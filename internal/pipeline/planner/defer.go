@@ -2,31 +2,29 @@ package planner
 
 import (
 	"fmt"
+	"maps"
 
 	"handoff/internal/dataset"
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/deferral/expert"
+	"handoff/internal/deferral/methods"
 	"handoff/internal/fault"
 	"handoff/internal/nn/loss"
 	"handoff/internal/nn/train"
 	"handoff/internal/pipeline/config"
 )
 
-// The inputs of the evaluation that every method of learning to defer can use.
-const (
-	plainInput  = "model"
-	expertInput = "expert"
-)
+// plainInput is the input of the evaluation that holds the plain classifier. The experts' are those of a train job.
+const plainInput = "model"
 
 // comparison is the `defer:` section of a run, while it is being planned.
 type comparison struct {
 	*run
-	expert expertSource
-	plain  planned
-	// teacher is the expert's job without any redraw, so that a redraw trains nothing again.
-	teacher string
-	inputs  map[string]string // of the evaluation
+	plain planned
+	// teachers is each expert's job without any redraw, so that a redraw trains nothing again.
+	teachers map[string]string // by input
+	inputs   map[string]string // of the evaluation
 }
 
 // deferral plans the methods of `defer:` and their evaluation.
@@ -39,10 +37,12 @@ func (r *run) deferral() error {
 	if err != nil {
 		return err
 	}
-	spec := evaluate.Spec{Targets: resolveTargets(d.Targets), Focus: r.focus(d.Model, c.expert.name), Defer: &evaluate.Defer{
-		Model:    evaluate.Stage{Input: plainInput, Cost: r.Cost(d.Model)},
-		Expert:   evaluate.Stage{Input: expertInput, Cost: r.Cost(c.expert.name)},
-		Baseline: d.Baseline(),
+	stages, team := append([]string{d.Model}, r.Team...), make([]evaluate.Stage, len(r.Team))
+	for i, name := range r.Team {
+		team[i] = r.evaluated(name, train.ExpertInputAt(i))
+	}
+	spec := evaluate.Spec{Targets: resolveTargets(d.Targets), Focus: r.focus(stages...), Defer: &evaluate.Defer{
+		Model: r.evaluated(d.Model, plainInput), Expert: team[0], Others: team[1:], Baseline: d.Baseline(),
 	}}
 	if d.Negative != "" && !r.info.Placeholder {
 		class, err := dataset.NewClassIndex(r.info.Classes).Find(d.Negative)
@@ -54,13 +54,16 @@ func (r *run) deferral() error {
 		}
 		spec.Negative = r.info.Classes[class]
 	}
-	names := r.nameStages(d.Model, c.expert.name)
+	names := r.nameStages(stages...)
 	for i := range d.Methods {
 		method, err := c.method(fmt.Sprint("defer.methods.", i), &d.Methods[i])
 		if err != nil {
 			return err
 		}
 		spec.Defer.Methods, names.Methods = append(spec.Defer.Methods, method), append(names.Methods, d.Methods[i].Name)
+	}
+	if err := r.needSharing("defer", stages, team); err != nil {
+		return err
 	}
 	return r.addEvaluation(evaluation{section: "defer", spec: spec, inputs: c.inputs, names: names})
 }
@@ -73,16 +76,35 @@ func (r *run) newComparison() (*comparison, error) {
 	if wanted := deferral.HasConfidence | deferral.HasChance; !r.sourceOf(r.Defer.Model).columns().Has(wanted) {
 		return nil, fault.Setting("defer.model", "%s must give %s; for other signals, use a cascade that ends with the expert", r.Defer.Model, deferral.HasChance)
 	}
-	person := r.expert(config.ExpertSource)
-	answers, err := r.stage(person.name)
-	if err != nil {
-		return nil, err
+	c := &comparison{run: r, plain: plain, teachers: map[string]string{}, inputs: map[string]string{plainInput: plain.stage}}
+	for i, name := range r.Team {
+		answers, err := r.stage(name)
+		if err != nil {
+			return nil, err
+		}
+		input, person := train.ExpertInputAt(i), r.expert(name)
+		if c.teachers[input], err = person.answers(0); err != nil {
+			return nil, err
+		}
+		if err := person.need(r.ExpertKey(name), "evaluation", "test"); err != nil {
+			return nil, err
+		}
+		c.inputs[input] = answers.stage
 	}
-	c := &comparison{run: r, expert: person, plain: plain, inputs: map[string]string{plainInput: plain.stage, expertInput: answers.stage}}
-	if c.teacher, err = person.answers(0); err != nil {
-		return nil, err
+	return c, nil
+}
+
+// need refuses the setting at key if an expert has no answers on a split.
+func (c *comparison) need(key, what, split string) error {
+	return c.needOutcomes(key, what, split, c.Team...)
+}
+
+// several returns the number of experts if they are several, and else 0.
+func (c *comparison) several() int {
+	if len(c.Team) == 1 {
+		return 0
 	}
-	return c, person.need("expert", "evaluation", "test")
+	return len(c.Team)
 }
 
 // input adds a job's result to the evaluation's inputs, under a name that the user did not choose.
@@ -97,12 +119,15 @@ func (c *comparison) method(key string, m *config.Method) (evaluate.Method, erro
 	build := c.joint
 	if m.Own() {
 		build = c.ownMethod
-	} else if m.Loss() == "" {
+	} else if m.Kind().Loss == "" {
 		build = c.baseline
 	}
 	method, err := build(key, m)
 	if err != nil {
 		return method, err
+	}
+	for i := range method.Candidates {
+		method.Candidates[i].Each = c.several() > 0 && m.Kind().Team == methods.Each
 	}
 	if m.Threshold.Tuned {
 		method.TuneThreshold, method.Threshold = true, nil
@@ -123,34 +148,26 @@ func (c *comparison) method(key string, m *config.Method) (evaluate.Method, erro
 	if err := c.needHoldout(key, "tuning "+m.Name); err != nil {
 		return method, err
 	}
-	return method, c.expert.need(key, "tuning "+m.Name, "holdout")
+	return method, c.need(key, "tuning "+m.Name, "holdout")
 }
 
 // baseline plans a method that keeps the plain classifier, and decides apart from it.
 func (c *comparison) baseline(key string, m *config.Method) (evaluate.Method, error) {
-	method := evaluate.Method{Threshold: &deferral.Threshold{Inclusive: true}}
-	candidate := evaluate.Candidate{Classifier: plainInput, MinusConfidence: true}
-	oracle := m.Method == config.GroupOracle || m.Method == config.LearnedOracle
-	if oracle && c.expert.settings.Kind != expert.Classes && len(c.info.Groups) == 0 && !c.info.Placeholder {
+	kind, first := m.Kind(), c.Experts[c.Team[0]].Kind
+	method := evaluate.Method{Threshold: kind.Threshold, TuneThreshold: kind.Threshold == nil, Diagnostic: kind.Accuracy}
+	candidate := evaluate.Candidate{Classifier: plainInput, MinusConfidence: kind.MinusConfidence, Lottery: kind.Lottery}
+	if kind.NeedsGroups() && first != expert.Classes && len(c.info.Groups) == 0 && !c.info.Placeholder {
 		return method, fault.Setting(key, "%s needs an expert of kind classes, or data with groups", m.Method)
 	}
-	var rejector string
 	var err error
-	switch m.Method {
-	case config.ModelConfidence:
-		method.TuneThreshold, method.Threshold = true, nil
-	case config.GroupOracle:
-		candidate.Scores, method.Diagnostic = expertInput, true
-		if c.expert.settings.Kind != expert.Classes && c.expert.settings.Kind != expert.Groups { // its accuracy is measured
-			err = c.expert.need(key, m.Name, "train")
+	if kind.Accuracy {
+		if candidate.Scores = train.ExpertInput; first != expert.Classes && first != expert.Groups { // its accuracy is measured
+			err = c.need(key, m.Name, "train")
 		}
-	case config.CompareConfidence:
-		rejector, err = c.secondNet(key, m, train.ExpertCorrect, false)
-	case config.LearnedOracle:
-		candidate.MinusConfidence, method.Threshold = false, &deferral.Threshold{Value: 0.5}
-		rejector, err = c.secondNet(key, m, train.ExpertDomain, false)
 	}
-	if rejector != "" {
+	if kind.SecondNet != train.Labels {
+		var rejector string
+		rejector, err = c.secondNet(key, m, kind.SecondNet, false)
 		candidate.Rejector = c.input(rejector)
 	}
 	method.Candidates = []evaluate.Candidate{candidate}
@@ -167,7 +184,8 @@ func (c *comparison) secondNet(key string, m *config.Method, subject train.Subje
 		return "", fault.Setting(key, "%s trains a second net, and %s has 0 epochs; name another model as defer.second_model", m.Method, n.model)
 	}
 	n.name, n.trainRows, n.spec.Subject, n.spec.Specialist = string(subject), trainRows, subject, nil
-	n.inputs[train.ExpertInput] = c.teacher
+	n.spec.Experts = c.several()
+	maps.Copy(n.inputs, c.teachers)
 	if err := c.needAnswersToTrain(key, m, n); err != nil {
 		return "", err
 	}
@@ -177,11 +195,11 @@ func (c *comparison) secondNet(key string, m *config.Method, subject train.Subje
 
 func (c *comparison) needAnswersToTrain(key string, m *config.Method, n net) error {
 	if n.settings.Validates() {
-		if err := c.expert.need(key, "choosing the best epoch of "+m.Name, "holdout"); err != nil {
+		if err := c.need(key, "choosing the best epoch of "+m.Name, "holdout"); err != nil {
 			return err
 		}
 	}
-	return c.expert.need(key, m.Name, "train")
+	return c.need(key, m.Name, "train")
 }
 
 // joint plans a method that trains a classifier with a deferral loss, once for each alpha.
@@ -192,7 +210,7 @@ func (c *comparison) joint(key string, m *config.Method) (evaluate.Method, error
 		return method, err
 	}
 	for i := range max(len(m.Alpha), 1) {
-		spec := loss.Spec{Name: m.Loss(), Costs: m.Costs, QueryCost: m.QueryCost, Budget: m.Budget}
+		spec := loss.Spec{Name: m.Kind().Loss, Costs: m.Costs, QueryCost: m.QueryCost, Budget: m.Budget, Experts: c.several()}
 		var candidate evaluate.Candidate
 		if len(m.Alpha) > 0 {
 			spec.Alpha = m.Alpha[i : i+1]
@@ -229,7 +247,8 @@ func (c *comparison) jointNet(key string, m *config.Method) (net, error) {
 	if err != nil {
 		return n, err
 	}
-	n.name, n.spec.Impute, n.inputs[train.ExpertInput] = m.Name, m.Impute, c.teacher
+	n.name, n.spec.Impute = m.Name, m.Impute
+	maps.Copy(n.inputs, c.teachers)
 	if m.Train != nil {
 		n.settings, n.trainKey = *m.Train, key+".train"
 	}
@@ -241,7 +260,7 @@ func (c *comparison) jointNet(key string, m *config.Method) (net, error) {
 			return n, err
 		}
 	}
-	if m.Impute != "" || loss.Reads(m.Loss(), loss.FeedExpertError) {
+	if m.Impute != "" || loss.Reads(m.Kind().Loss, loss.FeedExpertError) {
 		if n.inputs[train.ExpertModelInput], err = c.secondNet(key, m, train.ExpertCorrect, true); err != nil {
 			return n, err
 		}

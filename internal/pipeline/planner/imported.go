@@ -179,15 +179,16 @@ func (p *planner) checkPredictions(ctx context.Context, point *config.Point, nam
 // checkRole refuses predictions that lack what the model's part in the sweep needs.
 func checkRole(point *config.Point, name string, spec imported.Spec, info dataset.Info) error {
 	c, d := point.Cascade, point.Defer
-	decides := c != nil && slices.Contains(c.Models[:len(c.Models)-1], name) || d != nil && d.Model == name
+	decides := c != nil && slices.Contains(c.Models[:len(c.Models)-max(point.TeamSize(c.Models), 1)], name) || d != nil && d.Model == name
 	if decides && spec.AnswersOnly() {
 		return fmt.Errorf("%s holds plain answers, which only the last stage may; a stage that can defer needs probabilities or logits",
 			point.Models[name].Predictions.Test)
 	}
-	if d == nil || point.Expert.Model != name || spec.Train != nil || info.TrainRows == 0 {
+	plays := func(expert string) bool { return point.Experts[expert].Model == name }
+	if d == nil || !slices.ContainsFunc(point.Team, plays) || spec.Train != nil || info.TrainRows == 0 {
 		return nil
 	}
-	if i := slices.IndexFunc(d.Methods, func(m config.Method) bool { return m.Method != config.ModelConfidence && !m.Own() }); i >= 0 {
+	if i := slices.IndexFunc(d.Methods, func(m config.Method) bool { return m.Kind().Trains() || m.Kind().Accuracy }); i >= 0 {
 		return fmt.Errorf("%s needs the expert's answers on training rows; give {train: FILE, test: FILE}", d.Methods[i].Name)
 	}
 	return nil

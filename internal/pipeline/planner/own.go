@@ -11,6 +11,7 @@ import (
 	"handoff/internal/fault"
 	"handoff/internal/jobs/command"
 	"handoff/internal/jobs/job"
+	"handoff/internal/nn/train"
 	"handoff/internal/pipeline/config"
 	"handoff/internal/pipeline/layout"
 )
@@ -126,9 +127,9 @@ func (c *comparison) ownMethod(key string, m *config.Method) (evaluate.Method, e
 }
 
 func (c *comparison) methodCommand(key string, m *config.Method) (classifier, scores string, err error) {
-	spec := command.Spec{Role: command.Method, Stages: []command.Stage{{Name: c.Defer.Model, Asked: true}, {Name: c.expert.name, Expert: true}}}
+	spec := command.Spec{Role: command.Method, Stages: []command.Stage{{Name: c.Defer.Model, Asked: true}, {Name: c.Team[0], Expert: true}}}
 	if spec.Specialist, err = c.specialist(c.Defer.Model); err == nil {
-		scores, err = c.addCommand(key, m.Name, &m.Program, spec, []string{c.plain.stage, c.teacher})
+		scores, err = c.addCommand(key, m.Name, &m.Program, spec, []string{c.plain.stage, c.teachers[train.ExpertInput]})
 	}
 	return scores, scores, err
 }

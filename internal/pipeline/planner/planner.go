@@ -117,6 +117,7 @@ func (p *planner) point(ctx context.Context, point *config.Point, seeds []int64)
 	var runs []layout.Run
 	for _, seed := range seeds {
 		r := &run{ctx: ctx, planner: p, Point: point, source: src, info: src.Info, seed: seed, data: src.Plan(&p.builder, seed), stages: map[string]planned{}}
+		r.previews = map[string]*dataset.Data{}
 		r.result = layout.Run{Seed: seed, Data: r.data.Inputs(0)}
 		for _, section := range []func() error{r.importModels, r.cascade, r.deferral, p.builder.Err, ctx.Err} {
 			if err := section(); err != nil {
@@ -132,14 +133,14 @@ func (p *planner) point(ctx context.Context, point *config.Point, seeds []int64)
 type run struct {
 	*planner
 	*config.Point
-	ctx     context.Context // of the call of New, which a run does not outlive
-	source  *source.Source
-	info    dataset.Info
-	seed    int64
-	data    source.Planned
-	stages  map[string]planned // by name
-	preview *dataset.Data      // loaded when first needed
-	result  layout.Run
+	ctx      context.Context // of the call of New, which a run does not outlive
+	source   *source.Source
+	info     dataset.Info
+	seed     int64
+	data     source.Planned
+	stages   map[string]planned       // by name
+	previews map[string]*dataset.Data // by expert, loaded when first needed
+	result   layout.Run
 }
 
 // add adds a job that reads the data it needs and the given inputs, of which empty ones are left out.
@@ -203,6 +204,9 @@ func (r *run) checkTarget(key string, target evaluate.Target, stages []string) e
 	}
 	if target.MaxCost == nil {
 		return nil
+	}
+	if r.TeamSize(stages) == len(stages)-1 { // beside a team, a model without a cost is free
+		stages = stages[1:]
 	}
 	for _, name := range stages {
 		if priced, ok := r.sourceOf(name).(pricedSource); r.Cost(name) == 0 && (!ok || !priced.knowsCost()) {

@@ -2,8 +2,10 @@ package planner
 
 import (
 	"fmt"
+	"slices"
 
 	"handoff/internal/deferral"
+	"handoff/internal/deferral/evaluate"
 	"handoff/internal/pipeline/layout"
 )
 
@@ -49,6 +51,31 @@ func (r *run) stage(name string) (keys planned, err error) {
 		r.stages[name] = keys
 	}
 	return keys, err
+}
+
+// evaluated describes a stage to an evaluation, which has it as an input.
+func (r *run) evaluated(name, input string) evaluate.Stage {
+	s := evaluate.Stage{Input: input, Cost: r.Cost(name), Name: r.OwnName(name)}
+	if e := r.Experts[name]; e != nil {
+		s.Capacity = e.Limit()
+	}
+	return s
+}
+
+func limited(s evaluate.Stage) bool { return s.Capacity != nil }
+
+// needSharing refuses the setting at key if rows must be shared out among some stages, and no held-out rows can show how.
+func (r *run) needSharing(key string, names []string, stages []evaluate.Stage) error {
+	what := "choosing among experts"
+	if r.TeamSize(names) == 0 {
+		if what = "a capacity"; !slices.ContainsFunc(stages, limited) {
+			return nil
+		}
+	}
+	if err := r.needHoldout(key, what); err != nil {
+		return err
+	}
+	return r.needOutcomes(key, what, "holdout", names...)
 }
 
 // needOutcomes refuses the setting at key if one of some stages has no outcome on a split.

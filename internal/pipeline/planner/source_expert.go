@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"handoff/internal/dataset"
+	"handoff/internal/dataset/source"
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/expert"
 	"handoff/internal/fault"
@@ -27,7 +28,15 @@ func (r *run) expert(name string) expertSource { return expertSource{r, name, r.
 
 func (expertSource) columns() deferral.Columns { return deferral.PlainAnswers }
 
-func (s expertSource) label() string { return s.name }
+func (s expertSource) label() string {
+	if own := s.OwnName(s.name); own != "" {
+		return config.ExpertSource + ":" + own
+	}
+	return s.name
+}
+
+// ownData returns the data with the answers or votes that are this expert's.
+func (s expertSource) ownData() *source.Source { return s.source.Of(s.name) }
 
 func (s expertSource) plan(bool) (planned, error) {
 	key, err := s.answers(s.settings.Redraw)
@@ -38,11 +47,12 @@ func (s expertSource) plan(bool) (planned, error) {
 
 // answers adds the job that gives the expert's answers, with one draw of those on the test rows.
 func (s expertSource) answers(redraw int) (string, error) {
-	spec, err := s.settings.Resolve(s.info)
+	own := s.ownData()
+	spec, err := s.settings.Resolve(own.Info)
 	if err != nil {
-		return "", fault.Under("expert", err)
+		return "", fault.Under(s.ExpertKey(s.name), err)
 	}
-	spec.Redraw = redraw
+	spec.Redraw, spec.Name = redraw, s.OwnName(s.name)
 	need, inputs := dataset.Columns, map[string]string{}
 	switch spec.Type {
 	case expert.Classes:
@@ -52,7 +62,10 @@ func (s expertSource) answers(redraw int) (string, error) {
 		keys, err = s.model(spec.Group)
 		inputs[expert.ModelInput] = keys.stage
 	}
-	return s.add("", spec, job.Light, need, inputs), err
+	if own != s.source {
+		inputs = own.Plan(&s.builder, s.seed).Inputs(need)
+	}
+	return s.add(spec.Name, spec, job.Light, need, inputs), err
 }
 
 // model plans the model that plays the expert, trained on one group if that is given.
@@ -69,25 +82,30 @@ func (s expertSource) model(group *int) (planned, error) {
 }
 
 func (s expertSource) need(key, what, split string) error {
-	r, e := s.run, s.settings
+	r, e, whose := s.run, s.settings, "the expert's answers"
+	if own := s.OwnName(s.name); own != "" {
+		whose = "the answers of " + own
+	}
 	if split == "train" && e.Answered != nil && *e.Answered == 0 {
-		return fault.Setting(key, "%s needs the expert's answers on training rows, and expert.answered is 0", what)
+		return fault.Setting(key, "%s needs %s on training rows, and %s.answered is 0", what, whose, s.ExpertKey(s.name))
 	}
 	if split == "train" && r.source.Sizes.Train == 0 && !r.info.Placeholder {
-		return fault.Setting(key, "%s needs the expert's answers on training rows, and the data has no such rows", what)
+		return fault.Setting(key, "%s needs %s on training rows, and the data has no such rows", what, whose)
 	}
 	if r.info.Placeholder || e.Kind != expert.Answers && e.Kind != expert.Votes {
 		return nil
 	}
-	if r.preview == nil {
+	preview := r.previews[s.name]
+	if preview == nil {
 		var err error
-		if r.preview, err = r.source.Preview(r.seed); err != nil {
+		if preview, err = s.ownData().Preview(r.seed); err != nil {
 			return err
 		}
+		r.previews[s.name] = preview
 	}
-	answers := expert.Spec{Type: e.Kind}.Answer(r.preview, r.preview.Splits()[split])
+	answers := expert.Spec{Type: e.Kind}.Answer(preview, preview.Splits()[split])
 	if slices.ContainsFunc(answers, func(answer int32) bool { return answer != dataset.Missing }) {
 		return nil
 	}
-	return fault.Setting(key, "%s needs the expert's answers on %s rows, and none of them has one", what, split)
+	return fault.Setting(key, "%s needs %s on %s rows, and none of them has one", what, whose, split)
 }

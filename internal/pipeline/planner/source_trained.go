@@ -73,7 +73,7 @@ func (r *run) plainNet(name string) (net, error) {
 
 // network checks that a spec fits the data, and returns its network.
 func (r *run) network(n net) (*model.Network, error) {
-	key := fmt.Sprint(n.spec.Model, n.spec.Rejector, n.spec.Loss.Name, n.spec.Subject.Classes(r.info), len(r.info.Tasks), r.info.Input)
+	key := fmt.Sprint(n.spec.Model, n.spec.Rejector, n.spec.Loss.Name, n.spec.Loss.Experts, n.spec.Experts, n.spec.Subject.Classes(r.info), len(r.info.Tasks), r.info.Input)
 	if r.networks[key] == nil {
 		_, network, err := n.spec.Network(r.info)
 		if err != nil {
@@ -115,7 +115,10 @@ func (r *run) addNet(n net) (planned, error) {
 	spec := train.ExtractSpec{Loss: n.spec.Loss, Precision: recipe.Precision, TrainRows: n.trainRows}
 	inputs := map[string]string{train.WeightsInput: keys.train}
 	if n.settings.TemperatureScaling && !network.Defers {
-		spec.Calibrate, inputs[train.ExpertInput] = &n.spec.Subject, n.inputs[train.ExpertInput]
+		spec.Calibrate = &n.spec.Subject
+		for i := range max(n.spec.Experts, 1) {
+			inputs[train.ExpertInputAt(i)] = n.inputs[train.ExpertInputAt(i)]
+		}
 	}
 	if spec.Loss.ScoreNeedsExpert() {
 		inputs[train.ExpertModelInput] = n.inputs[train.ExpertModelInput]

@@ -33,11 +33,13 @@ func (f Figure) CSV() []byte {
 		}
 		for _, s := range p.Series {
 			for i := range s.X {
-				label := s.Label
-				if i < len(s.Names) {
+				label, x := s.Label, number(s.X, i)
+				if s.Shape == Bars {
+					x = s.Names[i]
+				} else if i < len(s.Names) {
 					label = s.Names[i]
 				}
-				out.Add(name, label, number(s.X, i), number(s.Y, i), number(s.Spread, i))
+				out.Add(name, label, x, number(s.Y, i), number(s.Spread, i))
 			}
 		}
 	}

@@ -62,6 +62,7 @@ const (
 	Steps                // a histogram, whose X holds the bins' edges and so has one more value than Y
 	Scatter              // small dots
 	Named                // large marks, each with its name beside it
+	Bars                 // stacked on those of the panel's other series, at X = 0, 1, ...; the axis Includes their total
 )
 
 // Plain is the style of black dots.
@@ -74,7 +75,7 @@ type Series struct {
 	Shape  Shape
 	Dashed bool
 	X, Y   []float64
-	Names  []string  // of the points of a Named series
+	Names  []string  // of the points of a Named series, or of Bars
 	Spread []float64 // if present, a band reaches this far on either side of Y
 }
 

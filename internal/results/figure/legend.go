@@ -58,7 +58,7 @@ func (l legend) draw(c draw.Canvas) {
 		if s.Shape != Scatter && s.Shape != Named {
 			c.StrokeLine2(s.line(), x, y, x+sampleWidth, y)
 		}
-		if s.Shape != Steps && s.Shape != Line {
+		if s.Shape != Steps && s.Shape != Line && s.Shape != Bars {
 			c.DrawGlyphNoClip(s.mark(), vg.Point{X: x + sampleWidth/2, Y: y})
 		}
 		c.FillText(l.style, vg.Point{X: x + sampleWidth + labelGap, Y: y}, s.Label)

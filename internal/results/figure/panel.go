@@ -49,6 +49,13 @@ func (p Panel) plot(room vg.Point, text *lettering) *plot.Plot {
 		yTicks = 7
 	}
 	p.Y.apply(&out.Y, ys, yTicks, 0.03, room.Y, text)
+	if p.hasBars() {
+		p.X.apply(&out.X, xs, 1, 0, room.X, text)
+		stack(p.Series).label(&out.X, room)
+		grid.Vertical.Color = nil
+		out.Add(grid, stack(p.Series))
+		return out
+	}
 	if p.Rows == nil {
 		p.X.apply(&out.X, xs, min(max(int(room.X/tickPitch), 4), 7), 0.01, room.X*3/4, text)
 		out.Add(grid, seriesPlotter{p.Series, text})

@@ -55,6 +55,9 @@ func (s Series) mark() draw.GlyphStyle {
 
 func (s Series) line() draw.LineStyle {
 	style := draw.LineStyle{Color: s.color(255), Width: 0.9}
+	if s.Shape == Bars { // in the legend
+		style.Width = 5
+	}
 	if s.Dashed {
 		style.Dashes = []vg.Length{3, 1.8}
 	}

@@ -40,6 +40,9 @@ func (q *panel) advice(chosen evaluate.Advice) Advice {
 	if chosen.Target == nil {
 		a.Policy = &chosen.Policy
 		basis = fmt.Sprintf("policy %d, as good as the best stage on the held-out rows; no guarantee", chosen.Policy)
+		if q.Team > 1 {
+			basis = fmt.Sprintf("policy %d, the most accurate on the held-out rows; no guarantee", chosen.Policy)
+		}
 	} else if a.Target = chosen.Target.String(); chosen.Target.Cost == nil {
 		basis = "certified for " + a.Target
 	} else {
@@ -54,6 +57,9 @@ func (q *panel) advice(chosen evaluate.Advice) Advice {
 
 // saving sets what a policy did on the test rows against the last stage alone.
 func (t trial) saving(test evaluate.Sample) string {
+	if t.Team > 1 {
+		return t.teamSaving(test)
+	}
 	last := len(t.stages) - 1
 	var text strings.Builder
 	fmt.Fprintf(&text, "on the test rows its %s is %.1f%%, where %s alone has %.1f%%, ",

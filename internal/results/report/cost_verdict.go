@@ -25,6 +25,11 @@ func (m match) againstSingle(rivals int) (bool, string) {
 	switch l := m.look; {
 	case s.leader == nil:
 		return true, ""
+	case s.winner != nil && m.Team > 1:
+		return false, fmt.Sprintf("A team is worth having: %s beats the best model or expert alone for each budget by %s (95%% interval %s).",
+			l.mention(s.winner.Method), l.gain("", s.winner.Difference), l.interval(*s.winner))
+	case m.Team > 1:
+		return true, "No way of sharing the rows out clearly beats the best model or expert alone for each budget."
 	case s.winner != nil:
 		return false, fmt.Sprintf("A cascade is worth having: %s beats the best model alone for each budget by %s (95%% interval %s).",
 			l.mention(s.winner.Method), l.gain("", s.winner.Difference), l.interval(*s.winner))

@@ -52,7 +52,7 @@ func (p *point) figures() []placed {
 		if len(q.shown()) == 0 {
 			continue
 		}
-		for _, f := range slices.Concat(q.frontierFigures(), q.curveFigures(), q.confidenceFigures()) {
+		for _, f := range slices.Concat(q.frontierFigures(), q.curveFigures(), q.confidenceFigures(), q.teamFigures()) {
 			all = append(all, placed{f, append(slices.Clone(p.Values), q.Name)})
 		}
 	}
@@ -108,7 +108,7 @@ func (q *panel) curveFigures() []Figure {
 			curves(fractionAxis("Coverage", 0, 1), false, coverage, "System accuracy", sampleAccuracy)))
 	}
 	first := q.Methods[q.Baseline].ByRate[0]
-	if first.RelativeCost.Defined() {
+	if first.RelativeCost.Defined() && q.Team == 0 { // a team has no last stage
 		all = append(all, onePanel(family+"cost", quality+" against cost, relative to the last stage alone",
 			curves(figure.Axis{Label: "Relative cost"}, true, sampleCost, quality, sampleAccuracy)))
 	}

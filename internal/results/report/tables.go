@@ -111,7 +111,9 @@ func (p *point) tables() []Table {
 			metricColumn("coverage", evaluate.MetricCoverage),
 			metricColumn("classifier", evaluate.MetricClassifierAccuracy),
 			metricColumn("expert", evaluate.MetricExpertAccuracy),
+			unansweredColumn(methods),
 			atThreshold[2]))
+		add("experts", len(stages) <= mostBriefStages, teamTable(methods))
 		add("ranking", true, entryTable("AU-ROC and AU-PR of the system over all coverages", "method", methods,
 			metricColumn("mean AU-ROC", evaluate.MetricAUROC+evaluate.SuffixMean),
 			metricColumn("max AU-ROC", evaluate.MetricAUROC+evaluate.SuffixMax),
@@ -161,7 +163,11 @@ func areaTable(methods []entry) typeset.Table {
 	if len(methods[0].stages) > 2 {
 		caption = "Area, and " + methods[0].quality() + " at three shares of the range of cost"
 	}
-	caption += ", deferring to " + methods[0].stages[len(methods[0].stages)-1]
+	if methods[0].Team > 1 {
+		caption += ", deferring to the team"
+	} else {
+		caption += ", deferring to " + methods[0].stages[len(methods[0].stages)-1]
+	}
 	columns := []column{metricColumn("area", evaluate.MetricArea)}
 	if c := methods[0].look.Criterion(); c.Share > 0 || c.Name == evaluate.AreaToLast {
 		columns = slices.Insert(columns, 0, metricColumn(c.Name, c.Name))
