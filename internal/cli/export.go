@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,22 +14,26 @@ import (
 	"handoff/internal/cluster"
 	"handoff/internal/fault"
 	"handoff/internal/jobs/job"
+	"handoff/internal/pipeline/yamltree"
 	"handoff/internal/results/bundle"
+	"handoff/internal/results/onnx"
 	"handoff/internal/storage/ledger"
 )
 
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export SWEEP --out BUNDLE",
-		Short: "Freeze a policy of a sweep into a file for predict",
+		Short: "Freeze a policy of a sweep into a file for predict, or into ONNX models",
 		Long: "Freeze a cascade's rule, or a method of learning to defer, into one file: its stages, policy and preprocessing.\n" +
 			"Where a sweep has several points, seeds, methods or targets, a flag must choose; without it they are listed.",
-		Example: "  handoff export compare --method confidence --target min_accuracy=0.95 --out cascade.zip",
-		Args:    cobra.ExactArgs(1),
+		Example: "  handoff export compare --method confidence --target min_accuracy=0.95 --out cascade.zip\n" +
+			"  handoff export compare --method confidence --confidence 0.8 --format onnx --out onnx",
+		Args: cobra.ExactArgs(1),
 	}
 	var choice bundle.Choice
 	conn, asJSON, f := addStoreFlag(cmd), command.JSONFlag(cmd), cmd.Flags()
-	out := f.String("out", "bundle.zip", "the bundle's `file`")
+	format := f.String("format", "bundle", "bundle, for predict; or onnx, for a file for each stage")
+	out := f.String("out", "bundle.zip", "the bundle's `file`; with --format onnx a folder, by default onnx")
 	f.StringVar(&choice.Point, "point", "", "the sweep's point, as its folder of results is named")
 	f.StringVar(&choice.Seed, "seed", "", "the `seed`")
 	f.StringVar(&choice.Method, "method", "", "a cascade's rule, or a method of learning to defer")
@@ -50,6 +55,9 @@ func exportCommand() *cobra.Command {
 		if math.IsNaN(*threshold) || math.IsNaN(*confidence) || *out == "" {
 			return fault.Inputf("--threshold and --confidence need a number, and --out a file")
 		}
+		if formats := []string{"bundle", "onnx"}; !slices.Contains(formats, *format) {
+			return fault.Inputf("--format: %s", yamltree.Unknown("format", *format, formats))
+		}
 		sweep, err := findSweep(cmd.Context(), c.Ledger(), args[0])
 		if err != nil {
 			return err
@@ -58,7 +66,16 @@ func exportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		path, err := b.Save(*out)
+		var files []onnx.File
+		path := *out
+		if *format == "bundle" {
+			path, err = b.Save(path)
+		} else if files, err = onnx.Export(b); err == nil {
+			if !f.Changed("out") {
+				path = *format
+			}
+			err = onnx.Save(cmd.Context(), path, files)
+		}
 		if err != nil {
 			return err
 		}
@@ -70,9 +87,13 @@ func exportCommand() *cobra.Command {
 				Tasks    []string         `json:"tasks"`
 				Policies []bundle.Summary `json:"policies"`
 				Warnings []string         `json:"warnings,omitempty"`
-			}{path, b.Origin, b.Tasks, b.Summaries(), warnings})
+				Files    []onnx.File      `json:"files,omitempty"`
+			}{path, b.Origin, b.Tasks, b.Summaries(), warnings, files})
 		}
 		describeBundle(cmd.OutOrStdout(), path, b)
+		for _, file := range files {
+			fmt.Fprintf(cmd.OutOrStdout(), "  %s takes %s\n", file.Name, file.Takes)
+		}
 		return nil
 	})
 	return cmd

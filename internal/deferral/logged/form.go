@@ -132,53 +132,72 @@ func (r *reading) readAnswers(t *table.Table, column string, classes []string) e
 	return nil
 }
 
-// readSignals reads the signals in an order that depends on the form alone.
-func (f Form) readSignals(r *reading, t *table.Table) error {
-	var lead []string
-	add := func(column string, unit deferral.Unit, values []float64) {
-		leads := column == f.Lead
-		if column == f.Probabilities {
-			column = f.columnsOf(role{column: &column})[0]
-		}
-		if leads && lead == nil {
-			r.Confidence, r.Unit, lead = values, unit, []string{column}
-			r.Columns |= deferral.HasConfidence
-		} else {
-			r.Signals, r.signals, r.origins = append(r.Signals, values), append(r.signals, unit.Name), append(r.origins, column)
-		}
-		r.Columns |= deferral.HasSignals
-	}
+// Signal is one of the numbers that a model's reply gives.
+type Signal struct {
+	deferral.Unit
+	Column string
+	// Largest says that it is the largest of the probabilities.
+	Largest bool
+
+	statistic int // its place among those of a list of tokens
+}
+
+// AllSignals lists the signals as deferral.Outcome.AllSignals has them. Their order depends on the form alone.
+func (f Form) AllSignals() []Signal {
+	var all []Signal
 	if f.Probabilities != "" {
-		add(f.Probabilities, deferral.Unit{Name: "confidence"}, r.Confidence)
+		all = append(all, Signal{Unit: deferral.Unit{Name: "confidence"}, Column: f.Probabilities, Largest: true})
 	}
-	for _, signal := range f.all() {
-		column, unit := *signal.column, deferral.Unit{Name: signal.name, Negated: signal.column == &f.Uncertainty}
-		switch {
-		case column == "":
-		case signal.column == &f.TokenLogprobs:
-			statistics, err := readTokens(t, column)
-			if err != nil {
-				return err
-			}
+	for _, r := range f.all() {
+		switch unit := (deferral.Unit{Name: r.name, Negated: r.column == &f.Uncertainty}); {
+		case *r.column == "":
+		case r.column == &f.TokenLogprobs:
 			names := []string{"summed token logprob", "mean token logprob"}
 			for _, q := range tokenQuantiles() {
 				names = append(names, fmt.Sprintf("token logprob at %g%%", 100*q))
 			}
-			for i, values := range statistics {
-				add(column, deferral.Unit{Name: names[i]}, values)
+			for i, name := range names {
+				all = append(all, Signal{Unit: deferral.Unit{Name: name}, Column: *r.column, statistic: i})
 			}
-		case signal.name == SignalsRole, signal.column == &f.Confidence, signal.column == &f.Logprob, unit.Negated:
-			values, err := readColumn(t, column, number)
-			if err != nil {
-				return err
-			}
-			if unit.Negated {
-				floats.Scale(-1, values)
-			}
-			add(column, unit, values)
+		case r.name == SignalsRole, r.column == &f.Confidence, r.column == &f.Logprob, unit.Negated:
+			all = append(all, Signal{Unit: unit, Column: *r.column})
 		}
 	}
-	r.origins = append(lead, r.origins...)
+	if at := slices.IndexFunc(all, func(s Signal) bool { return s.Column == f.Lead }); at > 0 {
+		all = slices.Concat(all[at:at+1], all[:at], all[at+1:])
+	}
+	return all
+}
+
+func (f Form) readSignals(r *reading, t *table.Table) (err error) {
+	var tokens [][]float64
+	if f.TokenLogprobs != "" {
+		if tokens, err = readTokens(t, f.TokenLogprobs); err != nil {
+			return err
+		}
+	}
+	largest := r.Confidence
+	for i, s := range f.AllSignals() {
+		values, origin := largest, s.Column
+		switch {
+		case s.Largest:
+			origin = f.columnsOf(role{column: &s.Column})[0]
+		case s.Column == f.TokenLogprobs:
+			values = tokens[s.statistic]
+		default:
+			if values, err = readColumn(t, s.Column, number); err != nil {
+				return err
+			}
+			if s.Negated {
+				floats.Scale(-1, values)
+			}
+		}
+		if r.origins, r.Columns = append(r.origins, origin), r.Columns|deferral.HasSignals; i == 0 && s.Column == f.Lead {
+			r.Confidence, r.Unit, r.Columns = values, s.Unit, r.Columns|deferral.HasConfidence
+		} else {
+			r.Signals, r.signals = append(r.Signals, values), append(r.signals, s.Name)
+		}
+	}
 	return nil
 }
 

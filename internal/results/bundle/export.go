@@ -68,7 +68,7 @@ func Export(ctx context.Context, sweep Sweep, choice Choice) (*Bundle, []string,
 	}
 	warnings := e.Warnings()
 	if e.has(func(m Model) bool { return m.Kind == layout.Network && m.Precision != train.FP32 }) {
-		warnings = append(warnings, "the networks were evaluated in bf16 and predict runs in fp32, so an input near the threshold may be decided otherwise")
+		warnings = append(warnings, "the networks were evaluated in bf16 and what is exported runs in fp32, so an input near the threshold may be decided otherwise")
 	}
 	return e.Bundle, warnings, nil
 }

@@ -177,7 +177,7 @@ func (r reader) readReplies(t *table.Table, strict bool) (map[string]*outputs, e
 		if m.Log == nil || stage < r.entry || !reachable && r.entry == deferral.BeforeAnyStage {
 			continue
 		}
-		use := r.useOf(policy, policy.Stages[stage])
+		use := r.UseOf(policy, policy.Stages[stage])
 		if columns := m.Log.Columns(); strict && stage == r.stage && !r.routing() && use != (logged.Use{}) && len(columns) > 0 &&
 			!slices.ContainsFunc(columns, hasColumn(t)) {
 			return nil, fault.Inputf("%s has no reply of %s, which is asked first; the sweep read its %s, and the columns here are %s",
@@ -194,8 +194,8 @@ func (r reader) readReplies(t *table.Table, strict bool) (map[string]*outputs, e
 	return all, nil
 }
 
-// useOf returns what a policy reads of a logged model.
-func (m *Manifest) useOf(p *Policy, model string) (use logged.Use) {
+// UseOf returns what a policy reads of a logged model.
+func (m *Manifest) UseOf(p *Policy, model string) (use logged.Use) {
 	for stage, name := range p.Stages {
 		for _, b := range p.Branches(stage) {
 			if name != model {

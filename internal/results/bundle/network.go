@@ -27,6 +27,14 @@ type network struct {
 	loss    *loss.Loss // nil for a rule's
 }
 
+// Network returns the network of a model and its weights, or nil if it has none.
+func (b *Bundle) Network(name string) (*model.Network, model.Weights) {
+	if n := b.networks[name]; n != nil {
+		return n.Network, n.weights
+	}
+	return nil, nil
+}
+
 // load checks the manifest, and builds every network that it names.
 func (b *Bundle) load() error {
 	if err := b.check(); err != nil {
