@@ -30,6 +30,8 @@ func predictCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print a line of JSON for each decision")
 	cmd.Flags().StringVar(&options.Stage, "stage", "", "the `stage` at which the inputs enter, for those that were deferred to it (default: the policy's first)")
 	cmd.Flags().StringVar(&options.IDColumn, "id-column", "", "the `column` of a table to pass through as id (default: the sweep's, or id)")
+	cmd.Flags().BoolVar(&options.Single, "single", false, "decide each input by itself, so that the experts' capacities hold only on average")
+	cmd.Flags().StringVar(&options.Answers, "answers", "", "a `file` of the expert's answers, one for each decision, which the rule combine joins with the model's")
 	as := cmd.Flags().String("as", "", "what files of predictions hold: probabilities or logits (default: as in the sweep)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if options.As = imported.Kind(*as); *as != "" && options.As != imported.Probabilities && options.As != imported.Logits {

@@ -56,6 +56,22 @@ func (c Scorer) Column(s System) []float64 {
 	return scores
 }
 
+// Estimates returns the estimates that the scorer applies to its stage's outcome.
+func (c Scorer) Estimates() []*Estimate {
+	switch {
+	case c.Estimate != nil:
+		return []*Estimate{c.Estimate}
+	case c.Gain != nil:
+		return []*Estimate{c.Gain.Own, c.Gain.Later}
+	}
+	return nil
+}
+
+// ReadsProbabilities reports whether one of its estimates needs Outcome.Probabilities.
+func (c Scorer) ReadsProbabilities() bool {
+	return slices.ContainsFunc(c.Estimates(), func(e *Estimate) bool { return e.ByClass != nil })
+}
+
 // Networks gives what the networks that a scorer names say of some rows.
 type Networks struct {
 	// Scores returns the scores that Scorer.Stored names, and Chances the probabilities of class 1 that

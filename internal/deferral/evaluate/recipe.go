@@ -82,10 +82,13 @@ func (r Recipe) TestRows(ctx context.Context, data *dataset.Data, in job.Inputs,
 	for _, input := range r.Stages {
 		chain = append(chain, Stage{Input: input})
 	}
+	if r.Combiner != nil {
+		chain = withProbabilities(chain)
+	}
 	source := &source{in: in, data: data, outcomes: map[inputSplit]deferral.Outcome{}}
 	test, err := source.rows(ctx, stage.Test, task, chain)
 	if err == nil {
-		s, err = test.system(ctx, chain)
+		s, err = method{chain: chain, combiner: r.Combiner}.system(ctx, test)
 	}
 	scores = make([][]float64, len(r.Scorers))
 	for i := 0; i < len(scores) && err == nil; i++ {

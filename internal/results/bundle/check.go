@@ -51,8 +51,7 @@ func (m *Manifest) checkModel(model Model) error {
 		switch {
 		case model.Loss == nil || m.Preprocessing == nil || len(m.Classes) < 2:
 			return errors.New("lacks its loss, its preprocessing or its classes")
-		case model.Temperatures != nil && len(model.Temperatures) != len(m.Tasks),
-			slices.ContainsFunc(model.Temperatures, func(t float64) bool { return !(t > 0 && t < math.Inf(1)) }):
+		case slices.ContainsFunc(model.Temperatures, func(t float64) bool { return !(t > 0 && t < math.Inf(1)) }):
 			return errors.New("needs a positive temperature for each task")
 		case model.ExpertModel != "" && (m.Models[model.ExpertModel].Kind != layout.Network || m.Models[model.ExpertModel].ExpertModel != ""):
 			return errors.New("has a model of the expert that is no plain network")
@@ -83,12 +82,17 @@ func (m *Manifest) checkPolicy(p *Policy) error {
 			return fmt.Errorf("score %d %w", i, err)
 		}
 	}
+	if p.Combiner != nil {
+		if err := p.Combiner.Check(len(p.Stages), len(m.Classes)); err != nil {
+			return err
+		}
+	}
 	return p.Check(len(p.Stages), p.Scorers)
 }
 
 func (m *Manifest) checkScorer(c deferral.Scorer) error {
 	stored, parts := m.Models[c.Stored].Kind, 0
-	for _, has := range []bool{c.Router != nil, c.Estimate != nil, c.Rule != ""} {
+	for _, has := range []bool{c.Router != nil, c.Estimate != nil, c.Gain != nil, c.Lottery > 0, c.Rule != ""} {
 		if has {
 			parts++
 		}
@@ -98,12 +102,13 @@ func (m *Manifest) checkScorer(c deferral.Scorer) error {
 		return errors.New("belongs to no stage")
 	case parts > 1 || parts == 1 && (c.Rejector != "" || c.MinusConfidence || c.Stored != "" && c.Rule == ""):
 		return errors.New("comes about in several ways")
+	case c.Experts < 0 || c.Experts == 1 || c.Experts > deferral.MaxStages || c.Expert < 0 || c.Expert >= max(c.Experts, 1) || c.Experts > 0 && parts > 0:
+		return errors.New("is about no expert")
+	case c.Lottery > 0:
 	case c.Router != nil:
 		return c.Router.Check(nil)
-	case c.Estimate != nil:
-		if len(c.Estimate.Weights) != len(c.Estimate.Scales) {
-			return errors.New("lacks some of its weights")
-		}
+	case c.Estimates() != nil:
+		return m.checkEstimates(c.Estimates()...)
 	case c.Rule != "":
 		if !known || rule.Diagnostic || rule.Score == nil || rule.Trained() != (c.Stored != "") || c.Stored != "" && stored != layout.Rule {
 			return fmt.Errorf("has the rule %q, which this release cannot apply as it is given", c.Rule)

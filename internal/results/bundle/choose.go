@@ -175,7 +175,7 @@ func (c *chooser) target(m method) string {
 	}
 	given := spellTarget(c.Target, names)
 	switch {
-	case m.outcome().Rule == "" && (len(names) != 1 || given != ""):
+	case (m.outcome().Rule == "" || m.outcome().Own != nil && (given == ownThreshold || m.result.Tasks[0].Single == nil)) && (len(names) != 1 || given != ""):
 		names = append(names, ownThreshold)
 	case len(names) == 0 && m.result.Tasks[0].Single != nil:
 		names = append(names, advisedPolicy)

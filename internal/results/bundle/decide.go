@@ -38,10 +38,7 @@ func (p *prediction) decide(ctx context.Context, b *batch) ([]Decision, error) {
 }
 
 func (w *walk) run(ctx context.Context) error {
-	first, route := w.policy.First, w.policy.Route
-	if w.entry != deferral.BeforeAnyStage {
-		first, route = w.entry, nil
-	}
+	first, route := w.start(w.policy)
 	scores, err := w.scores(ctx, route, nil, nil)
 	if err != nil {
 		return err
@@ -73,13 +70,8 @@ func (w *walk) ask(ctx context.Context, stage int, first bool) error {
 	for _, row := range w.waiting[stage] {
 		w.decisions[row].Stage, w.decisions[row].Deferred = w.Stages[stage], stage > max(w.entry, 0)
 	}
-	model, branches := w.policy.Stages[stage], w.policy.Branches(stage)
-	rows, known, err := w.outputs(ctx, model, w.waiting[stage])
-	// A log may hold nothing of a model but its grades. Then the policy needs no reply in order to pass it.
-	mute := w.Models[model].Kind == layout.Logged && len(w.Models[model].Log.Columns()) == 0
-	if mute {
-		rows, known = w.waiting[stage], outputs{Outcome: deferral.Outcome{Quality: make([]float64, len(w.waiting[stage]))}}
-	}
+	branches := w.policy.Branches(stage)
+	rows, known, mute, err := w.replies(ctx, stage, w.waiting[stage])
 	if err != nil || len(rows) == 0 {
 		return err
 	}
@@ -100,6 +92,17 @@ func (w *walk) ask(ctx context.Context, stage int, first bool) error {
 		}
 	}
 	return nil
+}
+
+// replies is outputs for a stage. A log may hold nothing of a model but its grades. Such a stage is mute,
+// and the policy needs no reply in order to pass it.
+func (w *walk) replies(ctx context.Context, stage int, rows []int) (known []int, _ outputs, mute bool, err error) {
+	model := w.policy.Stages[stage]
+	if w.Models[model].Kind == layout.Logged && len(w.Models[model].Log.Columns()) == 0 {
+		return rows, outputs{Outcome: deferral.Outcome{Quality: make([]float64, len(rows))}}, true, nil
+	}
+	known, said, err := w.outputs(ctx, model, rows)
+	return known, said, false, err
 }
 
 // answer completes a decision with what a stage said on one of its rows.

@@ -72,6 +72,7 @@ func (r reader) readStream(ctx context.Context, in *bufio.Reader) error {
 	// A stream may never end, so its warnings cannot all wait for that.
 	const firstReview, growth = 10_000, 10
 	options, rows, review := r.tableOptions(ctx), 0, firstReview
+	r.streaming = true
 	parts := bufio.NewScanner(in)
 	parts.Buffer(make([]byte, in.Size()), limit.LineBytes)
 	parts.Split(wholeLines)

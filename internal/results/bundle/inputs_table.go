@@ -25,6 +25,7 @@ func (p *prediction) idColumn() string { return cmp.Or(p.IDColumn, p.Table.ID, "
 // columns lists all that the bundle may read of a table, as the sweep knew them.
 func (p *prediction) columns() []string {
 	names := append([]string{p.idColumn(), p.Table.Text}, p.Table.Features...)
+	names = append(names, p.answerColumns()...)
 	if p.encoder != nil {
 		names = append(names, p.encoder.ColumnNames()...)
 	}
@@ -102,6 +103,10 @@ func (r reader) readTable(t *table.Table, above int) error {
 	if err != nil {
 		return err
 	}
+	expertSaid, err := r.readExpertColumn(t)
+	if err != nil {
+		return err
+	}
 	var inputs *deferral.Inputs
 	if r.routing() && r.routesOnLog() {
 		if inputs, err = r.Table.Inputs(t); err != nil {
@@ -117,7 +122,7 @@ func (r reader) readTable(t *table.Table, above int) error {
 		for row := first; row < min(first+size, t.Len()); row++ {
 			rows, b.names = append(rows, row), append(b.names, fmt.Sprintf("%s:%d", t.Name, above+row+1))
 		}
-		b.ids, b.inputs = deferral.Pick(ids, rows), inputs.Select(rows)
+		b.ids, b.inputs, b.expertSaid = deferral.Pick(ids, rows), inputs.Select(rows), deferral.Pick(expertSaid, rows)
 		for model, all := range replies {
 			b.given[model] = new(all.pick(rows))
 		}
@@ -205,8 +210,8 @@ func (m *Manifest) UseOf(p *Policy, model string) (use logged.Use) {
 			rule, _ := deferral.Lookup(c.Rule)
 			input := cmp.Or(m.Models[c.Stored].Input, &deferral.RuleInput{})
 			use.Confidence = use.Confidence || c.MinusConfidence || rule.Needs.Deciding.Has(deferral.HasConfidence)
-			use.Probabilities = use.Probabilities || input.Classes > 0 || rule.Needs.Deciding.Has(deferral.HasProbabilities)
-			use.Signals = use.Signals || c.Estimate != nil || len(input.Scales) > 0
+			use.Probabilities = use.Probabilities || c.ReadsProbabilities() || input.Classes > 0 || rule.Needs.Deciding.Has(deferral.HasProbabilities)
+			use.Signals = use.Signals || c.Estimates() != nil || len(input.Scales) > 0
 		}
 	}
 	return use

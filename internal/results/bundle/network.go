@@ -51,15 +51,15 @@ func (b *Bundle) load() error {
 	b.networks = map[string]*network{}
 	for _, p := range b.Policies {
 		for stage, name := range p.Stages {
-			if err := b.loadModel(name, len(b.Classes)); err != nil {
+			if err := b.loadModel(name, len(b.Classes), len(b.Tasks)); err != nil {
 				return fmt.Errorf("stage %q: %w", b.Stages[stage], err)
 			}
 		}
 		for i, c := range p.Scorers {
-			if err := cmp.Or(b.loadModel(c.Stored, len(b.Classes)), b.loadModel(c.Rejector, 2)); err != nil {
+			if err := cmp.Or(b.loadModel(c.Stored, len(b.Classes), len(b.Tasks)), b.loadModel(c.Rejector, 2, len(b.Tasks)*max(c.Experts, 1))); err != nil {
 				return fmt.Errorf("score %d: %w", i, err)
 			}
-			if c.Stored != "" && c.Rule == "" && !b.networks[c.Stored].Defers {
+			if c.Stored != "" && c.Rule == "" && (!b.networks[c.Stored].Defers || b.networks[c.Stored].Experts != c.Experts) {
 				return fmt.Errorf("the loss of %s gives no score", c.Stored)
 			}
 		}
@@ -67,8 +67,8 @@ func (b *Bundle) load() error {
 	return nil
 }
 
-// loadModel builds a model's network, if it has one, for so many classes.
-func (b *Bundle) loadModel(name string, classes int) (err error) {
+// loadModel builds a model's network, if it has one, for so many classes and tasks.
+func (b *Bundle) loadModel(name string, classes, tasks int) (err error) {
 	m, n := b.Models[name], b.networks[name]
 	switch {
 	case name == "" || m.Kind != layout.Network && m.Kind != layout.Rule:
@@ -77,20 +77,23 @@ func (b *Bundle) loadModel(name string, classes int) (err error) {
 		input := dataset.Input{Kind: dataset.Features, Features: m.Input.Width()}
 		b.networks[name], err = b.readNetwork(m.Weights, model.Config{Input: input, Tasks: 1, Classes: 1})
 		return err
-	case n != nil && n.Classes != classes:
-		return fmt.Errorf("%s is used with %d classes and with %d", name, n.Classes, classes)
+	case n != nil && (n.Classes != classes || n.Tasks != tasks):
+		return fmt.Errorf("%s is used with %d tasks of %d classes, and with %d of %d", name, n.Tasks, n.Classes, tasks, classes)
+	case m.Temperatures != nil && len(m.Temperatures) != tasks:
+		return fmt.Errorf("%s needs a positive temperature for each task", name)
 	case n != nil:
 		return nil
 	}
-	l, err := loss.New(*m.Loss, classes, len(b.Tasks))
+	l, err := loss.New(*m.Loss, classes, tasks)
 	if err != nil {
 		return err
 	}
-	if n, err = b.readNetwork(m.Weights, model.Config{Input: b.Preprocessing.Input, Tasks: len(b.Tasks), Classes: classes, Defers: l.Defers}); err != nil {
+	want := model.Config{Input: b.Preprocessing.Input, Tasks: tasks, Classes: classes, Defers: l.Defers, Experts: l.Spec.Experts}
+	if n, err = b.readNetwork(m.Weights, want); err != nil {
 		return err
 	}
 	n.loss, b.networks[name] = l, n
-	return b.loadModel(m.ExpertModel, 2)
+	return b.loadModel(m.ExpertModel, 2, tasks)
 }
 
 // readNetwork builds the network that a file describes, which must be as wanted but for its

@@ -29,8 +29,12 @@ func (e *exporter) policy(ctx context.Context, task evaluate.Task, recipes []eva
 	if p.Units = outcome.Units; p.Units == nil {
 		p.Units = classifierUnits(p.Scorers)
 	}
-	if e.method.name == "" && !slices.Contains(e.advised, outcome.Rule) {
-		e.advised = append(e.advised, outcome.Rule)
+	name := outcome.Rule
+	if methods := e.method.names.Methods; name == "" && advice.Method < len(methods) {
+		name = methods[advice.Method]
+	}
+	if e.method.name == "" && !slices.Contains(e.advised, name) {
+		e.advised = append(e.advised, name)
 	}
 
 	var chosen evaluate.Choice
@@ -45,6 +49,8 @@ func (e *exporter) policy(ctx context.Context, task evaluate.Task, recipes []eva
 		return p, fault.Inputf("--policy: %s has the policies 0 to %d%s; see frontier.csv", e.method.name, len(outcome.Frontier)-1, e.on(&p))
 	case number != nil:
 		chosen = outcome.Frontier[*number]
+	case e.target == ownThreshold && outcome.Own != nil:
+		chosen = *outcome.Own
 	case e.target == ownThreshold && !outcome.Threshold.Defined():
 		return p, fault.Inputf("%s has no threshold of its own, as there were no held-out rows to tune one on; give --threshold", e.method.name)
 	case e.target == ownThreshold:

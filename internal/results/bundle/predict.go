@@ -25,6 +25,10 @@ type Options struct {
 	As imported.Kind
 	// IDColumn names the column of a table that is passed through. If it is empty, it is the sweep's, or else "id".
 	IDColumn string
+	// Single decides each input by itself, so that prices stand in for the capacities.
+	Single bool
+	// Answers names a file of the expert's answers, for a policy that combines them with a model's probabilities.
+	Answers string
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
 	// Note is told how the files were read, and Warn what may be wrong with them. Either may be nil.
@@ -56,6 +60,7 @@ type prediction struct {
 	encoder    *preprocess.Encoder // if the bundle reads examples
 	tallies    []tally             // by policy
 	doubts     preprocess.Doubts
+	streaming  bool // the inputs are decided as they arrive
 }
 
 // Predict decides the inputs in some files, and visits the decisions in order, a batch at a time. The
@@ -70,6 +75,12 @@ func (b *Bundle) Predict(ctx context.Context, paths []string, options Options, v
 	if p.entry, err = b.stageNamed(options.Stage); err != nil {
 		return err
 	}
+	switch {
+	case options.Answers != "" && !b.combines():
+		return fault.Inputf("--answers is for the rule combine; under this policy an expert's answer stands as it is")
+	case options.Single && !b.limited():
+		p.Note("--single changes nothing, as no stage of this bundle has a capacity")
+	}
 	if b.Preprocessing != nil {
 		if p.encoder, err = b.Preprocessing.Encoder(); err != nil {
 			return err
@@ -79,13 +90,17 @@ func (b *Bundle) Predict(ctx context.Context, paths []string, options Options, v
 		p.predictors[name] = &train.Predictor{Backend: options.Backend, Net: n.Network, Weights: n.weights}
 		defer func() { err = errors.Join(err, p.predictors[name].Close()) }()
 	}
-	err = p.read(ctx, paths, func(inputs *batch) error {
-		decisions, err := p.decide(ctx, inputs)
-		if err != nil {
-			return err
-		}
-		return visit(decisions)
-	})
+	if b.pools() {
+		err = p.predictPooled(ctx, paths, visit)
+	} else {
+		err = p.read(ctx, paths, func(inputs *batch) error {
+			decisions, err := p.decide(ctx, inputs)
+			if err != nil {
+				return err
+			}
+			return visit(decisions)
+		})
+	}
 	if err == nil {
 		p.review()
 	}

@@ -16,6 +16,7 @@ type outputs struct {
 	deferral.Outcome
 	probabilities [][]float64 // nil if it gives none
 	scores        []float64   // of a network's loss
+	byExpert      [][]float64 // of a network that is about several experts
 	answers       []string    // as a log spells them
 	asked         []bool      // by cell: whether the model's reply is known
 }
@@ -24,7 +25,8 @@ type outputs struct {
 func classifierOutputs(cells int) *outputs {
 	return &outputs{
 		Outcome:       deferral.NewClassifierOutcome(cells),
-		probabilities: make([][]float64, cells), scores: make([]float64, cells), asked: make([]bool, cells),
+		probabilities: make([][]float64, cells), scores: make([]float64, cells), byExpert: make([][]float64, cells),
+		asked: make([]bool, cells),
 	}
 }
 
@@ -35,7 +37,7 @@ func (o *outputs) set(cell int, probabilities []float64) {
 
 func (o *outputs) pick(cells []int) outputs {
 	return outputs{
-		o.Select(cells), deferral.Pick(o.probabilities, cells), deferral.Pick(o.scores, cells),
+		o.Select(cells), deferral.Pick(o.probabilities, cells), deferral.Pick(o.scores, cells), deferral.Pick(o.byExpert, cells),
 		deferral.Pick(o.answers, cells), deferral.Pick(o.asked, cells),
 	}
 }
@@ -74,15 +76,19 @@ func (w *walk) runNetwork(ctx context.Context, model string, rows []int) error {
 	}
 	probabilities, scores, overflow := train.Decide(n.loss, logits, w.Models[model].Temperatures)
 	if overflow >= 0 {
-		return w.overflow(rows[overflow/tasks])
+		return w.overflow(rows[overflow/n.Tasks])
 	}
-	for i, score := range scores {
+	cells := len(rows) * tasks
+	each := n.expertOutputs(cells, probabilities, scores)
+	for i := range cells {
 		cell, p := rows[i/tasks]*tasks+i%tasks, make([]float64, n.Classes)
 		for class := range p {
 			p[class] = float64(probabilities[i*n.Classes+class])
 		}
 		out.set(cell, p)
-		out.scores[cell] = score
+		if out.scores[cell] = scores[i]; each != nil {
+			out.byExpert[cell] = each[i]
+		}
 	}
 	return nil
 }
@@ -104,12 +110,25 @@ func (w *walk) scores(ctx context.Context, branches []deferral.Branch, rows []in
 		if err := w.checkReadable(c, stage); err != nil {
 			return nil, fault.Input(err)
 		}
+		if c.ReadsProbabilities() && stage.Probabilities == nil {
+			for _, p := range stage.probabilities {
+				stage.Probabilities = append(stage.Probabilities, deferral.Narrow(p))
+			}
+		}
 		if stage != nil {
 			system.Stages[c.Stage] = stage.Outcome
 		}
 		scores[b.Score], err = c.Scores(system, deferral.Networks{
-			Chances: func(model string) ([]float64, error) { return w.chances(ctx, model, rows) },
+			Chances: func(model string) ([]float64, error) {
+				if c.Experts > 0 {
+					return w.expertScores(ctx, model, c.Expert, rows)
+				}
+				return w.chances(ctx, model, rows)
+			},
 			Scores: func(model string) ([]float64, error) {
+				if c.Experts > 0 {
+					return w.expertScores(ctx, model, c.Expert, rows)
+				}
 				if c.Rule != "" {
 					return w.ruleScores(ctx, c, rows, stage)
 				}
@@ -134,8 +153,10 @@ func (w *walk) checkReadable(c deferral.Scorer, stage *outputs) error {
 	rule, _ := deferral.Lookup(c.Rule)
 	needs, scales := rule.Needs.Deciding, deferral.Scales(nil)
 	switch input := w.Models[c.Stored].Input; {
-	case c.Estimate != nil:
-		scales = c.Estimate.Scales
+	case c.Estimates() != nil:
+		if scales = c.Estimates()[0].Scales; c.ReadsProbabilities() && (stage.probabilities == nil || len(stage.probabilities[0]) != len(w.Classes)) {
+			return fault.Inputf("the policy needs %d probabilities from %s", len(w.Classes), w.Stages[c.Stage])
+		}
 	case c.MinusConfidence:
 		needs = deferral.HasConfidence
 	case input != nil:
@@ -146,7 +167,7 @@ func (w *walk) checkReadable(c deferral.Scorer, stage *outputs) error {
 	switch name, signals := w.Stages[c.Stage], len(stage.AllSignals()); {
 	case !stage.Columns.Has(needs):
 		return fault.Inputf("the policy needs %s from %s", needs&^stage.Columns, name)
-	case len(scales) > 0 && len(scales) != signals, c.Estimate != nil && signals == 0:
+	case len(scales) > 0 && len(scales) != signals, c.Estimate != nil && signals == 0, c.Gain != nil && len(scales) != signals:
 		return fault.Inputf("the policy reads %d signals of %s, and the inputs have %d", len(scales), name, signals)
 	case w.examples == nil && (c.Rejector != "" || c.Stored != "" && c.Rule == ""):
 		return fault.Inputf("the score of %s comes from a network, and the inputs have no examples for it", name)
