@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -78,6 +79,7 @@ func (f runFlags) execute(cmd *cobra.Command, client *pipeline.Client, config *p
 	if err != nil {
 		return pipeline.Status{}, err
 	}
+	debug.FreeOSMemory() // what planning read is in the store now, and the jobs need the room
 	c, err := cluster.Open(ctx, f.conn.options())
 	if err != nil {
 		return pipeline.Status{}, err

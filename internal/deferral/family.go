@@ -40,25 +40,50 @@ func (Family) Cut(i int) float64 { return -float64(i) - 0.5 }
 // Curve runs each policy in turn on a system, and keeps what it changes as moves. The curve ends, after
 // the last policy, with the last stage alone, unless that is one of a team or a capacity may forbid it.
 func (f Family) Curve(s System, scores [][]float64) *Curve {
+	var room int
+	if s.Len() > MaxFitRows { // the moves are the most that a large log needs, and growing would double them
+		few, theirs := Thin(s, scores)
+		room = len(f.moves(few, theirs, nil)) * (s.Len() + s.Len()/20) / few.Len()
+	}
+	return newCurve(s, f.moves(s, scores, make([]Move, 0, room)), true)
+}
+
+func (f Family) moves(s System, scores [][]float64, moves []Move) []Move {
 	stages, costs := make([]int8, s.Len()), make([]float64, s.Len())
 	for row := range costs {
 		costs[row] = s.Cost(0, row)
 	}
-	var moves []Move
+	after, paid := slices.Clone(stages), slices.Clone(costs)
 	policies := slices.Clip(f.Policies)
 	if !s.Shares() {
 		policies = append(policies, Policy{First: len(s.Stages) - 1})
 	}
 	for i, p := range policies {
-		after, paid := p.NewBatch(s.Len()).run(&s, scores)
+		if p.Limits != nil {
+			after, paid = p.NewBatch(s.Len()).run(&s, scores)
+		} else {
+			for row := range after {
+				stage, cost := p.Run(&s, scores, row)
+				after[row], paid[row] = int8(stage), cost
+			}
+		}
 		for row, before := range stages {
 			if after[row] != before || paid[row] != costs[row] {
 				moves = append(moves, Move{Score: -float64(i), Cost: paid[row] - costs[row], Row: int32(row), From: before, To: after[row]})
 			}
 		}
-		stages, costs = after, paid
+		stages, costs, after, paid = after, paid, stages, costs
 	}
-	return newCurve(s, moves, true)
+	return moves
+}
+
+// Thin returns the FitRows of a system and of its scores.
+func Thin(s System, scores [][]float64) (System, [][]float64) {
+	rows, picked := FitRows(s.Len()), make([][]float64, len(scores))
+	for i, column := range scores {
+		picked[i] = Pick(column, rows)
+	}
+	return s.Select(rows), picked
 }
 
 // FitRows returns the rows to fit on, of so many: all, or MaxFitRows that are evenly spread.

@@ -56,7 +56,7 @@ type Move struct {
 
 // Gain is how a move changes its row's quality.
 func (s System) Gain(m Move) float64 {
-	return s.quality(int(m.To), int(m.Row)) - s.quality(int(m.From), int(m.Row))
+	return s.Stages[m.To].Quality[m.Row] - s.Stages[m.From].Quality[m.Row]
 }
 
 // onward is the move that runs every stage after from, up to to.

@@ -63,6 +63,9 @@ func serve(ctx context.Context, config Config) {
 		DeviceName: cmp.Or(config.DeviceName, runtime.GOARCH+" CPU"),
 		Release:    cmp.Or(config.Version, version.String()),
 	}})
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	tasks := make(chan task, 1)
 	go s.obey(ctx, json.NewDecoder(os.NewFile(ordersFD, "orders")), tasks)
 	for {
@@ -76,6 +79,9 @@ func serve(ctx context.Context, config Config) {
 		}
 	}
 }
+
+// gcPercent is low because a job's heap is mostly large arrays of numbers, which cost nothing to mark.
+const gcPercent = 30
 
 // obey carries out the worker's orders, and ends the process when there can be no more.
 func (s *server) obey(ctx context.Context, orders *json.Decoder, tasks chan<- task) {

@@ -10,6 +10,9 @@ import (
 // on few rows, and each is one more thing to build and explain.
 const branchPrice = 0.1
 
+// Slack is how much accuracy the advice gives up, if the user has set no target.
+const Slack = 0.01
+
 // Advice is the policy to ship. It is chosen on the held-out or calibration rows, never on the test rows.
 type Advice struct {
 	Choice
@@ -19,7 +22,7 @@ type Advice struct {
 }
 
 // Advise returns, for each target, the best operating point of those that meet it. Without targets it
-// returns the cheapest simple policy that is as accurate on the held-out rows as the best stage alone, if
+// returns the cheapest simple policy that is within Slack of the best stage alone on the held-out rows, if
 // the methods were compared over cost. No member of a team is meant to answer alone, so there it returns
 // the most accurate of the methods' own policies.
 func (t *Task) Advise() []Advice {
@@ -49,7 +52,7 @@ func (t *Task) Advise() []Advice {
 	best := Advice{Method: slices.IndexFunc(t.Methods, func(o Outcome) bool { return o.Rule == t.Single.Rule })}
 	best.Policy = argMax(len(alone), func(i int) float64 { return alone[i].Seen.Accuracy })
 	best.Choice = alone[best.Policy]
-	goal := best.Seen.Accuracy
+	goal := best.Seen.Accuracy - Slack
 	price := func(c Choice) float64 {
 		policy := c.Policy(len(t.Stages))
 		return c.Seen.Cost * math.Pow(1+branchPrice, float64(len(policy.Route)+len(slices.Concat(policy.Steps...))))

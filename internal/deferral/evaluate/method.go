@@ -61,6 +61,9 @@ func (m method) curve(ctx context.Context, r *rows) (*deferral.Curve, error) {
 	if err != nil {
 		return nil, err
 	}
+	if m.fitted() && r.split == stage.Holdout {
+		return m.family.Curve(deferral.Thin(system, scores)), nil
+	}
 	if m.fitted() {
 		return m.family.Curve(system, scores), nil
 	}

@@ -39,7 +39,7 @@ func (q *panel) advice(chosen evaluate.Advice) Advice {
 	var basis string
 	if chosen.Target == nil {
 		a.Policy = &chosen.Policy
-		basis = fmt.Sprintf("policy %d, as good as the best stage on the held-out rows; no guarantee", chosen.Policy)
+		basis = fmt.Sprintf("policy %d, within a point of the best stage on the held-out rows; no guarantee", chosen.Policy)
 		if q.Team > 1 {
 			basis = fmt.Sprintf("policy %d, the most accurate on the held-out rows; no guarantee", chosen.Policy)
 		}
