@@ -17,7 +17,7 @@ func compareCommand() *cobra.Command {
 		Long: "Evaluate a cascade of your own models, cheapest first.\n\n" +
 			"A log is a Parquet, JSON Lines or CSV file with a row for each request. A model's columns are NAME.ROLE or NAME_ROLE,\n" +
 			"and the roles are " + strings.Join(logged.RoleNames(), ", ") + ".\n\n" +
-			"Predictions are a .npy, .npz or CSV file for each model, of probabilities or logits, rows x classes. The last may hold\n" +
+			"Predictions are an array or a table for each model: probabilities, logits, or answers with a confidence. The last may hold\n" +
 			"plain answers. FILE.npz:NAME picks one array of several.",
 		Example: "  handoff compare --log calls.jsonl --models mini,big --target min_accuracy=0.9 --out results\n" +
 			"  handoff compare --labels labels.npy small.npy large.npy --costs 1,20 --target min_accuracy=0.95 --out results",
@@ -35,10 +35,10 @@ func compareCommand() *cobra.Command {
 	f.StringVar(&r.Log.Group, "group-column", "", "the log's `column` of groups, for results by group")
 	f.StringVar(&r.Log.LabelFrom, "label-from", "", "take this `model`'s answers for the truth, in a log without labels")
 	f.BoolVar(&r.Log.SkipIncomplete, "skip-incomplete", false, "evaluate the complete rows of a log in which many lack a model, though that is biased")
-	f.StringVar(&r.Labels, "labels", "", "the true labels: a .npy, .npz or CSV `file`")
-	f.StringSliceVar(&r.LabelColumn, "label-column", nil, "the labels' `column` in a CSV file; one for each task (default: the only one, or label)")
+	f.StringVar(&r.Labels, "labels", "", "the true labels: a `file` with an array or a table")
+	f.StringSliceVar(&r.LabelColumn, "label-column", nil, "the labels' `column` in a table; one for each task (default: the only one, or label)")
 	f.StringSliceVar(&r.Classes, "classes", nil, "the classes' `names`, in the order of the predictions' columns")
-	f.StringVar(&r.As, "as", "", "what all files hold: probabilities or logits (default: told from each file's values)")
+	f.StringVar(&r.As, "as", "", "what the files hold: probabilities, logits or confidences (default: told from each file's values)")
 	holdout := f.Float64("holdout", 0, "the `fraction` of rows on which rules are fitted (default 0.5, or all of --log with --test-log); with 0 no rule is")
 	f.Float64Var(&r.Calibration, "calibration", 0, "the `fraction` of rows kept for the targets (default 0.2 if there are any)")
 	f.StringSliceVar(&r.Rules, "rules", nil, "the `rules` to compare (default: the usual ones, and for a log all that can run)")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -32,10 +33,11 @@ func predictCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.IDColumn, "id-column", "", "the `column` of a table to pass through as id (default: the sweep's, or id)")
 	cmd.Flags().BoolVar(&options.Single, "single", false, "decide each input by itself, so that the experts' capacities hold only on average")
 	cmd.Flags().StringVar(&options.Answers, "answers", "", "a `file` of the expert's answers, one for each decision, which the rule combine joins with the model's")
-	as := cmd.Flags().String("as", "", "what files of predictions hold: probabilities or logits (default: as in the sweep)")
+	as := cmd.Flags().String("as", "", "what files of predictions hold: probabilities, logits or confidences (default: as in the sweep)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if options.As = imported.Kind(*as); *as != "" && options.As != imported.Probabilities && options.As != imported.Logits {
-			return fault.Inputf("--as: %s", yamltree.Unknown("kind", *as, []string{string(imported.Probabilities), string(imported.Logits)}))
+		kinds := []string{string(imported.Probabilities), string(imported.Logits), string(imported.Confidences)}
+		if options.As = imported.Kind(*as); *as != "" && !slices.Contains(kinds, *as) {
+			return fault.Inputf("--as: %s", yamltree.Unknown("kind", *as, kinds))
 		}
 		b, err := bundle.Open(args[0])
 		if err != nil {

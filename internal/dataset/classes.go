@@ -188,7 +188,7 @@ func Ranges(numbers []int) string {
 		}
 		ranges, numbers = append(ranges, text), numbers[n:]
 	}
-	const most = 200
+	const most = 10_000
 	if len(ranges) > most {
 		return fmt.Sprintf("%s and %d more places", strings.Join(ranges[:most], ", "), len(ranges)-most)
 	}

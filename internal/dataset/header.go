@@ -9,7 +9,8 @@ import (
 )
 
 // ClassOfColumns returns the class that each column is named after, or nil if the header names no
-// classes. It refuses a header that names only some, unless each of those is in its class's place.
+// classes. If it names all but one, the word that is left over stands for that class. It refuses a
+// header that names fewer, unless each of those is in its class's place.
 func ClassOfColumns(header, classes []string) ([]int, error) {
 	if len(header) != len(classes) {
 		return nil, nil
@@ -42,6 +43,15 @@ func ClassOfColumns(header, classes []string) ([]int, error) {
 	}
 	if order := Positions(bare); order != nil {
 		return order, nil
+	}
+	if odd := slices.Index(best, Missing); most == len(classes)-1 && odd >= 0 && bare[odd] != "" && !strings.ContainsAny(bare[odd], "0123456789") {
+		best[odd] = len(classes) * most / 2 // the sum of all classes, less the others below
+		for column, class := range best {
+			if column != odd {
+				best[odd] -= class
+			}
+		}
+		return best, nil
 	}
 	for column, class := range best {
 		if class != Missing && class != column {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"handoff/internal/deferral/imported"
 	"handoff/internal/fault"
+	"handoff/internal/format/npy"
 	"handoff/internal/pipeline/yamltree"
 )
 
@@ -168,7 +168,7 @@ func parseTargets(texts []string) ([]section, error) {
 // modelNames names each model after its file, in the shortest way that tells them apart.
 func modelNames(files []string) []string {
 	stem := func(file string) string {
-		if _, array := imported.SplitName(file); array != "" {
+		if _, array := npy.SplitName(file); array != "" {
 			return array
 		}
 		return strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))

@@ -23,28 +23,80 @@ type IDs struct {
 type column struct {
 	name  string // empty for the row names of pandas and R
 	cells []string
+	// unnamed says that only its values suggest an ID, so that it counts only if they are another file's too.
+	unnamed bool
 }
 
-// Of returns the columns of a table that are named like IDs, and its row names.
-func Of(t *table.Table) IDs {
+// Of returns the columns of a table that have one of the names or are named like IDs, its row names,
+// and its columns of text that never repeats.
+func Of(t *table.Table, names ...string) IDs {
 	ids := IDs{file: t.Name, place: t.Places()}
 	for i, name := range t.Header {
 		switch {
 		case t.IsRowNames(i):
-			ids.columns = append(ids.columns, column{"", t.Strings(i)})
-		case table.IsIDName(name):
-			ids.columns = append(ids.columns, column{name, t.Strings(i)})
+			ids.columns = append(ids.columns, column{cells: t.Strings(i)})
+		case table.IsIDName(name), slices.ContainsFunc(names, func(n string) bool { return sameName(n, name) }):
+			ids.columns = append(ids.columns, column{name: name, cells: t.Strings(i)})
+		case looksUnique(t, i):
+			ids.columns = append(ids.columns, column{cells: t.Strings(i), name: name, unnamed: true})
 		}
 	}
 	ids.columns = slices.DeleteFunc(ids.columns, func(c column) bool { return slices.Max(c.cells) == "" })
 	return ids
 }
 
+// looksUnique reports whether a column starts with too many distinct words to hold a few classes.
+func looksUnique(t *table.Table, column int) bool {
+	const telling = 20
+	var cells []string
+	for row := range min(t.Len(), 10*telling) {
+		cell := t.Cell(row, column)
+		if cell == "" || table.IsNumber(cell) || table.IsList(cell) {
+			return false
+		}
+		cells = append(cells, cell)
+	}
+	return len(cells) >= telling && isUnique(cells)
+}
+
+// File names the file.
+func (ids IDs) File() string { return ids.file }
+
+// Names lists the columns whose names say that they are IDs.
+func (ids IDs) Names() []string {
+	var names []string
+	for _, c := range ids.columns {
+		if c.name != "" && !c.unnamed {
+			names = append(names, c.name)
+		}
+	}
+	return names
+}
+
+// IsZero reports whether there are no columns.
+func (ids IDs) IsZero() bool { return len(ids.columns) == 0 }
+
+// Sorted returns the rows in the order of the first column that identifies them, with r9 before r10.
+// It returns nil if there is no such column.
+func (ids IDs) Sorted() []int {
+	at := slices.IndexFunc(ids.columns, func(c column) bool { return !counts(c.cells) && isUnique(c.cells) })
+	if at < 0 {
+		return nil
+	}
+	cells := ids.columns[at].cells
+	rows := make([]int, len(cells))
+	for row := range rows {
+		rows[row] = row
+	}
+	slices.SortFunc(rows, func(a, b int) int { return cmp.Or(len(cells[a])-len(cells[b]), cmp.Compare(cells[a], cells[b])) })
+	return rows
+}
+
 // Then returns the IDs of the rows of one file followed by those of the next.
 func (ids IDs) Then(next IDs) IDs {
 	both := IDs{file: ids.file + " with " + next.file}
 	for _, p := range pairs(ids, next, sameName) {
-		both.columns = append(both.columns, column{p.want.name, slices.Concat(p.want.cells, p.have.cells)})
+		both.columns = append(both.columns, column{p.want.name, slices.Concat(p.want.cells, p.have.cells), p.want.unnamed})
 		both.place = func(row int) string {
 			if first := len(p.want.cells); row >= first {
 				return next.place(row-first) + " of the second"
@@ -68,7 +120,7 @@ type Match struct {
 // Rows matches the rows of a file to those that are wanted. It refuses IDs that are missing, extra or
 // repeated, unless the two files list the same ones in the same order.
 func Rows(want, have IDs) (Match, error) {
-	shared := pairs(want, have, sameName)
+	shared := slices.DeleteFunc(pairs(want, have, sameName), func(p pair) bool { return p.want.unnamed || p.have.unnamed || p.isOfCalls() })
 	if len(shared) == 0 {
 		return hinted(want, have), nil
 	}
@@ -79,7 +131,7 @@ func Rows(want, have IDs) (Match, error) {
 	}
 	rows, err := p.order(want, have)
 	if err != nil {
-		// One file may have been through a program that reads 007 as 7, or writes 7 as 7.0.
+		// One file may have been through a program that reads 007 as 7 or writes 7 as 7.0, or name its files from another folder.
 		loose := pair{p.want.loosened(), p.have.loosened()}
 		var looseErr error
 		if rows, looseErr = loose.order(want, have); looseErr != nil || !isUnique(loose.want.cells) {
@@ -107,6 +159,15 @@ func hinted(want, have IDs) Match {
 }
 
 type pair struct{ want, have column }
+
+// isOfCalls knows the IDs that a service gives each call, of which two models' files share none.
+func (p pair) isOfCalls() bool {
+	if !slices.Contains([]string{"request_id", "response_id", "completion_id", "call_id", "trace_id"}, table.NameKey(p.want.name)) {
+		return false
+	}
+	ids := slices.Sorted(slices.Values(p.want.cells))
+	return !slices.ContainsFunc(p.have.cells, func(id string) bool { _, found := slices.BinarySearch(ids, id); return found })
+}
 
 // pairs lists the columns whose names agree, those named id first.
 func pairs(want, have IDs, agree func(a, b string) bool) []pair {
@@ -146,7 +207,7 @@ func (c column) with(other column) column {
 	for row := range cells {
 		cells[row] = c.cells[row] + ", " + other.cells[row]
 	}
-	return column{c.name + ", " + other.name, cells}
+	return column{name: c.name + ", " + other.name, cells: cells}
 }
 
 func (c column) loosened() column {
@@ -154,9 +215,11 @@ func (c column) loosened() column {
 	for row, cell := range cells {
 		if table.IsNumber(cell) {
 			cells[row] = dataset.LabelKey(cell)
+		} else {
+			cells[row] = cell[strings.LastIndexAny(cell, `/\`)+1:]
 		}
 	}
-	return column{c.name, cells}
+	return column{name: c.name, cells: cells}
 }
 
 func (p pair) order(want, have IDs) ([]int, error) {

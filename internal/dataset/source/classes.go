@@ -22,12 +22,14 @@ func (r reader) chooseClasses(tasks []column, trainRows int) ([]string, error) {
 	if count == 0 {
 		return own, ownErr
 	}
+	if count > limit.Classes {
+		return nil, fmt.Errorf("the predictions have %d columns, which is beyond the limit of %d classes", count, limit.Classes)
+	}
 	var candidates [][]string
-	names := r.Guide.Names
-	if names != nil && !arePlainNumbers(names) {
+	names, hasNames := r.Guide.Names, ownErr == nil && !arePlainNumbers(own)
+	if names != nil && (hasNames && !arePlainNumbers(names) || !slices.ContainsFunc(names, table.IsNumber)) {
 		candidates = append(candidates, names)
 	}
-	hasNames := ownErr == nil && !arePlainNumbers(own)
 	if hasNames && len(own) == count && table.IsNumber(own[0]) { // codes, such as 00, 01 and 02
 		candidates = append(candidates, own)
 	}
@@ -42,7 +44,12 @@ func (r reader) chooseClasses(tasks []column, trainRows int) ([]string, error) {
 		return own, nil
 	}
 	_, err := classifyLabels(tasks, Numbered(count))
-	return nil, fmt.Errorf("%w. If the labels are names, list them in the order of the predictions' columns with %s", err, dataset.ClassesSetting)
+	err = fmt.Errorf("%w. If the labels are names, list them in the order of the predictions' columns with %s", err, dataset.ClassesSetting)
+	if names := dataset.Distinct(tasks[0].cells); len(names) == count {
+		err = fmt.Errorf("%w. Sorted as text, as scikit-learn and ImageFolder sort names, that is --classes %s",
+			err, dataset.Abbreviate(slices.Sorted(slices.Values(names)), ","))
+	}
+	return nil, err
 }
 
 // arePlainNumbers is true of 7, and not of 007, 2.10 or cat.

@@ -109,16 +109,30 @@ func valueColumns(t *table.Table) []int {
 	return t.DataColumns()
 }
 
-// noteTable keeps the IDs of the data's own table, and says what of it was left out.
-func (c *contents) noteTable(t *table.Table, isTest bool) {
+// noteTable keeps the IDs of one of the data's own tables, and says how it was read.
+func (r reader) noteTable(c *contents, t *table.Table, isTest bool, what string) {
 	if isTest {
-		c.ids[1] = join.Of(t)
+		c.ids[1] = join.Of(t, r.ID)
 	} else {
-		c.ids[0] = join.Of(t)
+		c.ids[0] = join.Of(t, r.ID)
 	}
-	if skipped := dataset.SkippedLines(t.Skipped); skipped != "" {
-		c.notes = append(c.notes, fmt.Sprintf("%s was read as %d rows, %s", filepath.Base(t.Name), t.Len(), skipped))
+	c.noteFile(t.Name, what, t.Len(), dataset.SkippedLines(t.Skipped))
+}
+
+// noteFile says how a file was read.
+func (c *contents) noteFile(path, what string, rows int, remarks ...string) {
+	text := fmt.Sprintf("%s was read as %s: %d rows", filepath.Base(path), what, rows)
+	c.notes = append(c.notes, strings.Join(append([]string{text}, slices.DeleteFunc(remarks, func(r string) bool { return r == "" })...), "; "))
+}
+
+// noteFeatures says which columns hold numbers, and which categories.
+func (c *contents) noteFeatures() {
+	kinds := map[bool][]string{}
+	for _, column := range c.description.Columns {
+		kinds[column.Categorical] = append(kinds[column.Categorical], column.Name)
 	}
+	list := func(names []string) string { return cmp.Or(dataset.Abbreviate(names, ", "), "none") }
+	c.notes = append(c.notes, fmt.Sprintf("features read as numbers: %s; as categories: %s", list(kinds[false]), list(kinds[true])))
 }
 
 func (r reader) readCSV(ctx context.Context) (*contents, error) {
@@ -138,7 +152,7 @@ func (r reader) readCSV(ctx context.Context) (*contents, error) {
 		return nil, err
 	}
 	for i, t := range s {
-		c.noteTable(t, i == 1)
+		r.noteTable(c, t, i == 1, "examples in "+string(t.Format))
 	}
 	if err := r.readSideColumns(c, s); err != nil {
 		return nil, err
@@ -220,6 +234,7 @@ func (r reader) addFeatures(c *contents, s sheets) error {
 		c.description.Columns = append(c.description.Columns, feature)
 		c.description.Input.Features += width
 	}
+	c.noteFeatures()
 	return c.addRecords(s)
 }
 

@@ -36,8 +36,8 @@ func arrayColumns(name string, a *npy.Array) ([]column, error) {
 	if len(a.Shape) == 0 || len(a.Shape) > 2 || a.Len() == 0 {
 		return nil, fmt.Errorf("%s has shape %s, and must be (rows,) or (rows, columns)", name, npy.FormatShape(a.Shape))
 	}
-	if a.Len() > 5*limit.Rows { // as text they take many times their size
-		return nil, fmt.Errorf("%s has shape %s, which is beyond the limit of %d labels", name, npy.FormatShape(a.Shape), 5*limit.Rows)
+	if a.Len() > limit.Labels {
+		return nil, fmt.Errorf("%s has shape %s, which is beyond the limit of %d labels", name, npy.FormatShape(a.Shape), limit.Labels)
 	}
 	columns := make([]column, a.Len()/a.Shape[0])
 	for i, cell := range a.Strings() {
@@ -181,7 +181,11 @@ func (r reader) readLabels(context.Context) (*contents, error) {
 		if err != nil {
 			return nil, err
 		}
-		return r.labelled([]column{labels}, 0)
+		c, err := r.labelled([]column{labels}, 0)
+		if err == nil {
+			c.noteFile(r.Path, "labels", len(labels.cells))
+		}
+		return c, err
 	}
 	t, err := r.readLabelTable()
 	if err != nil {
@@ -196,7 +200,7 @@ func (r reader) readLabels(context.Context) (*contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.noteTable(t, true)
+	r.noteTable(c, t, true, "labels")
 	return c, r.readSideColumns(c, s)
 }
 

@@ -71,5 +71,8 @@ func (r reader) readLog(ctx context.Context) (c *contents, err error) {
 		return nil, err
 	}
 	c.labels.Info.TrainRows, c.labels.Info.TestRows = trainRows, rows-trainRows
+	for i, t := range s {
+		r.noteTable(c, t, i == len(s)-1, "a log in "+string(t.Format))
+	}
 	return c, r.readSideColumns(c, s)
 }

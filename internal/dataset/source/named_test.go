@@ -39,7 +39,7 @@ func TestNamedSetsGiveTheirPixelsAndLabels(t *testing.T) {
 	}
 }
 
-func unzipped(t *testing.T, path string) (content []byte) {
+func unzipped(t testing.TB, path string) (content []byte) {
 	t.Helper()
 	err := withUnzipped(path, func(r io.Reader) (err error) {
 		content, err = io.ReadAll(r)

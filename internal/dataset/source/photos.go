@@ -65,6 +65,9 @@ func (r reader) addPhotos(ctx context.Context, c *contents, paths []string) erro
 		if !r.SkipUnreadable || len(unreadable) == len(paths) {
 			return prepare.Unreadable(unreadable)
 		}
+		for _, problem := range unreadable {
+			c.leftOut = append(c.leftOut, "an unreadable image is left out: "+problem)
+		}
 		c.warn("skipping unreadable images (%d):\n  %s", len(unreadable), dataset.Abbreviate(unreadable, "\n  "))
 	}
 	if len(sizes) > 1 {

@@ -3,7 +3,6 @@ package source
 import (
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -179,6 +178,7 @@ func (r reader) readSideFiles(c *contents) (err error) {
 			return fault.Under("votes_file", err)
 		}
 	}
+	c.checkAnswers()
 	if r.GroupFile != "" {
 		return fault.Under("group_file", r.readGroupFile(c))
 	}
@@ -205,14 +205,18 @@ func (r reader) readSideTable(c *contents, path string, names []string, isData f
 	case info.TrainRows == 0, t.Len() == info.TestRows && (t.Len() != info.TrainRows || r.FileRows == "test"):
 		ids = c.ids[1]
 	}
-	match, err := join.Rows(ids, join.Of(t))
+	match, err := join.Rows(ids, join.Of(t, ids.Names()...))
 	if err != nil {
 		return nil, err
 	}
 	if match.Rows != nil {
 		t = t.Select(match.Rows)
-		c.notes = append(c.notes, fmt.Sprintf("%s was joined to the data by %q", filepath.Base(path), match.By))
 	}
+	var joined string
+	if match.By != "" {
+		joined = fmt.Sprintf("its rows were joined by %q", match.By)
+	}
+	c.noteFile(path, "more columns of the data", t.Len(), joined, dataset.SkippedLines(t.Skipped))
 	return t, nil
 }
 
@@ -235,7 +239,11 @@ func (r reader) readSideFile(c *contents, path string, names []string, isData fu
 		if err != nil {
 			return nil, err
 		}
-		return arrayColumns(path, a)
+		columns, err := arrayColumns(path, a)
+		if err == nil {
+			c.noteFile(path, "more columns of the data", a.Shape[0])
+		}
+		return columns, err
 	}
 	t, err := r.readSideTable(c, path, names, isData)
 	if err != nil {
@@ -284,6 +292,7 @@ func (r reader) readVotesFile(c *contents) ([]float32, error) {
 		if len(a.Shape) != 2 || a.Shape[1] != classes || a.IsText() {
 			return nil, fmt.Errorf("%s has shape %s, and must be counts of shape (rows, %d classes)", r.VotesFile, npy.FormatShape(a.Shape), classes)
 		}
+		c.noteFile(r.VotesFile, "more columns of the data", a.Shape[0])
 		votes = make([]float32, a.Len())
 		for i := range votes {
 			if votes[i], err = voteCount(a.At(i)); err != nil {

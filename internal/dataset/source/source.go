@@ -61,7 +61,8 @@ func NewOpener(options Options) *Opener {
 type Source struct {
 	Info     dataset.Info
 	Sizes    split.Sizes
-	Notes    []string // how files were read, where that is not plain
+	Notes    []string // how files were read
+	LeftOut  []string // the rows that lack something, which may be too many for a terminal
 	Warnings []string
 	// Focus is the classes that have label noise, or else those in the head of a long tail.
 	Focus []int
@@ -79,14 +80,17 @@ type Source struct {
 type Known struct {
 	Labels []int32 // rows x tasks
 	IDs    join.IDs
-	Key    string // differs if they do
+	Key    string // differs if they do, and is empty if the data is absent
 }
 
 // Known returns what is known of the rows of the test file, or else of the training file.
 func (s *Source) Known(test bool) Known {
 	c := s.contents
-	if s.Info.Placeholder || c.redraw != nil {
+	switch {
+	case s.Info.Placeholder:
 		return Known{}
+	case c.redraw != nil || len(s.Info.Classes) == 0:
+		return Known{Key: c.key}
 	}
 	at, key := s.Info.TrainRows*len(s.Info.Tasks), fmt.Sprint(c.key, test)
 	if test {
@@ -105,6 +109,7 @@ type contents struct {
 	vectors     *job.Upload
 	ids         [2]join.IDs // of the training file and of the test file
 	notes       []string
+	leftOut     []string
 	warnings    []string
 	testShare   float64 // the source's own default for test_size, if it has one
 	// redraw, if set, gives the contents for a seed.
@@ -177,7 +182,8 @@ func (o *Opener) Open(ctx context.Context, s Settings) (*Source, error) {
 		spec.CorruptHoldout, spec.CorruptTest = false, false // they change nothing, and so no key
 	}
 	spec.Preprocess = c.description
-	src := &Source{Info: info, Sizes: sizes, Notes: c.notes, Warnings: c.warnings, HoldoutFromTest: spec.FromTest, contents: c, spec: spec}
+	src := &Source{Info: info, Sizes: sizes, HoldoutFromTest: spec.FromTest, contents: c, spec: spec}
+	src.Notes, src.LeftOut, src.Warnings = c.notes, c.leftOut, c.warnings
 	src.TestFromTrain, src.Borrows = spec.Test > 0, spec.Test == 0 && spec.Borrow > 0
 	if spec.Noise != nil {
 		src.Focus = spec.Noise.Classes

@@ -3,12 +3,12 @@ package imported
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
 	"handoff/internal/fault"
 	"handoff/internal/format/npy"
@@ -26,8 +26,8 @@ type File struct {
 type contents interface {
 	// shape has the rows first.
 	shape() []int
-	// expect settles any doubt about the number of rows.
-	expect(rows int)
+	// fit returns the contents with the rows and columns that suit what is wanted.
+	fit(want Expected) (contents, error)
 	// narrow reports whether a float32 holds every value exactly.
 	narrow() bool
 	// header returns the names of the columns in use, if they have any, and of those left out.
@@ -40,25 +40,14 @@ type contents interface {
 	where(row int) string
 }
 
-// SplitName parts a name such as all.npz:small into the file and the array in it. The array is
-// empty if the name picks none.
-func SplitName(name string) (path, array string) {
-	const extension = ".npz"
-	at := strings.LastIndex(name, extension+":")
-	if _, err := os.Stat(name); at < 0 || err == nil {
-		return name, ""
-	}
-	return name[:at+len(extension)], name[at+len(extension)+1:]
-}
-
-// Open opens a .npy file, an array of a .npz file, or a CSV file. The decimal mark is that of
+// Open opens a .npy file, an array of a .npz file, or a table. The decimal mark is that of
 // table.Options.
 func Open(name string, decimal rune) (*File, error) {
-	path, array := SplitName(name)
+	path, array := npy.SplitName(name)
 	if info, err := os.Stat(path); err != nil {
 		return nil, fault.Input(fmt.Errorf("%s: %w", path, errors.Unwrap(err)))
 	} else if info.IsDir() {
-		return nil, fault.Inputf("%s is a folder, not a .npy, .npz or CSV file", path)
+		return nil, fault.Inputf("%s is a folder, not an array or a table", path)
 	}
 	f := &File{name: name, path: path}
 	var err error
@@ -76,6 +65,13 @@ func Open(name string, decimal rune) (*File, error) {
 	return f, err
 }
 
+// fitted returns the file with the rows and columns that suit what is wanted.
+func (f *File) fitted(want Expected) (_ *File, err error) {
+	fitted := *f
+	fitted.contents, err = f.fit(want)
+	return &fitted, err
+}
+
 // Rows returns how many rows the file seems to have.
 func (f *File) Rows() int { return f.shape()[0] }
 
@@ -84,10 +80,24 @@ func (f *File) width() int { return npy.Header{Shape: f.shape()[1:]}.Len() }
 
 // Classes returns how many classes the file seems to have, or 0 if its shape does not tell.
 func (f *File) Classes(tasks int) int {
-	if f.width() <= tasks || f.width()%tasks != 0 {
+	width := f.width()
+	if s, ok := f.contents.(*sheet); ok && tasks > 1 {
+		width = s.choose(Expected{Tasks: tasks}).width()
+	}
+	if width <= tasks || width%tasks != 0 {
 		return 0
 	}
-	return f.width() / tasks
+	return width / tasks
+}
+
+// ClassNames returns what a table's header calls the classes, or nil if it has no name for each.
+func (f *File) ClassNames() []string {
+	used, _ := f.header()
+	names := dataset.WithoutAffixes(used)
+	if len(names) < 2 || len(dataset.Distinct(names)) < len(names) {
+		return nil
+	}
+	return names
 }
 
 // unchanged refuses a file that has been written to since it was opened.
@@ -96,92 +106,4 @@ func (f *File) unchanged() error {
 		return fault.Inputf("%s changed while it was being read; try again once it is complete", f.path)
 	}
 	return nil
-}
-
-// array is a .npy file or an array of a .npz file. It is read anew each time, as it may be large.
-type array struct {
-	npy.Header
-	name, path string
-	names      []string // the arrays to look for
-}
-
-func openArray(name, path, chosen string) (*array, error) {
-	a := &array{name: name, path: path, names: []string{"probs", "probabilities", "logits", "predictions", "preds", "scores", "answers"}}
-	if chosen != "" {
-		a.names = []string{chosen}
-	}
-	if err := a.checkArchive(chosen); err != nil {
-		return nil, err
-	}
-	r, err := npy.OpenNamed(path, a.names...)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	a.Header = r.Header
-	if len(a.Shape) == 0 || len(a.Shape) > 3 || a.Len() == 0 {
-		return nil, fault.Inputf("%s has shape %s; predictions are (rows, classes), or (rows,) for plain answers", name, npy.FormatShape(a.Shape))
-	}
-	return a, nil
-}
-
-// checkArchive refuses a .npz file in which it is not clear which array is meant.
-func (a *array) checkArchive(chosen string) error {
-	if !npy.IsArchive(a.path) {
-		return nil
-	}
-	archive, err := npy.OpenArchive(a.path)
-	if err != nil {
-		return err
-	}
-	defer archive.Close()
-	have := archive.Names()
-	switch {
-	case len(have) == 0:
-		return fault.Inputf("%s holds no array", a.path)
-	case len(have) == 1 && chosen == "", slices.ContainsFunc(a.names, func(name string) bool { return slices.Contains(have, name) }):
-		return nil
-	}
-	return fault.Inputf("%s has the arrays %s; choose one, as in %s:%s", a.path, strings.Join(have, ", "), filepath.Base(a.path), have[0])
-}
-
-func (a *array) shape() []int                     { return a.Shape }
-func (a *array) expect(int)                       {}
-func (a *array) header() (used, ignored []string) { return nil, nil }
-func (a *array) where(row int) string             { return fmt.Sprintf("%s, row %d", a.name, row) }
-
-func (a *array) narrow() bool { return a.Width <= 2 || a.Kind == npy.Float && a.Width == 4 }
-
-func (a *array) cells() ([]string, error) {
-	whole, err := npy.ReadNamed(a.path, a.names...)
-	if err != nil {
-		return nil, err
-	}
-	return whole.Strings(), nil
-}
-
-func (a *array) scan(rows int, visit func([]float64) error) error {
-	if a.IsText() {
-		return fault.Inputf("%s holds text, not numbers", a.name)
-	}
-	r, err := npy.OpenNamed(a.path, a.names...)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	if !slices.Equal(r.Shape, a.Shape) {
-		return fault.Inputf("%s changed while it was being read", a.path)
-	}
-	for {
-		part, err := r.Next(rows)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = visit(part.Float64s())
-		}
-		if err != nil {
-			return err
-		}
-	}
 }

@@ -119,7 +119,8 @@ func TestOneValueInARow(t *testing.T) {
 		"answers from savetxt":            {"1.000000000000000000e+00\n-1.000000000000000000e+00\n", "", []float64{0, 1, 0, 0}},
 		"names with no header":            {"Yes\nno\n", "", []float64{0, 1, 1, 0}},
 		"names with a header":             {"answer\nYes\nno\n", "", []float64{0, 1, 1, 0}},
-		"answers among other columns":     {"note,Prediction,confidence\nx,yes,0.7\ny,no,0.9\n", "", []float64{0, 1, 1, 0}},
+		"answers among other columns":     {"note,Prediction,confidence\nx,yes,0.7\ny,no,0.9\n", Answers, []float64{0, 1, 1, 0}},
+		"answers with their confidence":   {"note,Prediction,confidence\nx,yes,0.7\ny,no,0.9\n", "", []float64{0.3, 0.7, 0.9, 0.1}},
 		"a pandas header on two classes":  {"0,1\n0.0,1.0\n0.5,0.5\n", "", []float64{0, 1, 0.5, 0.5}},
 		"a first row like that header":    {"0,1\n0.5,0.5\n", "", []float64{0, 1, 0.5, 0.5}},
 	} {
@@ -212,11 +213,29 @@ func TestAFileThatChangesIsNotUploadedUnderItsOldKey(t *testing.T) {
 
 // FuzzSheet holds that any text is either refused as bad input or gives true probabilities.
 func FuzzSheet(f *testing.F) {
-	for _, seed := range []string{"0.5,0.5\n1,0\n", "id,p_a,p_b\n1,3,-inf\n", "b\na\n", ",0,1\n0,50,50\n", "0\n0.5\n"} {
-		f.Add(seed, 2)
+	for _, seed := range []string{
+		"0.5,0.5\n1,0\n", "id,p_a,p_b\n1,3,-inf\n", "b\na\n", ",0,1\n0,50,50\n", "0\n0.5\n",
+		"label,score\na,0.7\nb,0.9\n", "id,x,p0,p1,p2,y\nb,3,.2,.3,.5,1\na,1,1,0,0,0\n", "{\"probs\": [0.5, 0.5]}\n{\"probs\": [1, 0]}\n", "answer\n\nb\n",
+	} {
+		f.Add(seed, uint8(2), false)
+		f.Add(seed, uint8(2), true)
 	}
-	f.Fuzz(func(t *testing.T, text string, rows int) {
-		_, all, err := read(t, write(t, "a.csv", []byte(text)), expect(max(rows, 0), "a", "b"))
+	path := filepath.Join(f.TempDir(), "a.csv")
+	f.Fuzz(func(t *testing.T, text string, rows uint8, three bool) {
+		want := expect(int(rows), "a", "b")
+		if three {
+			want.Classes = append(want.Classes, "c")
+		}
+		if rows == 2 {
+			want.IDs, want.Labels = idsOf(t, "id\na\nb\n"), []int32{0, 1}
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		p, all, err := read(t, path, want)
+		if err == nil && (len(all) != p.Rows()*len(want.Classes) || p.String() == "") {
+			t.Fatalf("%d values for %d rows", len(all), p.Rows())
+		}
 		if err != nil && !fault.IsInput(err) {
 			t.Fatalf("not an input error: %v", err)
 		}

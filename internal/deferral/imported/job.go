@@ -43,6 +43,20 @@ func (Spec) Kind() (string, int) { return "import", 1 }
 // AnswersOnly reports whether the stage has no probabilities.
 func (s Spec) AnswersOnly() bool { return s.any(func(f *Form) bool { return f.Kind == Answers }) }
 
+// Columns returns what the stage's outcome holds: the least that either file gives.
+func (s Spec) Columns() deferral.Columns {
+	if s.AnswersOnly() {
+		return deferral.PlainAnswers
+	}
+	columns := deferral.Classifier
+	for _, f := range []*Form{s.Train, s.Test} {
+		if f != nil {
+			columns &= f.Columns()
+		}
+	}
+	return columns
+}
+
 func (s Spec) any(matches func(*Form) bool) bool {
 	return s.Train != nil && matches(s.Train) || s.Test != nil && matches(s.Test)
 }
@@ -64,12 +78,15 @@ func (s Spec) Run(ctx context.Context, env job.Env) error {
 	}
 	d := &dealing{Spec: s, env: env, data: data, info: stage.Info{Tasks: len(data.Info.Tasks), Classes: len(data.Info.Classes)}}
 	// Whatever is computed keeps double precision: in single, many confidences would tie at 1.
-	wide := s.any(func(f *Form) bool { return *f != Form{Kind: Probabilities, Narrow: true} })
+	wide := s.any(func(f *Form) bool { return f.Kind != Probabilities || f.Binary || !f.Narrow })
+	if !s.Columns().Has(deferral.HasProbabilities) {
+		d.info.Table = &stage.Table{Columns: s.Columns(), Unit: deferral.Unit{Name: "confidence"}}
+	}
 	for _, split := range []stage.Split{stage.Train, stage.Holdout, stage.Calibration, stage.Test} {
 		rows := data.Splits()[string(split)].Rows
 		switch {
 		case len(rows) == 0, split == stage.Train && !s.TrainRows, split != stage.Test && s.TestOnly:
-		case split == stage.Train, s.AnswersOnly():
+		case split == stage.Train, s.AnswersOnly(), d.info.Table != nil:
 			err = d.writeAnswers(ctx, split, rows)
 		case wide:
 			err = writeProbabilities[float64](ctx, d, split, rows)
@@ -83,17 +100,24 @@ func (s Spec) Run(ctx context.Context, env job.Env) error {
 	return stage.WriteInfo(ctx, env, d.info)
 }
 
+// writeAnswers writes a split's answers, with their confidences if the stage has no more than those.
 func (d *dealing) writeAnswers(ctx context.Context, split stage.Split, rows []int32) error {
-	answers := slices.Repeat([]int32{dataset.Missing}, len(rows)*d.info.Tasks)
+	o := deferral.Outcome{Answer: slices.Repeat([]int32{dataset.Missing}, len(rows)*d.info.Tasks)}
+	if d.info.Table != nil {
+		o.Confidence = make([]float64, len(o.Answer))
+	}
 	_, err := d.gather(ctx, rows, func(place int, p []float64) {
 		for task := range d.info.Tasks {
-			answers[place*d.info.Tasks+task] = deferral.Summarize(p[task*d.info.Classes:][:d.info.Classes], -1).Answer
+			at, out := place*d.info.Tasks+task, deferral.Summarize(p[task*d.info.Classes:][:d.info.Classes], -1)
+			if o.Answer[at] = out.Answer; o.Confidence != nil {
+				o.Confidence[at] = out.Confidence
+			}
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return stage.WriteAnswers(ctx, d.env, split, d.info, answers)
+	return stage.WriteOutcome(ctx, d.env, split, d.info, o)
 }
 
 func writeProbabilities[T float32 | float64](ctx context.Context, d *dealing, split stage.Split, rows []int32) error {

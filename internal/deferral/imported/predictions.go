@@ -7,14 +7,15 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
+	"handoff/internal/dataset/join"
 	"handoff/internal/fault"
+	"handoff/internal/format/limit"
 	"handoff/internal/format/npy"
 	"handoff/internal/jobs/job"
 )
@@ -34,33 +35,82 @@ type Expected struct {
 	Rows    int    // 0 for any number
 	RowsOf  string // what has that many rows, for a message
 	As      Kind   // empty to tell from the values
+	// Order names the class of each column, or of the only one, unless the header does.
+	Order []string
+	// Last says that the model never defers, and so needs no confidence.
+	Last bool
+
+	// IDs is what the rows are joined by. A file that shares none of them is joined by Lent, the IDs of
+	// an earlier model's file.
+	IDs, Lent join.IDs `json:"-"`
+	// Labels, rows x tasks, are for the last check, if there are any. With Declared the user has listed
+	// the classes, and that check only warns.
+	Labels   []int32 `json:"-"`
+	Declared bool
+	// OrderSetting is the key that gives Order, for a message. SetsClasses says that the data's classes
+	// are in the order of this file, so that declaring them does the same.
+	OrderSetting string
+	SetsClasses  bool
+
+	scores bool // the file holds deferral scores, and no predictions
 }
 
 // Predictions is a file that has been checked.
 type Predictions struct {
 	Form
-	file    *File
-	want    Expected
-	order   []int     // the class of each column, if the header says
-	answers []float64 // rows x tasks, if the file holds plain answers
-	digest  []byte
+	Warnings []string
+
+	file   *File
+	want   Expected
+	order  []int     // the class of each column, if that is not its place
+	named  bool      // the file itself names the classes
+	held   []float64 // all values, if they are answers
+	digest []byte
 }
 
 // Check reads all of the file, and works out what its values are.
 func (f *File) Check(ctx context.Context, want Expected) (*Predictions, error) {
-	f.expect(want.Rows)
-	if err := f.checkShape(want); err != nil {
+	if len(want.Classes) > limit.Classes {
+		return nil, fault.Inputf("%s: there are %d classes, which is beyond the limit of %d", f.name, len(want.Classes), limit.Classes)
+	}
+	fitted, err := f.fitted(want)
+	if err != nil {
 		return nil, err
 	}
-	p := &Predictions{file: f, want: want, Form: Form{Narrow: f.narrow()}}
-	if f.width() == want.Tasks {
-		if err := p.checkSingleValues(); err != nil {
-			return nil, err
-		}
-	} else if used, _ := f.header(); want.Tasks == 1 {
-		p.order = classOfColumns(used, want.Classes)
+	if err := fitted.checkShape(want); err != nil {
+		return nil, err
 	}
-	return p, p.checkValues(ctx)
+	p := &Predictions{file: fitted, want: want, Form: Form{Narrow: f.narrow(), Order: want.Order}}
+	if fitted.width() == want.Tasks {
+		err = p.checkSingleValues()
+	} else {
+		err = p.matchColumns()
+	}
+	if err == nil {
+		err = p.checkValues(ctx)
+	}
+	if err == nil && want.Labels != nil {
+		err = p.checkAgainstLabels(ctx)
+	}
+	return p, err
+}
+
+// Rows returns the number of rows.
+func (p *Predictions) Rows() int { return p.file.Rows() }
+
+// IDs returns what may identify the rows, in the order of the labels.
+func (p *Predictions) IDs() join.IDs {
+	if s, ok := p.file.contents.(*sheet); ok {
+		return join.Of(s.Table)
+	}
+	return join.IDs{}
+}
+
+// rowWidth returns how many values a row has in the upload.
+func (p *Predictions) rowWidth() int { return p.want.Tasks * p.width(len(p.want.Classes)) }
+
+func (p *Predictions) warn(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }
 
 func (f *File) checkShape(want Expected) error {
@@ -84,28 +134,6 @@ func (f *File) checkShape(want Expected) error {
 	return nil
 }
 
-// checkSingleValues reads a file with one value for each task: an answer, or a binary score.
-func (p *Predictions) checkSingleValues() error {
-	cells, err := p.file.cells()
-	if err != nil {
-		return err
-	}
-	fraction := slices.IndexFunc(cells, isFraction)
-	switch {
-	case p.want.As == Answers, p.want.As == "" && fraction < 0:
-		p.Form = Form{Kind: Answers, Narrow: true}
-		p.answers, err = p.file.readAnswers(cells, p.want.Classes)
-	case len(p.want.Classes) == 2:
-		p.Binary = true
-	case fraction >= 0:
-		err = fault.Inputf("%s: %s is not a class, and one value cannot give the probabilities of %d classes",
-			p.file.where(fraction/p.want.Tasks), cells[fraction], len(p.want.Classes))
-	default:
-		err = fault.Inputf("%s has one value in a row, which cannot be the %s of %d classes", p.file.name, p.want.As, len(p.want.Classes))
-	}
-	return err
-}
-
 // checkValues fingerprints the values, and settles their kind.
 func (p *Predictions) checkValues(ctx context.Context) error {
 	var seen survey
@@ -114,7 +142,7 @@ func (p *Predictions) checkValues(ctx context.Context) error {
 	err := p.blocks(ctx, func(values []float64) error {
 		hashing.Wait()
 		hashing.Go(func() { hash.Write(p.encode(values)) })
-		if p.Kind == Answers {
+		if p.held != nil {
 			return nil
 		}
 		for task := range slices.Chunk(values, width) {
@@ -126,7 +154,7 @@ func (p *Predictions) checkValues(ctx context.Context) error {
 		return nil
 	})
 	hashing.Wait()
-	if p.digest = hash.Sum(nil); err != nil || p.Kind == Answers {
+	if p.digest = hash.Sum(nil); err != nil || p.held != nil {
 		return err
 	}
 	var odd finding
@@ -142,9 +170,9 @@ func (p *Predictions) checkValues(ctx context.Context) error {
 
 // blocks visits the values some rows at a time, with the classes in the data's order.
 func (p *Predictions) blocks(ctx context.Context, visit func(values []float64) error) error {
-	rows := max(1, blockValues/p.file.width())
-	if p.Kind == Answers {
-		for values := range slices.Chunk(p.answers, rows*p.want.Tasks) {
+	rows := max(1, blockValues/p.rowWidth())
+	if p.held != nil {
+		for values := range slices.Chunk(p.held, rows*p.rowWidth()) {
 			if err := visit(values); err != nil {
 				return err
 			}
@@ -172,7 +200,7 @@ func (p *Predictions) blocks(ctx context.Context, visit func(values []float64) e
 
 // encode returns a block as it is uploaded, whatever the format of the file.
 func (p *Predictions) encode(values []float64) []byte {
-	shape := []int{len(values) / p.file.width(), p.file.width()}
+	shape := []int{len(values) / p.rowWidth(), p.rowWidth()}
 	if !p.Narrow {
 		return npy.Encode(shape, values)
 	}
@@ -214,7 +242,7 @@ func (p *Predictions) Scan(ctx context.Context, visit func(probabilities []float
 	classes := len(p.want.Classes)
 	row := make([]float64, p.want.Tasks*classes)
 	return p.blocks(ctx, func(block []float64) error {
-		for values := range slices.Chunk(block, p.file.width()) {
+		for values := range slices.Chunk(block, p.rowWidth()) {
 			p.convertRow(row, values, classes)
 			if err := visit(row); err != nil {
 				return err
@@ -230,32 +258,4 @@ func (f Form) convertRow(p, values []float64, classes int) {
 	for task := range len(p) / classes {
 		f.convert(p[task*classes:][:classes], values[task*width:][:width])
 	}
-}
-
-// String says how the file was read.
-func (p *Predictions) String() string {
-	classes := p.want.Classes
-	what := string(p.Kind)
-	switch {
-	case p.Kind == Answers:
-		what = "plain answers"
-	case p.Binary:
-		what += " of class " + classes[1]
-	case p.Kind == Percentages:
-		what = "probabilities in percent"
-	}
-	text := fmt.Sprintf("%s was read as %s: %d rows, %d classes", filepath.Base(p.file.name), what, p.file.Rows(), len(classes))
-	switch {
-	case p.order != nil && !slices.IsSorted(p.order):
-		text += ", matched to the columns by name"
-	case p.order == nil && p.width(len(classes)) > 1 && classes[0] != "0":
-		text += " in the order " + dataset.Abbreviate(classes, ", ")
-	}
-	if s, ok := p.file.contents.(*sheet); ok && s.skip > 0 {
-		text += "; its first line counts from 0, and was taken for a header"
-	}
-	if _, ignored := p.file.header(); len(ignored) > 0 {
-		text += "; without column " + strings.Join(ignored, ", ")
-	}
-	return text
 }

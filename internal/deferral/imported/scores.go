@@ -34,7 +34,11 @@ func (s ScoreFiles) Validate() error { return Settings{Test: s.Test}.Validate() 
 // Scores reads the file as deferral scores, and returns an upload for each of some deciding stages. A row
 // has a score for each task and, within a task, for each stage.
 func (f *File) Scores(want Expected, stages int) ([]job.Upload, error) {
-	f.expect(want.Rows)
+	want.scores = true
+	f, err := f.fitted(want)
+	if err != nil {
+		return nil, err
+	}
 	switch width := want.Tasks * stages; {
 	case f.Rows() != want.Rows:
 		return nil, fault.Inputf("%s has shape %s, but there are %d %s", f.name, npy.FormatShape(f.shape()), want.Rows, want.RowsOf)
@@ -45,7 +49,7 @@ func (f *File) Scores(want Expected, stages int) ([]job.Upload, error) {
 		return nil, fault.Inputf("%s has %d value(s) in a row, and needs %d: one score for each task", f.name, f.width(), width)
 	}
 	columns, seen := make([][]float64, stages), 0
-	err := f.scan(1+blockValues/f.width(), func(values []float64) error {
+	err = f.scan(1+blockValues/f.width(), func(values []float64) error {
 		for _, v := range values {
 			if math.IsNaN(v) {
 				return fault.Inputf("%s: the score is missing or NaN; -inf means never to defer", f.where(seen/f.width()))

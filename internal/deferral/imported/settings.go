@@ -4,7 +4,10 @@
 // Its errors are input errors that name the file, and the row where there is one.
 package imported
 
-import "handoff/internal/fault"
+import (
+	"handoff/internal/dataset"
+	"handoff/internal/fault"
+)
 
 // Settings is a model's `predictions:`.
 type Settings struct {
@@ -13,7 +16,9 @@ type Settings struct {
 	// Train has a row for each row of the data's training file.
 	Train string `yaml:"train" path:"true"`
 	// As says what the files hold. It is worked out from their values when it is empty.
-	As Kind `yaml:"as" enum:"probabilities,logits,answers"`
+	As Kind `yaml:"as" enum:"probabilities,logits,answers,confidences"`
+	// Classes names the class of each column, for files whose header does not.
+	Classes dataset.ClassList `yaml:"classes"`
 }
 
 // ShorthandKey lets one file stand for the whole setting.

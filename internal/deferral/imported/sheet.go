@@ -1,82 +1,145 @@
 package imported
 
 import (
+	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"handoff/internal/dataset"
+	"handoff/internal/dataset/join"
 	"handoff/internal/fault"
 	"handoff/internal/format/table"
 )
 
-// sheet is a CSV file.
+// sheet is one way to read a table: its rows, in the order of the labels, and the columns that count.
 type sheet struct {
 	*table.Table
-	columns []int
-	ignored []string
-	// skip is 1 while a first row of "0" or "0,1" counts as the header that pandas writes.
-	skip int
+	choice
+	whole *table.Table // as it was read, which is never changed
+	match join.Match
+	lent  bool // the match is with another model's file
 }
 
 func openSheet(path string, decimal rune) (*sheet, error) {
 	t, err := table.ReadFile(path, table.Options{IsData: table.IsNumber, Decimal: decimal})
-	if err == nil && len(t.Header) == 1 && isSpacedNumbers(t.Cell(t.Len()-1, 0)) {
-		t, err = table.ReadFile(path, table.Options{IsData: table.IsNumber, Decimal: decimal, Delimiter: ' '})
-	}
 	if err != nil {
 		return nil, err
 	}
-	s := &sheet{Table: t, columns: t.DataColumns()}
-	s.chooseColumns()
-	if len(s.columns) == 0 {
-		return nil, fault.Inputf("%s has no column of predictions", path)
+	s := &sheet{Table: t, whole: t}
+	if mayStartWithHeader(t) {
+		s.Table = t.BelowFirstRow()
 	}
-	if s.Len() > 1 && s.firstRowCountsUp() {
-		s.skip = 1
+	if s = s.choose(Expected{Tasks: 1}); len(s.columns) == 0 {
+		return nil, fault.Inputf("%s has no column of predictions", path)
 	}
 	return s, nil
 }
 
-// isSpacedNumbers knows a row as numpy.savetxt writes it.
-func isSpacedNumbers(line string) bool {
-	cells := strings.Fields(line)
-	return len(cells) > 1 && !slices.ContainsFunc(cells, func(cell string) bool { return !table.IsNumber(cell) })
+func hasHeader(t *table.Table) bool {
+	return slices.ContainsFunc(t.Header, func(name string) bool { return name != "" })
 }
 
-// chooseColumns leaves out what people save beside their predictions.
-func (s *sheet) chooseColumns() {
-	isAnswer := s.named("pred", "prediction", "predicted", "predicted_label", "predicted_class", "y_pred", "answer", "argmax")
-	isConfidence := s.named("confidence")
-	s.ignore(0, s.named("id", "index", "idx", "row", "file", "filename", "file_name", "path", "image_id", "example_id", "sample_id"))
-	s.ignore(1, s.named("label", "labels", "true_label", "y_true", "y", "ground_truth"))
-	if !s.ignore(2, func(column int) bool { return isAnswer(column) || isConfidence(column) || s.isText(column) }) {
-		s.ignore(1, func(column int) bool { return !isAnswer(column) })
-	}
-}
-
-func (s *sheet) named(names ...string) func(int) bool {
-	return func(column int) bool { return slices.Contains(names, table.NameKey(s.Header[column])) }
-}
-
-func (s *sheet) isText(column int) bool {
-	first := s.Cell(0, column)
-	return !table.IsNumber(first) && !table.IsMissing(first) && !slices.ContainsFunc(s.Strings(column), table.IsNumber)
-}
-
-// ignore leaves out the columns that match, if at least the given number remain, and reports
-// whether they do.
-func (s *sheet) ignore(least int, matches func(column int) bool) bool {
-	kept := slices.DeleteFunc(slices.Clone(s.columns), matches)
-	if len(kept) < least {
-		return false
-	}
-	for _, column := range s.columns {
-		if !slices.Contains(kept, column) {
-			s.ignored = append(s.ignored, s.columnName(column))
+// numbersIn returns the cells of a row that are numbers, and their sum.
+func numbersIn(t *table.Table, row int) (cells []string, sum float64) {
+	for column := range t.Header {
+		if v, err := t.Number(row, column); err == nil && !math.IsNaN(v) {
+			cells, sum = append(cells, t.Cell(row, column)), sum+v
 		}
 	}
-	s.columns = kept
-	return true
+	return cells, sum
+}
+
+func countsFromZero(cells []string) bool {
+	if len(cells) == 0 || cells[0] != "0" {
+		return false
+	}
+	places := dataset.Positions(cells)
+	return places != nil && slices.IsSorted(places)
+}
+
+// mayStartWithHeader reports whether a first row of numbers looks like the names of classes, such
+// as the 0,1 of pandas or 3,5,8, and unlike the row below it.
+func mayStartWithHeader(t *table.Table) bool {
+	if hasHeader(t) || t.Len() < 2 {
+		return false
+	}
+	first, sum := numbersIn(t, 0)
+	second, next := numbersIn(t, 1)
+	if countsFromZero(first) {
+		return true
+	}
+	if len(first) < 2 || len(dataset.Distinct(first)) < len(first) || math.Abs(sum-1) <= sumTolerance {
+		return false
+	}
+	return math.Abs(next-1) <= sumTolerance || !slices.ContainsFunc(first, isFraction) && slices.ContainsFunc(second, isFraction)
+}
+
+func (s *sheet) fit(want Expected) (contents, error) {
+	next := &sheet{Table: s.rowsFor(want), whole: s.whole}
+	ids := join.Of(next.Table, want.IDs.Names()...)
+	var err error
+	if next.match, err = join.Rows(want.IDs, ids); err == nil && next.match.By == "" {
+		var lent join.Match
+		if lent, err = join.Rows(want.Lent, ids); lent.By != "" {
+			next.match, next.lent = lent, true
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if next.match.Rows != nil {
+		next.Table = next.Select(next.match.Rows)
+	}
+	next = next.choose(want)
+	return next, next.doubt
+}
+
+// rowsFor settles what the file leaves in doubt: whether its first line is a header, and whether its
+// empty lines are rows.
+func (s *sheet) rowsFor(want Expected) *table.Table {
+	t := new(*s.whole)
+	switch doubted := s.Table != s.whole; {
+	case t.Len() == want.Rows:
+	case doubted && t.Len() == want.Rows+1:
+		return s.Table
+	case doubted && want.Rows == 0:
+		first, _ := numbersIn(t, 0)
+		if order, _ := dataset.ClassOfColumns(first, want.Classes); order != nil || countsFromZero(first) {
+			return s.Table
+		}
+	case t.Len() == want.Rows-1 && len(t.Header) == 1 && namesClass(t.Header[0], want.Classes) && !table.IsNumber(t.Cell(0, 0)):
+		header := t.Header[0] // a rare class, whose row was taken for the header
+		if all, err := table.ReadFile(t.Name, table.Options{IsData: func(cell string) bool { return cell == header }}); err == nil {
+			return all
+		}
+	case doubted && len(t.Header) > 1:
+		return s.Table
+	default:
+		t.Expect(want.Rows)
+	}
+	return t
+}
+
+func namesClass(cell string, classes []string) bool {
+	_, found := dataset.NewClassIndex(classes).Named(cell)
+	return found
+}
+
+// remarks says what was done with the rows, to follow the sentence on how the file was read.
+func (s *sheet) remarks() string {
+	var text string
+	if hasHeader(s.Table) && !hasHeader(s.whole) {
+		text += "; its first line was taken for a header"
+	}
+	if s.match.By != "" {
+		text += fmt.Sprintf("; its rows were joined by %q", s.match.By)
+	}
+	if skipped := dataset.SkippedLines(s.Skipped); skipped != "" {
+		text += "; " + skipped
+	}
+	return text
 }
 
 func (s *sheet) columnName(column int) string {
@@ -86,66 +149,51 @@ func (s *sheet) columnName(column int) string {
 	return strconv.Quote(s.Header[column])
 }
 
-func (s *sheet) hasHeader() bool { return strings.Join(s.Header, "") != "" }
-
-func (s *sheet) firstRowCountsUp() bool {
-	for i, column := range s.columns {
-		if s.Cell(0, column) != strconv.Itoa(i) {
-			return false
-		}
-	}
-	return !s.hasHeader()
-}
-
-// expect takes a doubtful first row for data if that gives the right number of rows. Likewise a
-// column of class names may have had no header, and lost its first row to one.
-func (s *sheet) expect(rows int) {
-	switch {
-	case s.Len() == rows:
-		s.skip = 0
-	case s.Len() == rows-1 && len(s.Header) == 1 && s.hasHeader() && !table.IsNumber(s.Cell(0, 0)):
-		header := s.Header[0]
-		if t, err := table.ReadFile(s.Name, table.Options{IsData: func(cell string) bool { return cell == header }}); err == nil {
-			s.Table = t
-		}
-	}
-}
-
-func (s *sheet) shape() []int { return []int{s.Len() - s.skip, len(s.columns)} }
+func (s *sheet) width() int   { return max(len(s.columns), s.listed) }
+func (s *sheet) shape() []int { return []int{s.Len(), s.width()} }
 func (s *sheet) narrow() bool { return false }
 
 func (s *sheet) header() (used, ignored []string) {
+	isUsed := make([]bool, len(s.Header))
 	for _, column := range s.columns {
-		used = append(used, s.Header[column])
+		used, isUsed[column] = append(used, s.Header[column]), true
 	}
-	return used, s.ignored
+	for _, column := range s.DataColumns() {
+		if !isUsed[column] && (s.match.By == "" || s.Header[column] != s.match.By) {
+			ignored = append(ignored, s.columnName(column))
+		}
+	}
+	if s.listed > 0 {
+		return nil, ignored
+	}
+	return used, ignored
 }
 
-func (s *sheet) where(row int) string {
-	cell := s.Where(row+s.skip, 0)
-	return cell[:len(cell)-len(", column "+s.columnName(0))]
-}
+func (s *sheet) where(row int) string { return s.Name + ", " + s.Place(row) }
 
 func (s *sheet) cells() ([]string, error) {
-	var cells []string
-	for row := s.skip; row < s.Len(); row++ {
+	cells := make([]string, 0, s.Len()*len(s.columns))
+	for row := range s.Len() {
 		for _, column := range s.columns {
 			cells = append(cells, s.Cell(row, column))
+		}
+	}
+	if s.listed > 0 {
+		for row, cell := range cells {
+			cells[row] = strings.Trim(cell, "[ ]")
 		}
 	}
 	return cells, nil
 }
 
 func (s *sheet) scan(rows int, visit func([]float64) error) error {
-	for first := s.skip; first < s.Len(); first += rows {
-		var values []float64
-		for row := first; row < min(first+rows, s.Len()); row++ {
-			for _, column := range s.columns {
-				v, err := s.Number(row, column)
-				if err != nil {
-					return err
-				}
-				values = append(values, v)
+	for first := 0; first < s.Len(); first += rows {
+		end := min(first+rows, s.Len())
+		values := make([]float64, 0, (end-first)*s.width())
+		for row := first; row < end; row++ {
+			var err error
+			if values, err = s.appendRow(values, row); err != nil {
+				return err
 			}
 		}
 		if err := visit(values); err != nil {
@@ -153,4 +201,22 @@ func (s *sheet) scan(rows int, visit func([]float64) error) error {
 		}
 	}
 	return nil
+}
+
+func (s *sheet) appendRow(values []float64, row int) ([]float64, error) {
+	if s.listed > 0 {
+		list, err := s.Numbers(row, s.columns[0])
+		if err == nil && len(list) != s.listed {
+			err = fault.Inputf("%s: the list has %d numbers, and the first row's has %d", s.Where(row, s.columns[0]), len(list), s.listed)
+		}
+		return append(values, list...), err
+	}
+	for _, column := range s.columns {
+		v, err := s.Number(row, column)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, v)
+	}
+	return values, nil
 }

@@ -9,8 +9,8 @@ import (
 const (
 	// sumTolerance lets probabilities be rounded, to half precision or to two decimals.
 	sumTolerance = 0.05
-	// rangeTolerance allows for the rounding in 1 - p.
-	rangeTolerance = 1e-6
+	// rangeTolerance allows for rounding, and for the little that libraries add to keep logarithms finite.
+	rangeTolerance = 2e-3
 )
 
 // survey looks at every row of a file of numbers, to tell probabilities from logits.

@@ -10,6 +10,8 @@ const (
 	LineBytes = 32 << 20
 	// Cells is the most values of a table or an array that are held at once.
 	Cells = 500_000_000
+	// Labels is the most labels or answers in a file, over all tasks. As text they take many times their size.
+	Labels = 100_000_000
 	// Predictions is the most values that one model's file may have.
 	Predictions = 2_000_000_000
 	// ArrayBytes is the most of an array that is held at once.

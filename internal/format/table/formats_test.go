@@ -252,3 +252,17 @@ func BenchmarkRead(b *testing.B) {
 		}
 	}
 }
+
+func FuzzParquet(f *testing.F) {
+	for _, name := range []string{"log.parquet", "log-v2.parquet", "types.parquet"} {
+		f.Add(fixture(f, name))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		table, err := Read("f.parquet", bytes.NewReader(file), Options{})
+		if err == nil {
+			cellsOf(table)
+		} else if !fault.IsInput(err) {
+			t.Errorf("%v is not an input error", err)
+		}
+	})
+}

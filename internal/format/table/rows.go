@@ -18,6 +18,17 @@ func (t *Table) Place(row int) string {
 	return fmt.Sprint("line ", t.lines[row])
 }
 
+// Numbered returns some rows as Place numbers them, in rising order, and the word for such numbers.
+func (t *Table) Numbered(rows []int) (numbers []int, unit string) {
+	for _, row := range rows {
+		numbers = append(numbers, int(t.lines[row]))
+	}
+	if slices.Sort(numbers); t.Format == Parquet {
+		return numbers, "rows"
+	}
+	return numbers, "lines"
+}
+
 // Expect settles what a CSV file leaves in doubt, if that and only that gives one of the numbers of
 // rows. A first row of "0" or "0,1" may be the header that pandas writes, and an empty line in a file
 // of one column may be a missing value.

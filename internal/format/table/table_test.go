@@ -150,6 +150,9 @@ func TestAnyWrittenTableReadsBack(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add("title\n\na;b\n1,5;\"x\ny\"\n", true)
 	f.Add(",0,1\n0,1.234,2\n", false)
+	f.Add("\"a\" \"b\"\n\"1\" 0.5 NA\n\"2\" 1 2\n", false)
+	f.Add("{\"a\": {\"b\": [1, null]}, \"c\": \"\\u00e9\"}\n{\"a\": [{\"d\": 1e3}]}\n", true)
+	f.Add("a\n\"[np.float32(0.5), 1]\"\n\n1\n", true)
 	f.Fuzz(func(t *testing.T, text string, named bool) {
 		options := Options{IsData: IsNumber}
 		if named {
@@ -159,7 +162,9 @@ func FuzzRead(f *testing.F) {
 		if err == nil {
 			table.Expect(1, 2)
 			for _, column := range table.DataColumns() {
-				_, err = numbersOf(table, column)
+				if _, err = numbersOf(table, column); IsList(table.Cell(0, column)) {
+					_, err = table.Numbers(0, column)
+				}
 			}
 		}
 		if err != nil && !fault.IsInput(err) {

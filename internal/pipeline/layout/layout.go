@@ -22,6 +22,8 @@ type Layout struct {
 	Sources map[string]Source `json:"sources,omitzero"`
 	// Tables is by the key of an evaluation.
 	Tables map[string]Table `json:"tables,omitzero"`
+	// Reading says how each file was read, and which rows were left out. It names files, so no job's key has it.
+	Reading []string `json:"reading,omitempty"`
 }
 
 // Point is one combination of the swept values.

@@ -109,6 +109,9 @@ func SideBySide(names []string, layouts []Layout) Layout {
 		}
 	}
 	for i, l := range layouts {
+		for _, line := range l.Reading {
+			all.Reading = append(all.Reading, names[i]+": "+line)
+		}
 		for _, p := range l.Points {
 			wide := Point{Label: names[i], Values: make([]string, len(all.Keys)), Runs: p.Runs}
 			if wide.Values[0] = names[i]; p.Label != "" {

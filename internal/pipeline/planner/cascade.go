@@ -121,6 +121,9 @@ func (r *run) posthoc(rule deferral.Rule, stages []string) ([]string, error) {
 	if err != nil {
 		return nil, fault.Under("cascade.posthoc", err)
 	}
+	if err := r.checkPosthocSize(spec); err != nil {
+		return nil, err
+	}
 	keys := make([]string, len(stages)-1)
 	for i := range keys {
 		what := fmt.Sprintf("%s %s->%s", rule.Name, r.Cascade.Models[i], r.Cascade.Models[i+1])

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,6 +36,28 @@ func (p *planner) openData(ctx context.Context, point *config.Point, seed int64)
 		src, err := p.openSource(ctx, s, guide)
 		return src, blameData(point, err)
 	})
+}
+
+// noteReading keeps what a reader says of its files, for the terminal and the report.
+func (p *planner) noteReading(notes, leftOut, warnings []string) {
+	for _, text := range notes {
+		note(&p.Notes, text)
+	}
+	for _, text := range leftOut {
+		p.leftOut[text] = true
+	}
+	for _, text := range warnings {
+		note(&p.Warnings, text)
+	}
+}
+
+// reading returns all that the report lists of how the files were read.
+func (p *planner) reading() []string {
+	lines := slices.Concat(p.Notes, slices.Sorted(maps.Keys(p.leftOut)))
+	for _, text := range p.Warnings {
+		lines = append(lines, "warning: "+text)
+	}
+	return lines
 }
 
 // dataSettings returns a point's data section, with what the other sections add to it.

@@ -11,6 +11,7 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
+	"handoff/internal/dataset/join"
 	"handoff/internal/dataset/source"
 	"handoff/internal/deferral/imported"
 	"handoff/internal/fault"
@@ -25,6 +26,7 @@ type imports struct {
 	checked map[string]*imported.Predictions   // by file and what they must fit
 	scores  map[string][]job.Upload            // likewise
 	current map[string]*importedModel          // the models of the run that is being planned, by name
+	lent    map[string]join.IDs                // by input: those of that run's first file that has any
 }
 
 // predictionsFile is a file, and the decimal mark that the data's settings give its numbers.
@@ -87,13 +89,21 @@ type dataFile struct {
 	input string // imported.TrainInput or imported.TestInput
 	name  string
 	want  imported.Expected
+	known string // differs if the labels or IDs that it must fit do, and is empty if the data is absent
 }
 
 // dataFiles says which rows the files of a setting must have. train may be empty.
 func (r *run) dataFiles(train, test string) ([]dataFile, error) {
 	info := r.info
 	file := func(input, name string, rows int, rowsOf string) dataFile {
-		return dataFile{input, forSeed(name, r.seed), imported.Expected{Classes: info.Classes, Tasks: len(info.Tasks), Rows: rows, RowsOf: rowsOf}}
+		known, lent := r.source.Known(input == imported.TestInput), r.imports.lent[input]
+		if known.Key != "" {
+			known.Key += lent.File()
+		}
+		return dataFile{input, forSeed(name, r.seed), imported.Expected{
+			Classes: info.Classes, Tasks: len(info.Tasks), Rows: rows, RowsOf: rowsOf,
+			IDs: known.IDs, Lent: lent, Labels: known.Labels, Declared: r.Data.Classes != nil,
+		}, known.Key}
 	}
 	switch {
 	case train != "" && (info.TrainRows == 0 || info.TestRows == 0):
@@ -112,8 +122,8 @@ func (r *run) dataFiles(train, test string) ([]dataFile, error) {
 	return files, nil
 }
 
-// readPredictions checks some files of predictions against the data.
-func (r *run) readPredictions(settings imported.Settings) (*importedModel, error) {
+// readPredictions checks some files of predictions against the data. They are a model's, or else a method's.
+func (r *run) readPredictions(settings imported.Settings, model string) (*importedModel, error) {
 	files, err := r.dataFiles(settings.Train, settings.Test)
 	if err != nil {
 		return nil, err
@@ -121,12 +131,22 @@ func (r *run) readPredictions(settings imported.Settings) (*importedModel, error
 	m := &importedModel{uploads: map[string]job.Upload{}}
 	forms := map[string]*imported.Form{}
 	for _, file := range files {
-		file.want.As = settings.As
-		form, upload, err := r.checkPredictions(r.ctx, r.Point, file.name, file.want, r.info.Placeholder)
-		if err != nil {
-			return nil, err
+		if file.want.As, file.want.Order = settings.As, settings.Classes; model != "" {
+			file.want.Last, file.want.OrderSetting = !decides(r.Point, model), predictionsKey(model)+".classes"
+			file.want.SetsClasses = r.Data.Source == "labels" && len(r.imports.current) == 0
 		}
-		forms[file.input], m.uploads[file.input] = &form, upload
+		checked, err := r.checkPredictions(file)
+		switch {
+		case err != nil:
+			return nil, err
+		case checked == nil:
+			forms[file.input] = new(imported.Form)
+			m.uploads[file.input] = job.Upload{Key: fingerprint.Of("absent predictions", file.name), Label: "absent predictions"}
+			continue
+		case file.want.Lent.IsZero():
+			r.imports.lent[file.input] = checked.IDs()
+		}
+		forms[file.input], m.uploads[file.input] = new(checked.Form), checked.Upload()
 	}
 	m.spec.Train, m.spec.Test = forms[imported.TrainInput], forms[imported.TestInput]
 	return m, nil
@@ -134,7 +154,7 @@ func (r *run) readPredictions(settings imported.Settings) (*importedModel, error
 
 // importModels reads the predictions of the models that the run imports.
 func (r *run) importModels() (err error) {
-	r.imports.current = map[string]*importedModel{}
+	r.imports.current, r.imports.lent = map[string]*importedModel{}, map[string]join.IDs{}
 	for _, name := range importedNames(r.Point) {
 		if r.imports.current[name], err = r.importModel(name); err != nil {
 			return fault.Under(predictionsKey(name), err)
@@ -144,7 +164,7 @@ func (r *run) importModels() (err error) {
 }
 
 func (r *run) importModel(name string) (*importedModel, error) {
-	m, err := r.readPredictions(*r.Models[name].Predictions)
+	m, err := r.readPredictions(*r.Models[name].Predictions, name)
 	if err != nil {
 		return nil, err
 	}
@@ -159,29 +179,36 @@ func (r *run) importModel(name string) (*importedModel, error) {
 	return m, checkRole(r.Point, name, m.spec, r.info)
 }
 
-func (p *planner) checkPredictions(ctx context.Context, point *config.Point, name string, want imported.Expected, placeholder bool) (imported.Form, job.Upload, error) {
-	file, err := p.openPredictions(point, name)
-	if err != nil || file == nil || placeholder {
-		return imported.Form{}, job.Upload{Key: fingerprint.Of("absent predictions", name), Label: "absent predictions"}, err
+// checkPredictions reads a file, once for all runs that have the same data. It returns nil if either is absent.
+func (r *run) checkPredictions(given dataFile) (*imported.Predictions, error) {
+	file, err := r.openPredictions(r.Point, given.name)
+	if err != nil || file == nil || given.known == "" {
+		return nil, err
 	}
-	key := fingerprint.Of(name, point.Data.Decimal, want)
-	checked := p.imports.checked[key]
-	if checked == nil {
-		if checked, err = file.Check(ctx, want); err != nil {
-			return imported.Form{}, job.Upload{}, err
-		}
-		p.imports.checked[key] = checked
-		note(&p.Notes, checked.String())
+	key := fingerprint.Of(given.name, r.Data.Decimal, given.want, given.known)
+	if checked := r.imports.checked[key]; checked != nil {
+		return checked, nil
 	}
-	return checked.Form, checked.Upload(), nil
+	checked, err := file.Check(r.ctx, given.want)
+	if err != nil {
+		return nil, err
+	}
+	r.imports.checked[key] = checked
+	r.noteReading([]string{checked.String()}, checked.LeftOut(), checked.Warnings)
+	return checked, nil
+}
+
+// decides reports whether a model may pass an input on.
+func decides(point *config.Point, name string) bool {
+	c, d := point.Cascade, point.Defer
+	return c != nil && slices.Contains(c.Models[:len(c.Models)-max(point.TeamSize(c.Models), 1)], name) || d != nil && d.Model == name
 }
 
 // checkRole refuses predictions that lack what the model's part in the sweep needs.
 func checkRole(point *config.Point, name string, spec imported.Spec, info dataset.Info) error {
-	c, d := point.Cascade, point.Defer
-	decides := c != nil && slices.Contains(c.Models[:len(c.Models)-max(point.TeamSize(c.Models), 1)], name) || d != nil && d.Model == name
-	if decides && spec.AnswersOnly() {
-		return fmt.Errorf("%s holds plain answers, which only the last stage may; a stage that can defer needs probabilities or logits",
+	d := point.Defer
+	if decides(point, name) && spec.AnswersOnly() {
+		return fmt.Errorf("%s holds plain answers, which only the last stage may; a stage that can defer needs probabilities, logits or a confidence",
 			point.Models[name].Predictions.Test)
 	}
 	plays := func(expert string) bool { return point.Experts[expert].Model == name }

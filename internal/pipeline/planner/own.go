@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"handoff/internal/dataset/fingerprint"
@@ -104,9 +105,10 @@ func (r *run) readScores(given dataFile, stages int) ([]job.Upload, error) {
 	if err != nil || file == nil || r.info.Placeholder {
 		return slices.Repeat([]job.Upload{{Key: fingerprint.Of("absent scores", given.name), Label: "absent scores"}}, stages), err
 	}
-	key := fingerprint.Of(given.name, r.Data.Decimal, given.want, stages)
+	key := fingerprint.Of(given.name, r.Data.Decimal, given.want, given.known, stages)
 	if r.imports.scores[key] == nil {
 		r.imports.scores[key], err = file.Scores(given.want, stages)
+		note(&r.Notes, fmt.Sprintf("%s was read as deferral scores: %d rows", filepath.Base(given.name), given.want.Rows))
 	}
 	return r.imports.scores[key], err
 }
@@ -153,7 +155,7 @@ func (c *comparison) methodFiles(key string, m *config.Method) (classifier, scor
 	if m.Predictions == nil {
 		return "", keys[0], nil
 	}
-	model, err := c.readPredictions(*m.Predictions)
+	model, err := c.readPredictions(*m.Predictions, "")
 	if err != nil {
 		return "", "", fault.Under(key+".predictions", err)
 	}

@@ -49,6 +49,7 @@ type planner struct {
 	essences map[string]string         // by key
 	programs map[string]job.Upload     // the commands' files, by their settings
 	imports  imports
+	leftOut  map[string]bool
 	logs     map[string]*openedLog // by what is read of them
 	log      *openedLog            // of the point that is being planned, if it has logged models
 	// exportable becomes layout.Layout.Sources. Each source of a stage or of scores adds its own.
@@ -63,9 +64,8 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 		Plan:     Plan{Warnings: slices.Clone(sweep.Warnings)},
 		sources:  source.NewOpener(source.Options{AllowAbsent: options.AllowAbsent, Log: options.Log}),
 		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{}, logs: map[string]*openedLog{},
-		essences: map[string]string{},
-		imports:  imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}, scores: map[string][]job.Upload{}},
-		programs: map[string]job.Upload{},
+		essences: map[string]string{}, programs: map[string]job.Upload{}, leftOut: map[string]bool{},
+		imports: imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}, scores: map[string][]job.Upload{}},
 	}
 	if font := sweep.Report.Font; font != "" && !options.AllowAbsent {
 		if _, err := os.Stat(font); err != nil {
@@ -93,6 +93,7 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 	p.Graph = p.builder.Graph()
 	p.Graph.Name, p.Graph.Config = sweep.Name, sweep.YAML(options.Device)
 	var err error
+	results.Reading = p.reading()
 	p.Graph.Layout, err = results.Encode()
 	return &p.Plan, err
 }
@@ -111,9 +112,7 @@ func (p *planner) point(ctx context.Context, point *config.Point, seeds []int64)
 		return nil, err
 	}
 	p.Provisional = p.Provisional || src.Info.Placeholder
-	for _, warning := range src.Warnings {
-		p.warn("%s", warning)
-	}
+	p.noteReading(src.Notes, src.LeftOut, src.Warnings)
 	var runs []layout.Run
 	for _, seed := range seeds {
 		r := &run{ctx: ctx, planner: p, Point: point, source: src, info: src.Info, seed: seed, data: src.Plan(&p.builder, seed), stages: map[string]planned{}}

@@ -17,12 +17,7 @@ type importedSource struct {
 	name string
 }
 
-func (s importedSource) columns() deferral.Columns {
-	if s.imports.current[s.name].spec.AnswersOnly() {
-		return deferral.PlainAnswers
-	}
-	return deferral.Classifier
-}
+func (s importedSource) columns() deferral.Columns { return s.imports.current[s.name].spec.Columns() }
 
 func (s importedSource) plan(trainRows bool) (planned, error) {
 	keys, spec := s.importStage(s.name, trainRows), s.imports.current[s.name].spec

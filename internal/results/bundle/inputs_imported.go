@@ -28,11 +28,20 @@ func (r reader) readPredictions(ctx context.Context, name, path string) error {
 		return fault.Inputf("%s holds plain answers, and the rule needs the probabilities or logits of %s", name, p.Stages[stage])
 	}
 	p.Note(predictions.String())
+	for _, warning := range predictions.Warnings {
+		p.Warn(warning)
+	}
+	// A rule that was fitted on a confidence alone reads no more than that, whatever this file has.
+	columns := predictions.Columns()
+	if before := p.Models[model].Form; before != nil && before.Kind == imported.Confidences {
+		columns &= before.Columns()
+	}
 	var b *batch
 	row, tasks := 0, len(p.Tasks)
 	return predictions.Scan(ctx, func(probabilities []float64) error {
 		if b == nil {
-			b = &batch{given: map[string]*outputs{model: classifierOutputs(min(p.batchRows(0), file.Rows()-row) * tasks)}}
+			b = &batch{given: map[string]*outputs{model: classifierOutputs(min(p.batchRows(0), predictions.Rows()-row) * tasks)}}
+			b.given[model].Columns = columns
 		}
 		for task, values := range slices.Collect(slices.Chunk(slices.Clone(probabilities), len(p.Classes))) {
 			b.given[model].set(len(b.names)*tasks+task, values)
@@ -51,8 +60,11 @@ func (r reader) readPredictions(ctx context.Context, name, path string) error {
 // the file has another shape, or it has enough rows to prove that it holds something else.
 func (p *prediction) checkPredictions(ctx context.Context, name string, file *imported.File, before *imported.Form) (*imported.Predictions, error) {
 	want := imported.Expected{Classes: p.Classes, Tasks: len(p.Tasks), As: p.As}
+	if before != nil {
+		want.Order = before.Order
+	}
 	oneValue := file.Classes(want.Tasks) == 0
-	if p.As != "" || before == nil || before.Kind == imported.Answers || oneValue != before.Binary {
+	if p.As != "" || before == nil || before.Kind == imported.Answers || oneValue != (before.Binary || before.Kind == imported.Confidences) {
 		return file.Check(ctx, want)
 	}
 	if file.Rows() >= tellingRows && !oneValue {

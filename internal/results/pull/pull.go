@@ -179,6 +179,7 @@ func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, err
 
 func (p *puller) page(summary *report.Summary) report.Page {
 	page := report.Page{Summary: summary, Title: p.sweep.Name, ID: p.sweep.ID, Config: strings.Join(p.configs, "---\n"), Read: p.out.Read}
+	page.Reading = p.layout.Reading
 	for _, other := range p.others {
 		page.Title, page.ID = page.Title+", "+other.Name, page.ID+", "+other.ID
 	}

@@ -17,6 +17,8 @@ type Page struct {
 	Title  string
 	ID     string // the sweep's
 	Config string
+	// Reading says how the files were read.
+	Reading []string
 	// Read returns a file of the report.
 	Read func(name string) ([]byte, error)
 }
