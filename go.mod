@@ -118,4 +118,5 @@ require (
 
 // Only gorgonia.org/tensor uses this, for an encoding that Handoff never calls. From v1.4 its start-up
 // code looks methods up by name, which stops the linker from dropping unused ones and doubles handoff-cuda.
+// No requirement can pin it instead, as minio-go asks for v1.5.3.
 replace github.com/golang/protobuf => github.com/golang/protobuf v1.3.5

@@ -39,6 +39,7 @@ type attempt struct {
 	folder  workdir.Dir // of a command
 	stop    context.CancelCauseFunc
 	recheck chan struct{}
+	stuck   string // the last reason that a heartbeat gave for the job's being stuck; under Worker.mu
 
 	ownerMu sync.Mutex
 	owner   ledger.Control // the sweep and round for whose sake the job runs

@@ -142,6 +142,7 @@ func (h *health) whileWell(ctx context.Context, work func(context.Context) error
 // dropTask counts a task that an error kept from running, and logs ever fewer of those. A coordinator offers it again.
 func (w *Worker) dropTask(step string, err error) {
 	w.mu.Lock()
+	w.info.Dropping = step + ": " + err.Error()
 	w.info.Counters.Errors[step]++
 	count := w.info.Counters.Errors[step]
 	w.mu.Unlock()

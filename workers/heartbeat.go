@@ -26,6 +26,7 @@ func (w *Worker) stats() queue.Worker {
 	for a := range w.attempts {
 		running := a.meter.running()
 		running.Stuck = cmp.Or(fault, running.Stuck)
+		a.stuck = cmp.Or(running.Stuck, a.stuck)
 		stats.Running = append(stats.Running, running)
 	}
 	slices.SortFunc(stats.Running, func(a, b queue.RunningJob) int {
@@ -81,7 +82,7 @@ func (w *Worker) list(a *attempt, running bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if running {
-		w.attempts[a] = true
+		w.attempts[a], w.info.Dropping = true, ""
 	} else {
 		delete(w.attempts, a)
 	}

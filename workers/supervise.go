@@ -44,7 +44,7 @@ func (a *attempt) execute(ctx, wanted context.Context) (runner.Result, runner.He
 	p, err := a.runners.get(wanted, a.slot.device)
 	switch {
 	case err != nil && wanted.Err() != nil:
-		return interrupted(wanted), runner.Hello{}
+		return a.interrupted(wanted), runner.Hello{}
 	case err != nil:
 		// The machine is at fault, not the job. Left running, it would fail a whole sweep in minutes.
 		if !a.slot.giveWay() {
@@ -70,11 +70,17 @@ func (a *attempt) execute(ctx, wanted context.Context) (runner.Result, runner.He
 }
 
 // interrupted is the result of a job that was told to stop, and did not report one itself.
-func interrupted(wanted context.Context) runner.Result {
-	if errors.Is(context.Cause(wanted), errRevoked) {
-		return ended(ledger.Lost, "%v", errRevoked)
+func (a *attempt) interrupted(wanted context.Context) runner.Result {
+	a.mu.Lock()
+	stuck := a.stuck
+	a.mu.Unlock()
+	switch {
+	case !errors.Is(context.Cause(wanted), errRevoked):
+		return runner.Result{End: ledger.End{Outcome: ledger.Returned}}
+	case stuck != "": // it may still be able to write, and so record this before the coordinator does
+		return runner.Result{End: ledger.TakenBack(a.id, stuck, a.task.Generations)}
 	}
-	return runner.Result{End: ledger.End{Outcome: ledger.Returned}}
+	return ended(ledger.Lost, "%v", errRevoked)
 }
 
 // supervise follows a runner until it reports a result or dies. It also says whether the runner was left alone.
@@ -98,7 +104,7 @@ func (a *attempt) supervise(wanted context.Context, p *runner.Process) (_ runner
 			case silent >= hangChecks:
 				return ended(ledger.Crashed, "the job hung: it showed no sign of life for %v", a.config.HangTimeout), false
 			case wanted.Err() != nil:
-				return interrupted(wanted), false
+				return a.interrupted(wanted), false
 			default:
 				return ended(ledger.Crashed, "%s", describeDeath(p.Exit(), crash)), false
 			}

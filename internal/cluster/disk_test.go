@@ -18,12 +18,17 @@ import (
 // A limit on file size makes writes fail half-way, as a full disk does.
 func TestFullDiskIsWaitedOut(t *testing.T) {
 	t.Parallel()
+	t.Run("written at once", func(t *testing.T) { waitOutFullDisk(t, 0) })
+	t.Run("streamed", func(t *testing.T) { waitOutFullDisk(t, 64) })
+}
+
+func waitOutFullDisk(t *testing.T, streamed int) {
 	h := newHarness(t)
 	h.coordinator()
 	h.worker(workers.Config{})
 	gate, open := h.gate("gate")
 	s := h.newSweep()
-	key := s.on(job.CPU, toy.Spec{Name: "job", Steps: 2, Until: gate})
+	key := s.on(job.CPU, toy.Spec{Name: "job", Steps: 2, Until: gate, Bytes: streamed})
 	id := s.submit()
 	runner := h.awaitEvent("job", "waiting", 1).PID
 	var roomy unix.Rlimit

@@ -106,7 +106,11 @@ func (s *s3) reach(ctx context.Context) error {
 	began, busy := time.Now(), false
 	err := outage.NewMonitor("the store", nil).Retry(ctx, Patience(), func(err error) bool {
 		busy = busy || responseOf(err).StatusCode != 0
-		return isRefusal(err) || !errors.Is(err, ErrUnavailable) || !busy && time.Since(began) > firstTries
+		patience := firstTries
+		if errors.Is(err, errStalled) { // under a short Timeout
+			patience = reachTimeout
+		}
+		return isRefusal(err) || !errors.Is(err, ErrUnavailable) || !busy && time.Since(began) > patience
 	}, func() error {
 		ctx, cancel := context.WithTimeout(ctx, max(reachTimeout, Timeout()-defaultTimeout+reachTimeout))
 		defer cancel()

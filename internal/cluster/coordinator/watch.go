@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -73,11 +72,9 @@ func (c *coordinator) watchClaimed(ctx context.Context, t *tracker, i int) (soun
 		if err := c.Queue.Seize(ctx, job.AttemptID); err != nil {
 			return false, err
 		}
-		why := fmt.Sprintf("worker %s cannot use the store: %s", job.Worker, job.Stuck)
-		c.Log.Warn("took a job back; it will run again", "job", t.nodes[i].Label, "attempt", job.Attempt, "why", why)
-		// Its inputs are looked up again, in case the worker waits for one that is really gone.
-		inputs := slices.Sorted(maps.Keys(t.generations(i)))
-		return false, c.close(ctx, t, job.AttemptID, ledger.End{Outcome: ledger.Returned, Error: why, Inputs: inputs})
+		end := ledger.TakenBack(job.Worker, job.Stuck, t.generations(i))
+		c.Log.Warn("took a job back; it will run again", "job", t.nodes[i].Label, "attempt", job.Attempt, "why", end.Error)
+		return false, c.close(ctx, t, job.AttemptID, end)
 	}
 	return true, err
 }

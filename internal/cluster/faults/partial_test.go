@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -49,6 +50,7 @@ func TestPartialFaults(t *testing.T) {
 	playroom := newPlayroom(t)
 	faults := map[string]func(*toyRun){
 		"hung mount":                 hangMount,
+		"local disk broken":          breakLocalDisk,
 		"a coordinator is refused":   refuseCoordinator,
 		"outage for everybody":       cutOffEverybody,
 		"slow uploads":               uploadSlowly,
@@ -71,7 +73,7 @@ func TestPartialFaults(t *testing.T) {
 // runAll runs more at once than t.Parallel would allow, as they mostly wait.
 func (p *playroom) runAll(t *testing.T, faults map[string]func(*toyRun)) {
 	var runs errgroup.Group
-	runs.SetLimit(10)
+	runs.SetLimit(min(4*runtime.GOMAXPROCS(0), 16))
 	for _, name := range slices.Sorted(maps.Keys(faults)) {
 		runs.Go(func() error {
 			t.Run(name, func(t *testing.T) {
@@ -142,6 +144,18 @@ func hangMount(r *toyRun) {
 		must(r.t, os.Rename(format+".kept", format))
 		must(r.t, os.WriteFile(pipe, nil, 0o600))
 	})
+}
+
+// breakLocalDisk leaves a worker no folder for the files that it sends and fetches.
+func breakLocalDisk(r *toyRun) {
+	r.submit()
+	r.addCoordinator()
+	cache := r.t.TempDir()
+	blobs := filepath.Join(cache, "handoff", "blobs")
+	must(r.t, errors.Join(os.Mkdir(filepath.Dir(blobs), 0o700), os.WriteFile(blobs, nil, 0o600)))
+	sick := r.addWorker("XDG_CACHE_HOME=" + cache)
+	r.openGate()
+	r.recover(sick, "not a directory", func() { must(r.t, os.Remove(blobs)) })
 }
 
 func refuseCoordinator(r *toyRun) {
@@ -329,6 +343,7 @@ func refuseClaims(r *toyRun) {
 		workers, _ := r.cluster.Workers(r.t.Context())
 		return len(workers) == 1 && workers[0].Counters.Errors["claim"] > 0
 	})
+	r.awaitStatus(fmt.Sprintf("worker .*-%d-.* drops", narrow.PID()), "NOPERM")
 	r.addWorker()
 	r.finish()
 }

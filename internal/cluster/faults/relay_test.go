@@ -139,7 +139,8 @@ func slowDown(times int) meddler {
 	}
 }
 
-// lagBehind denies that a manifest or a blob exists for the first few times that it is found, as an NFS client's cache would.
+// lagBehind denies that a new manifest or blob exists for the first few times that it is found, as an NFS client's cache would.
+// That forgets a missing name within a minute, which is six timeouts.
 func lagBehind(spared string) meddler {
 	var sightings tally
 	return func(e exchange) bool {
@@ -149,7 +150,9 @@ func lagBehind(spared string) meddler {
 		}
 		answer := httptest.NewRecorder()
 		e.server.ServeHTTP(answer, e.request)
-		return answer.Code == http.StatusOK && sightings.add(path) <= 4 && refuse(http.StatusNotFound, "NoSuchKey")(e)
+		written, err := http.ParseTime(answer.Header().Get("Last-Modified"))
+		isNew := answer.Code == http.StatusOK && err == nil && time.Since(written) < 6*storeTimeout
+		return isNew && sightings.add(path) <= 4 && refuse(http.StatusNotFound, "NoSuchKey")(e)
 	}
 }
 

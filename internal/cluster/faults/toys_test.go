@@ -212,6 +212,18 @@ func (r *toyRun) attempts(outcome ledger.Outcome) (attempts []ledger.Attempt) {
 	return attempts
 }
 
+// sparingly is eventually for a condition that costs MinIO a request.
+func sparingly(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	eventually(t, what, func() bool {
+		holds := condition()
+		if !holds {
+			time.Sleep(200 * time.Millisecond)
+		}
+		return holds
+	})
+}
+
 // results lets the sweep end, and returns the digest of each job's result, which it has checked against the files.
 func (r *toyRun) results() map[string]string {
 	r.t.Helper()
@@ -219,8 +231,14 @@ func (r *toyRun) results() map[string]string {
 	ctx, l := r.t.Context(), r.cluster.Ledger().ReadOnly()
 	sweep, err := l.FindSweep(ctx, "toys")
 	must(r.t, err)
-	eventually(r.t, "the sweep has ended", func() bool {
-		time.Sleep(200 * time.Millisecond) // each look costs MinIO a listing
+	// Each job has a wait of its own, so that only a stall fails the test, and no slow machine.
+	for _, node := range toyGraph(r.dir).Nodes {
+		sparingly(r.t, "job "+node.Label+" is done", func() bool {
+			standing, err := l.Standing(ctx, node.Key)
+			return err == nil && standing.Done
+		})
+	}
+	sparingly(r.t, "the sweep has ended", func() bool {
 		control, err := l.Control(ctx, sweep.ID)
 		return err == nil && control.Ended
 	})

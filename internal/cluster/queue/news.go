@@ -26,14 +26,19 @@ type Worker struct {
 	Running  []RunningJob `json:"running"`
 	Counters Counters     `json:"counters"`
 	Problem  string       `json:"problem,omitempty"` // why it takes no jobs: it cannot use the store
+	// Dropping is the error that kept its latest task from running, if one did.
+	Dropping string `json:"dropping,omitempty"`
 }
 
 // Warning says what is wrong with the worker, if anything.
 func (w Worker) Warning() string {
-	if w.Problem == "" {
-		return ""
+	switch {
+	case w.Problem != "":
+		return "worker " + w.ID + " cannot use the store, and takes no jobs: " + w.Problem
+	case w.Dropping != "":
+		return "worker " + w.ID + " drops the tasks that it is given: " + w.Dropping
 	}
-	return "worker " + w.ID + " cannot use the store, and takes no jobs: " + w.Problem
+	return ""
 }
 
 // Takes reports whether the worker has slots for a sweep's jobs on a class of device.

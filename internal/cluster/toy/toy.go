@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"runtime"
@@ -38,7 +39,7 @@ type Spec struct {
 	StepTime time.Duration `json:"step_time,omitzero"`
 	Random   bool          `json:"random,omitzero"`  // every run gives another result
 	Reserve  int64         `json:"reserve,omitzero"` // GPU memory
-	Bytes    int           `json:"bytes,omitzero"`   // the size of a second output
+	Bytes    int           `json:"bytes,omitzero"`   // the size of a second output, which it streams
 	Trace    string        `json:"trace,omitzero"`   // a file to which it appends an Event as it starts and ends
 	// Until names a file. While that is missing the job misbehaves as Fail says, or else waits
 	// half-way through its steps.
@@ -110,7 +111,11 @@ func handle(ctx context.Context, j job.Job, env job.Env) error {
 		_, _ = rand.Read(at.Hash[:]) // never fails
 	}
 	if s.Bytes > 0 {
-		if err := env.Write(ctx, "bulk", bytes.Repeat(at.Hash[:], s.Bytes/sha256.Size)); err != nil {
+		err := env.Stream(ctx, "bulk", func(w io.Writer) error {
+			_, err := w.Write(bytes.Repeat(at.Hash[:], s.Bytes/sha256.Size))
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -49,6 +49,15 @@ type End struct {
 	Finished time.Time `json:"finished"`
 }
 
+// TakenBack is the end of an attempt whose worker could not use the store, for the reason why. It
+// names the inputs, by their keys, to be looked up again: the worker may wait for one that is really gone.
+func TakenBack(worker, why string, generations map[string]int) End {
+	return End{
+		Outcome: Returned, Error: fmt.Sprintf("worker %s cannot use the store: %s", worker, why),
+		Inputs: slices.Sorted(maps.Keys(generations)),
+	}
+}
+
 // The kinds of object that belong to an attempt.
 const (
 	startSuffix      = "start.json"

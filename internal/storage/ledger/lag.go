@@ -49,8 +49,9 @@ func outOfSight(key string) error {
 func awaitFiles(m *Manifest, read func(storage.Blob) error) func(storage.Blob) error {
 	began := time.Now() // the other machine's clock may be ahead
 	return func(blob storage.Blob) error {
+		isNew := max(time.Since(m.Finished), time.Since(began)) < Lag() // when it asks, as the answer may be slow
 		err := read(blob)
-		if errors.Is(err, storage.ErrMissing) && max(time.Since(m.Finished), time.Since(began)) < Lag() {
+		if errors.Is(err, storage.ErrMissing) && isNew {
 			return outOfSight(m.Key)
 		}
 		return err

@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"sync"
 	"time"
 
@@ -39,13 +40,17 @@ func (o *Outputs) Write(ctx context.Context, name string, data []byte) error {
 // Stream implements [job.Outputs]. The content goes through a local file, because a blob is named
 // after its digest, and an upload may have to be repeated.
 func (o *Outputs) Stream(ctx context.Context, name string, write func(io.Writer) error) error {
-	spool, err := o.ledger.spool()
+	var spool *os.File
+	err := o.ledger.request(ctx, func() (err error) {
+		spool, err = o.ledger.spool()
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("storing %s: %w", name, err)
 	}
 	defer spool.Close()
 	hash := sha256.New()
-	buffered := bufio.NewWriterSize(io.MultiWriter(spool, hash), 256<<10)
+	buffered := bufio.NewWriterSize(io.MultiWriter(patientWriter{ctx, o.ledger, spool}, hash), 256<<10)
 	if err := write(buffered); err != nil {
 		return err
 	}
@@ -55,6 +60,23 @@ func (o *Outputs) Stream(ctx context.Context, name string, write func(io.Writer)
 		return fmt.Errorf("storing %s: %w", name, err)
 	}
 	return o.add(ctx, name, storage.Blob{Digest: hex.EncodeToString(hash.Sum(nil)), Size: size}, spool)
+}
+
+// patientWriter treats a local disk that is full as an outage of the store. The job is not at
+// fault, and so waits, or moves to another worker, at no cost to its budget.
+type patientWriter struct {
+	ctx    context.Context
+	ledger *Ledger
+	file   io.Writer
+}
+
+func (w patientWriter) Write(p []byte) (written int, err error) {
+	err = w.ledger.request(w.ctx, func() error {
+		n, err := w.file.Write(p[written:])
+		written += n
+		return err
+	})
+	return written, err
 }
 
 func (o *Outputs) add(ctx context.Context, name string, blob storage.Blob, content io.ReaderAt) error {
