@@ -159,6 +159,10 @@ func TestInitNeverOverwrites(t *testing.T) {
 	contains(t, first(u.run(0, "init")), "quickstart", "fashion-mnist")
 	u.run(0, "init", "quickstart")
 	u.run(0, "plan", "quickstart.yaml")
+	contains(t, u.read("quickstart.yaml"), "$schema=handoff.schema.json\n")
+	u.write("handoff.schema.json", `{"title": "Handoff config"}`)
+	u.run(0, "init", "--schema")
+	contains(t, u.read("handoff.schema.json"), `"batch_size"`)
 	u.write("quickstart.yaml", "edited")
 	if u.run(2, "init", "quickstart"); u.read("quickstart.yaml") != "edited" {
 		t.Error("init replaced the file")

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,8 +14,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"handoff/internal/cli/command"
+	"handoff/internal/fault"
 	"handoff/internal/pipeline/config"
 	"handoff/internal/results/destination"
+)
+
+const (
+	schemaFile = "handoff.schema.json"
+	schemaLine = "# yaml-language-server: $schema=" + schemaFile + "\n"
 )
 
 func initCommand() *cobra.Command {
@@ -23,9 +31,16 @@ func initCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 	}
 	out := cmd.Flags().String("out", "", "the `file` to write (default NAME.yaml; - prints it)")
+	schemaOnly := cmd.Flags().Bool("schema", false, "write only "+schemaFile+", with which editors complete and check configs")
+	cmd.MarkFlagsMutuallyExclusive("schema", "out")
 	asJSON := command.JSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
+		switch {
+		case *schemaOnly && len(args) > 0:
+			return fault.Inputf("--schema takes no NAME; a config that init writes comes with the schema anyway")
+		case *schemaOnly:
+			return writeSchema(".")
+		case len(args) == 0:
 			return listConfigs(cmd, *asJSON)
 		}
 		src, err := config.Shipped(args[0])
@@ -40,13 +55,16 @@ func initCommand() *cobra.Command {
 		case "":
 			path = src.Name
 		}
-		files := map[string][]byte{path: src.Text}
+		files := map[string][]byte{path: append([]byte(schemaLine), src.Text...)}
 		for name, content := range config.Companions(args[0]) {
 			files[filepath.Join(filepath.Dir(path), name)] = content
 		}
 		written, err := writeNew(files)
 		if err != nil {
 			return err
+		}
+		if err := writeSchema(filepath.Dir(path)); err != nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning: editors will not check the config:", err)
 		}
 		if *asJSON {
 			return command.PrintJSON(cmd, map[string]string{"path": path})
@@ -76,6 +94,19 @@ func writeNew(files map[string][]byte) ([]string, error) {
 		}
 	}
 	return paths, nil
+}
+
+// writeSchema writes the schema of this release, over that of any other.
+func writeSchema(dir string) error {
+	file := destination.File{Path: filepath.Join(dir, schemaFile), Kind: "Handoff's schema", Replaces: func(path string) bool {
+		var schema struct{ Title string }
+		text, err := os.ReadFile(path)
+		return err == nil && json.Unmarshal(text, &schema) == nil && schema.Title == config.SchemaTitle
+	}}
+	return file.Write(func(w io.Writer) error {
+		_, err := w.Write(config.Schema())
+		return err
+	})
 }
 
 func listConfigs(cmd *cobra.Command, asJSON bool) error {
