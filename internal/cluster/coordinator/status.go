@@ -137,7 +137,7 @@ func (t *tracker) status() Status {
 	s, f := newStatus(t.sweep, t.control), t.fleet
 	blocked := t.blocked()
 	s.Jobs, s.Demand = ledger.Counts{Total: t.jobs, Blocked: len(blocked)}, map[string]int{}
-	unstarted := map[string]int{}
+	unstarted := map[workload]int{}
 	for i := range t.jobs {
 		switch n := &t.nodes[i]; n.state {
 		case done:
@@ -149,13 +149,13 @@ func (t *tracker) status() Status {
 			s.Jobs.Failed++
 		case waiting:
 			if !blocked[i] {
-				unstarted[n.Job.Kind]++
+				unstarted[t.workload(i)]++
 			}
 		case running:
 			s.Running = append(s.Running, t.runningJob(i))
 			s.Demand[string(cmp.Or(n.Job.Device, "light"))]++
 		case ready, queued:
-			unstarted[n.Job.Kind]++
+			unstarted[t.workload(i)]++
 			s.Demand[string(cmp.Or(n.Job.Device, "light"))]++
 			if s.Waiting == "" {
 				s.Waiting = f.lack(classOf(n.Job))
@@ -198,46 +198,4 @@ func (t *tracker) runningJob(i int) queue.RunningJob {
 	running := t.fleet.running[t.attemptID(i)] // zero until its worker's next heartbeat
 	running.AttemptID, running.Label, running.Kind = t.attemptID(i), t.nodes[i].Label, t.nodes[i].Job.Kind
 	return running
-}
-
-// timing is the mean duration of some jobs.
-type timing struct {
-	seconds float64
-	count   int
-}
-
-func (t *timing) add(d time.Duration) {
-	t.seconds += d.Seconds()
-	t.count++
-}
-
-func (t *tracker) timingOf(kind string) *timing {
-	if t.timings[kind] == nil {
-		t.timings[kind] = &timing{}
-	}
-	return t.timings[kind]
-}
-
-// estimate returns the seconds left if each job takes as long as the finished and running ones of
-// its kind, and as many run at once as do now. Kinds that have not been seen count for nothing.
-func (t *tracker) estimate(unstarted map[string]int, running []queue.RunningJob) float64 {
-	if len(running) == 0 {
-		return 0
-	}
-	var work, longest float64
-	projected := map[string]timing{}
-	for _, r := range running {
-		work, longest = work+r.ETASeconds, max(longest, r.ETASeconds)
-		if r.ETASeconds > 0 && r.Step < r.Steps {
-			whole := r.ETASeconds * float64(r.Steps) / float64(r.Steps-r.Step)
-			projected[r.Kind] = timing{projected[r.Kind].seconds + whole, projected[r.Kind].count + 1}
-		}
-	}
-	for kind, jobs := range unstarted {
-		seen := t.timingOf(kind)
-		if count := seen.count + projected[kind].count; count > 0 {
-			work += float64(jobs) * (seen.seconds + projected[kind].seconds) / float64(count)
-		}
-	}
-	return max(work/float64(len(running)), longest)
 }

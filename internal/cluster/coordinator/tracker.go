@@ -33,10 +33,11 @@ type node struct {
 	children   []int
 	missing    int // distinct inputs that are not done
 	state      nodeState
-	generation int  // of its result
-	cached     bool // it was done before the sweep began
-	rechecked  bool // some input has been computed more than once, so its result may be stale
-	attempt    int  // the one that is queued or running
+	generation int      // of its result
+	cached     bool     // it was done before the sweep began
+	rechecked  bool     // some input has been computed more than once, so its result may be stale
+	attempt    int      // the one that is queued or running
+	workload   workload // once it has been asked for
 }
 
 // flight is what is known of a queued or running attempt.
@@ -62,7 +63,7 @@ type tracker struct {
 	ready    map[class]*positions // may hold nodes that have since left that state
 	inFlight map[int]*flight
 	failures map[int]ledger.Failure
-	timings  map[string]*timing // by kind
+	timings  map[workload]timing
 }
 
 func load(ctx context.Context, l *ledger.Ledger, control ledger.Control, withdraw bool) (*tracker, error) {
@@ -102,7 +103,7 @@ func newTracker(g job.Graph) *tracker {
 	t := &tracker{
 		nodes: make([]node, 0, len(g.Nodes)+len(g.Uploads)), jobs: len(g.Nodes),
 		index: map[string]int{}, ready: map[class]*positions{}, inFlight: map[int]*flight{},
-		failures: map[int]ledger.Failure{}, timings: map[string]*timing{},
+		failures: map[int]ledger.Failure{}, timings: map[workload]timing{},
 	}
 	first := map[string]string{} // by essence
 	for _, n := range g.Nodes {
@@ -275,7 +276,7 @@ func (t *tracker) note(i int, standing ledger.Standing) (doubtful []int) {
 		return nil
 	}
 	if n.state == running {
-		t.timingOf(n.Job.Kind).add(time.Since(t.inFlight[i].started))
+		t.timings[t.workload(i)] = t.timings[t.workload(i)].with(time.Since(t.inFlight[i].started).Seconds())
 	}
 	t.setState(i, done)
 	n.generation = standing.Generation

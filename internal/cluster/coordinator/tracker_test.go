@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
 
@@ -80,11 +79,29 @@ func byDefinition(g job.Graph, isDone, isFailed map[string]bool) (counts ledger.
 }
 
 func TestEstimate(t *testing.T) {
-	tr := newTracker(job.Graph{})
-	tr.timingOf("extract").add(10 * time.Second)
-	halfWay := queue.RunningJob{Kind: "train", Progress: job.Progress{Step: 5, Steps: 10}, ETASeconds: 50}
-	got := tr.estimate(map[string]int{"train": 4, "extract": 6, "unseen": 9}, []queue.RunningJob{halfWay, halfWay})
-	if want := (2*50 + 4*100 + 6*10) / 2.0; !(math.Abs(got-want) < 1e-9) {
-		t.Errorf("got %v, want %v", got, want)
+	train := func(key, spec string) job.Node {
+		return job.Node{Key: key, Job: job.Job{Kind: "train", Device: job.CPU, Spec: []byte(spec)}}
+	}
+	tr := newTracker(job.Graph{Nodes: []job.Node{
+		train("a", `{"model": "small", "seed": 0}`), train("b", `{"model": "small", "seed": 1}`), train("c", `{"model": "large", "seed": 0}`),
+	}})
+	small, large, extract := tr.workload(1), tr.workload(2), workload{kind: "extract"}
+	tr.timings[extract] = timing{10, 1}
+	halfWay := queue.RunningJob{AttemptID: queue.AttemptID{Key: "a"}, Progress: job.Progress{Step: 5, Steps: 10}, ETASeconds: 50}
+	starting := queue.RunningJob{AttemptID: queue.AttemptID{Key: "c"}}
+	for name, c := range map[string]struct {
+		unstarted map[workload]int
+		running   []queue.RunningJob
+		want      float64
+	}{
+		"more of the same": {
+			map[workload]int{small: 4, extract: 6, {kind: "unseen"}: 9}, []queue.RunningJob{halfWay, halfWay}, (2*50 + 4*100 + 6*10) / 2.0,
+		},
+		"another model is to come":     {map[workload]int{large: 1}, []queue.RunningJob{halfWay}, 0},
+		"another model has just begun": {nil, []queue.RunningJob{halfWay, starting}, 0},
+	} {
+		if got := tr.estimate(c.unstarted, c.running); !(math.Abs(got-c.want) < 1e-9) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
 	}
 }

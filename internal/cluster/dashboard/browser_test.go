@@ -31,7 +31,7 @@ type browser struct {
 
 func newBrowser(t *testing.T) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testserver.Program(t, "chromium")), chromedp.DisableGPU,
+		chromedp.ExecPath(testserver.Program(t, "chromium")), chromedp.DisableGPU, chromedp.Flag("hide-scrollbars", false),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, closeBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
@@ -126,8 +126,19 @@ func (b *browser) useDarkPhone() {
 
 func (b *browser) screenshot(name string) {
 	b.t.Helper()
+	b.save(name, chromedp.FullScreenshot(100))
+}
+
+// windowshot is screenshot for the part of a page that is in view.
+func (b *browser) windowshot(name string) {
+	b.t.Helper()
+	b.save(name, chromedp.CaptureScreenshot())
+}
+
+func (b *browser) save(name string, capture chromedp.Action[[]byte]) {
+	b.t.Helper()
 	if folder := os.Getenv(screenshotsVariable); folder != "" {
-		picture, err := chromedp.Run(b.tab, chromedp.FullScreenshot(100))
+		picture, err := chromedp.Run(b.tab, capture)
 		must(b.t, err)
 		must(b.t, os.WriteFile(filepath.Join(folder, name+".png"), picture, 0o600))
 	}

@@ -109,6 +109,7 @@ sweep: {data.label_noise.first: [0, 3]}
 type command struct {
 	t           *testing.T
 	dir, config string
+	env         []string // in the place of its own store and queue
 }
 
 func buildCommand(t *testing.T) command {
@@ -123,7 +124,7 @@ func buildCommand(t *testing.T) command {
 
 func (c command) start(args ...string) *testserver.Process {
 	env := []string{"HANDOFF_STORE=" + filepath.Join(c.dir, "store"), "HANDOFF_CACHE=" + c.dir, "HANDOFF_REDIS=", "HANDOFF_TOKEN="}
-	return testserver.Start(c.t, env, filepath.Join(c.dir, "handoff"), args...)
+	return testserver.Start(c.t, append(env, c.env...), filepath.Join(c.dir, "handoff"), args...)
 }
 
 func (c command) run(want int, args ...string) {
@@ -185,7 +186,7 @@ func TestChromiumWatchesRealSweeps(t *testing.T) {
 	b.click("#verdicts a")
 	b.await(element("#point figure img") + " && " + imagesLoaded)
 	b.screenshot("results")
-	b.do(chromedp.SendKeys(chromedp.CSS("select"), "d"))
+	b.do(chromedp.SendKeys(chromedp.CSS("select[name=point]"), "d"))
 	b.await(shows("#point h2", "first=3"))
 	b.open(home + "sweeps/glyphs/jobs?q=train+large")
 	b.click("#jobs a")

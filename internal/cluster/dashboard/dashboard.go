@@ -130,7 +130,7 @@ func (d *dashboard) showSweep(view string, build func(*http.Request, sweepView) 
 		if err != nil {
 			return page{}, err
 		}
-		p := page{Title: fmt.Sprintf("%s (%s)", sweep.Name, sweep.State), Sweep: &sweep, Refresh: refreshLive}
+		p := page{Title: fmt.Sprintf("%s (%s)", sweep.Name, sweep.Shown()), Sweep: &sweep, Refresh: refreshLive}
 		if sweep.State.Final() {
 			p.Refresh = refreshSettled
 		}

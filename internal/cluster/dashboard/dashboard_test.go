@@ -28,7 +28,7 @@ func TestPagesShowASweep(t *testing.T) {
 	const progress = "epoch 2 of 8</span> <span>loss 1.5</span> <span>1,234 images/s</span> <span>1 min 30 s left"
 	f.expect(s.path(""), "3 <small>of 9", "blocking 1", "diverged", progress, "<polyline", "needs a coordinator")
 	f.expect("/workers", progress, "CPU slots: 3")
-	f.expect(s.path("/jobs"), "done <b>3", "running <b>1", "ready <b>2", "waiting <b>1", "failed <b>1", "blocked <b>1", "needs a free GPU slot")
+	f.expect(s.path("/jobs"), "done <b>3", "running <b>1", "ready <b>2", "waiting <b>1", "failed <b>1", "blocked <b>1", "a free GPU slot")
 	f.expect(s.path("/jobs?state=failed"), "broken", "diverged", "!busy")
 	f.expect(s.path("/jobs?q="+s.done[:8]), "finished ", "!broken")
 	f.expect(s.path("/jobs/"+s.done), "loss by epoch; the latest is 0.75", "/files/a%20b%23%3F.bin")
@@ -82,7 +82,7 @@ func TestStoredFilesCannotActAsPages(t *testing.T) {
 		s.done + "/files/page.html":          {markup, "application/octet-stream"},
 		s.done + "/files/a%20b%23%3F.bin":    {"bytes", "application/octet-stream"},
 		s.reportKey + "/files/figures/f.svg": {scriptedSVG, "image/svg+xml"},
-		s.failed + "/logs/1":                 {markup, "text/plain; charset=utf-8"},
+		s.failed + "/logs/1":                 {markup + "\n-- failed: diverged " + markup + "\n", "text/plain; charset=utf-8"},
 	} {
 		body, header := f.get(s.path("/jobs/"+path), http.StatusOK)
 		if body != want.body || header.Get("Content-Type") != want.kind || header.Get("X-Content-Type-Options") != "nosniff" ||
@@ -137,8 +137,26 @@ func TestLongListsComeInPages(t *testing.T) {
 	f.expect(jobs, "1–100 of 250", "seed=99<", "!seed=100<")
 	f.expect(jobs+"?page=2", "seed=100<", "seed=199<", "!seed=99<")
 	f.expect(jobs+"?page=99999999999999999999", "201–250 of 250")
-	f.expect(jobs+"?page=-1&state=ready&q=TRAIN+seed%3D1", "1–100 of 111", `href="?page=2&amp;q=TRAIN&#43;seed%3D1&amp;state=ready"`)
+	f.expect(jobs+"?page=-1&state=ready&q=TRAIN+see", "1–100 of 250", `href="?page=2&amp;q=TRAIN&#43;see&amp;state=ready"`)
+	f.expect(jobs+"?q=seed+1", "all <b>1<", "seed=1<")
 	f.expect(jobs+"?q=nothing", "No job matches")
+}
+
+func TestAttemptsSayOnlyWhatIsOnRecord(t *testing.T) {
+	f := newFixture(t, "", "")
+	s, l := f.scene(), f.cluster.Ledger()
+	for i, a := range []ledger.Attempt{{Sweep: "earlier", Worker: "w"}, {Sweep: s.id}, {Sweep: s.id, Worker: "w"}} {
+		a.Key, a.Number = s.done, i+1
+		_, err := l.Begin(t.Context(), a)
+		must(t, err)
+	}
+	for _, number := range []int{1, 2, 4} { // the last has lost its start
+		must(t, l.Finish(t.Context(), s.done, number, ledger.End{Outcome: ledger.Lost}))
+	}
+	f.expect(s.path("/jobs/"+s.done), "for another sweep, earlier", "given up after", "never started", "no end recorded", "!took", "!0001-", "!state running\">running</span>\n")
+	_, err := f.cluster.Cancel(t.Context(), s.id)
+	must(t, err)
+	f.expect(s.path("/jobs"), "will not run, as the sweep was cancelled", "!needs a worker")
 }
 
 func TestMetricsAndDemand(t *testing.T) {

@@ -4,17 +4,23 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
+	"fmt"
 	"mime"
 	"net/http"
 	"net/url"
 	"os"
 	"path"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"handoff/internal/cluster"
 	"handoff/internal/dataset/prepare"
+	"handoff/internal/jobs/job"
+	"handoff/internal/pipeline/layout"
 	"handoff/internal/results/pull"
 	"handoff/internal/storage/ledger"
 )
@@ -42,45 +48,45 @@ func filesOf(m *ledger.Manifest, jobPath string, names []string) linkList {
 	})
 }
 
-// jobKey returns the key that a request names, provided that it is a job of the sweep.
-func (d *dashboard) jobKey(r *http.Request) (string, error) {
+// job returns the job that a request names, provided that it is one of the sweep.
+func (d *dashboard) job(r *http.Request) (job.Node, error) {
 	sweep, err := d.ledger.FindSweep(r.Context(), r.PathValue("sweep"))
 	if err != nil {
-		return "", err
+		return job.Node{}, err
 	}
 	p, err := d.plan(r.Context(), sweep.ID)
 	if err != nil {
-		return "", err
+		return job.Node{}, err
 	}
-	node, err := p.node(r.PathValue("key"))
-	return node.Key, err
+	return p.node(r.PathValue("key"))
 }
 
 func (d *dashboard) serveLog(w http.ResponseWriter, r *http.Request) error {
-	key, err := d.jobKey(r)
+	node, err := d.job(r)
 	if err != nil {
 		return err
 	}
 	attempt, _ := strconv.Atoi(r.PathValue("attempt")) // there is no attempt 0
-	text, err := d.ledger.Log(r.Context(), key, attempt)
+	logs, err := d.cluster.Logs(r.Context(), node.Key)
 	if err != nil {
 		return err
 	}
-	if len(text) == 0 {
+	at := slices.IndexFunc(logs, func(log cluster.AttemptLog) bool { return log.Number == attempt })
+	if at < 0 || wholeLog(logs[at]) == "" {
 		return notFound("there is no log of that attempt")
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(text))
+	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(wholeLog(logs[at])))
 	return nil
 }
 
 // serveFile shows images, and has the browser save anything else: a store may hold any bytes.
 func (d *dashboard) serveFile(w http.ResponseWriter, r *http.Request) error {
-	key, err := d.jobKey(r)
+	node, err := d.job(r)
 	if err != nil {
 		return err
 	}
-	m, err := d.result(r.Context(), key)
+	m, err := d.result(r.Context(), node.Key)
 	switch {
 	case err != nil:
 		return err
@@ -99,12 +105,20 @@ func (d *dashboard) serveFile(w http.ResponseWriter, r *http.Request) error {
 		header.Set("Content-Type", kind)
 		header.Set("Content-Security-Policy", figurePolicy)
 	} else {
-		attach(header, path.Base(name), "application/octet-stream")
+		attach(header, downloadName(node, name), "application/octet-stream")
 	}
 	header.Set("Cache-Control", "private, no-cache")
 	header.Set("ETag", strconv.Quote(m.Files[name].Digest))
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
 	return nil
+}
+
+// downloadName tells a job's file from the same file of other jobs. A report's files have telling names already.
+func downloadName(n job.Node, name string) string {
+	if kind, _ := (layout.ReportSpec{}).Kind(); n.Job.Kind == kind {
+		return path.Base(name)
+	}
+	return fmt.Sprintf("%s-%.8s.%s", layout.SafeNames([]string{n.Label})[0], n.Key, path.Base(name))
 }
 
 func attach(header http.Header, name, kind string) {

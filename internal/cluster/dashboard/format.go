@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"html/template"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"handoff/internal/results/report"
 	"handoff/internal/storage/ledger"
 )
 
@@ -20,11 +22,15 @@ func formats() template.FuncMap {
 		"seconds":  func(s float64) string { return span(time.Duration(s * float64(time.Second))) },
 		"since":    func(t time.Time) string { return span(time.Since(t)) },
 		"between":  func(from, to time.Time) string { return span(to.Sub(from)) },
-		"moment":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
+		"moment":   moment,
+		"join":     strings.Join,
+		"glossary": func() string { return report.Glossary },
 		"percent":  percent,
 		"segments": segments,
 	}
 }
+
+func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
 func count(n int) string { return humanize.Comma(int64(n)) }
 
@@ -32,6 +38,8 @@ func count(n int) string { return humanize.Comma(int64(n)) }
 func span(d time.Duration) string {
 	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
 	switch s := int64(max(d, 0).Round(time.Second).Seconds()); {
+	case s == 0:
+		return "under 1 s"
 	case s < minute:
 		return fmt.Sprintf("%d s", s)
 	case s < hour:

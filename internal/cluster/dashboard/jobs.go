@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"handoff/internal/cluster"
 	"handoff/internal/cluster/coordinator"
 	"handoff/internal/cluster/queue"
 	"handoff/internal/deferral/stage"
+	"handoff/internal/jobs/job"
 	"handoff/internal/storage/ledger"
 )
 
@@ -24,9 +24,13 @@ const (
 	mostTextBytes = 32 << 10
 )
 
+// withdrawn is the state of a job, or of a sweep's report, whose result proved damaged after the sweep had ended.
+const withdrawn = "withdrawn"
+
 type jobRow struct {
 	coordinator.Job
 	Running *queue.RunningJob
+	Why     string // of a job that does not run, and has no error
 }
 
 func (s sweepView) row(j coordinator.Job) jobRow {
@@ -35,7 +39,34 @@ func (s sweepView) row(j coordinator.Job) jobRow {
 	if i := slices.IndexFunc(s.Running, func(r queue.RunningJob) bool { return r.Key == j.Key }); i >= 0 && j.State != "done" {
 		row.State, row.Running = "running", &s.Running[i]
 	}
+	if j.Key == s.withdrawn {
+		row.State, row.Cached = withdrawn, false
+	}
+	row.Why = s.why(row.Job)
 	return row
+}
+
+func (s sweepView) why(j coordinator.Job) string {
+	unstarted := j.State == "ready" || j.State == "waiting"
+	switch {
+	case j.State == withdrawn:
+		return "its result was damaged or has gone; 'handoff retry " + s.ID + "' computes it anew"
+	case j.Cached:
+		return "cached: it had finished before this sweep began"
+	case j.State == "blocked":
+		return "needs an input that failed"
+	case unstarted && s.State == coordinator.Cancelled:
+		return "will not run, as the sweep was cancelled"
+	case unstarted && s.State == coordinator.Uploading:
+		return "needs the sweep's data to be uploaded"
+	case j.State == "waiting":
+		return "needs an input that has not finished"
+	case j.State == "ready" && j.Device == job.CUDA:
+		return "needs a worker with a free GPU slot"
+	case j.State == "ready":
+		return "needs a worker with a free CPU slot"
+	}
+	return ""
 }
 
 type stateCount struct {
@@ -46,7 +77,9 @@ type stateCount struct {
 type jobsData struct {
 	Sweep        sweepView
 	Query, State string
-	Matches      int          // of Query, in any state
+	Kind         string
+	Kinds        []string     // of all the sweep's jobs
+	Matches      int          // of Query and Kind, in any state
 	States       []stateCount // of those
 	Rows         []jobRow
 	Pager        pager
@@ -57,11 +90,16 @@ func (d *dashboard) jobsPage(r *http.Request, sweep sweepView) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := jobsData{Sweep: sweep, Query: r.FormValue("q"), State: r.FormValue("state")}
-	words, counts := strings.Fields(strings.ToLower(data.Query)), map[string]int{}
-	var rows []jobRow
+	data := jobsData{Sweep: sweep, Query: r.FormValue("q"), State: r.FormValue("state"), Kind: r.FormValue("kind")}
 	for _, j := range jobs {
-		if !matches(j, words) {
+		if !slices.Contains(data.Kinds, j.Kind) {
+			data.Kinds = append(data.Kinds, j.Kind)
+		}
+	}
+	counts := map[string]int{}
+	var rows []jobRow
+	for _, j := range search(jobs, data.Query) {
+		if data.Kind != "" && data.Kind != j.Kind {
 			continue
 		}
 		row := sweep.row(j)
@@ -74,17 +112,11 @@ func (d *dashboard) jobsPage(r *http.Request, sweep sweepView) (any, error) {
 	for _, state := range []string{"running", "ready", "waiting", "done", "failed", "blocked"} {
 		data.States = append(data.States, stateCount{state, counts[state]})
 	}
+	if counts[withdrawn] > 0 {
+		data.States = append(data.States, stateCount{withdrawn, counts[withdrawn]})
+	}
 	data.Rows, data.Pager = paginate(r, rows, jobsPerPage)
 	return data, nil
-}
-
-// matches reports whether each of the lower-case words is in the job's label or starts its key.
-func matches(j coordinator.Job, words []string) bool {
-	const shortestKey = 6 // a shorter word would match keys by chance
-	label := strings.ToLower(j.Label)
-	return !slices.ContainsFunc(words, func(word string) bool {
-		return !strings.Contains(label, word) && (len(word) < shortestKey || !strings.HasPrefix(j.Key, word))
-	})
 }
 
 // link is an entry of a list. Without a path it is plain text.
@@ -102,11 +134,6 @@ func listOf(names []string, describe func(string) link) linkList {
 		list.Links = append(list.Links, describe(name))
 	}
 	return list
-}
-
-type attemptView struct {
-	cluster.AttemptLog
-	Cut bool // Text is only the log's end
 }
 
 type jobData struct {
@@ -141,35 +168,24 @@ func (d *dashboard) jobPage(r *http.Request, sweep sweepView) (any, error) {
 		}
 		return link{Text: input.Label, Path: sweep.JobPath(input.Key), Note: strings.TrimSuffix(name, input.Key)}
 	})
-	if data.Attempts, err = d.attempts(ctx, key); err != nil {
-		return nil, err
-	}
 	if data.Result, err = d.result(ctx, key); err != nil {
 		return nil, err
 	}
 	if data.Result != nil {
-		data.State, data.Running = "done", nil
+		data.State, data.Running, data.Error = "done", nil, ""
 		data.Files = filesOf(data.Result, data.Path, data.Result.Names())
+	} else if data.State == "done" {
+		data.State, data.Cached = withdrawn, false
+	}
+	data.Why = sweep.why(data.Job)
+	if data.Attempts, err = d.attempts(ctx, sweep, data); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(data.Attempts, func(a attemptView) bool { return a.Sweep == sweep.ID && a.Outcome == ledger.Done }) {
+		data.Cached, data.Why = false, sweep.why(coordinator.Job{State: data.State}) // it was withdrawn, and a retry computed it anew
 	}
 	data.Chart, err = d.losses(ctx, key, data.Result)
 	return data, err
-}
-
-func (d *dashboard) attempts(ctx context.Context, key string) ([]attemptView, error) {
-	logs, err := d.cluster.Logs(ctx, key)
-	var attempts []attemptView
-	for _, log := range slices.Backward(logs) {
-		attempt := attemptView{AttemptLog: log}
-		if attempt.Cut = len(log.Text) > mostTextBytes; attempt.Cut {
-			attempt.Text = log.Text[len(log.Text)-mostTextBytes:]
-			if _, wholeLines, _ := strings.Cut(attempt.Text, "\n"); wholeLines != "" {
-				attempt.Text = wholeLines
-			}
-		}
-		attempt.Text = strings.ToValidUTF8(attempt.Text, "\uFFFD")
-		attempts = append(attempts, attempt)
-	}
-	return attempts, err
 }
 
 // losses prefers a finished job's history, which is kept for good and spans all its attempts.

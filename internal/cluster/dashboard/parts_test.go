@@ -126,7 +126,7 @@ func TestAnyCurveFitsItsChart(t *testing.T) {
 
 func TestSpans(t *testing.T) {
 	for d, want := range map[time.Duration]string{
-		-time.Second: "0 s", 59600 * time.Millisecond: "1 min 0 s", 125 * time.Minute: "2 h 5 min", 50 * time.Hour: "2 d 2 h",
+		-time.Second: "under 1 s", 59600 * time.Millisecond: "1 min 0 s", 125 * time.Minute: "2 h 5 min", 50 * time.Hour: "2 d 2 h",
 	} {
 		if got := span(d); got != want {
 			t.Errorf("%v reads %q, want %q", d, got, want)

@@ -11,9 +11,6 @@ import (
 	"handoff/internal/storage/ledger"
 )
 
-// mostVerdicts is how many points' verdicts a sweep's first page shows.
-const mostVerdicts = 12
-
 // reportView is the result of a sweep's report job.
 type reportView struct {
 	*report.Summary
@@ -21,10 +18,10 @@ type reportView struct {
 	jobPath  string
 }
 
-// FirstPoints returns the points whose verdicts fit on a sweep's first page.
-func (v *reportView) FirstPoints() []report.PointSummary {
-	return v.Points[:min(len(v.Points), mostVerdicts)]
-}
+func (v *reportView) section(s report.Section) sectionView { return sectionView{s, v} }
+
+// Forest returns the forest plots of the comparisons.
+func (v *reportView) Forest() sectionView { return v.section(v.Forests) }
 
 // report returns nil while a sweep has none.
 func (d *dashboard) report(ctx context.Context, sweep sweepView) (*reportView, error) {
@@ -32,7 +29,7 @@ func (d *dashboard) report(ctx context.Context, sweep sweepView) (*reportView, e
 	if err != nil {
 		return nil, err
 	}
-	if _, planned := p.positions[p.report]; !planned {
+	if p.report == "" || sweep.Withdrawn() {
 		return nil, nil
 	}
 	m, err := d.result(ctx, p.report)
@@ -52,12 +49,16 @@ func (d *dashboard) report(ctx context.Context, sweep sweepView) (*reportView, e
 // sectionView is some figures and tables, and the job whose files they are.
 type sectionView struct {
 	report.Section
-	jobPath string
+	of *reportView
 }
 
-// File returns the path of a figure or a table.
+// File returns the path of a figure or a table, which is empty if the report lacks that format.
 func (s sectionView) File(folder, name, format string) string {
-	return filePath(s.jobPath, folder+"/"+name+"."+format)
+	name = folder + "/" + name + "." + format
+	if _, ok := s.of.manifest.Files[name]; !ok {
+		return ""
+	}
+	return filePath(s.of.jobPath, name)
 }
 
 type resultsData struct {
@@ -77,14 +78,14 @@ func (d *dashboard) resultsPage(r *http.Request, sweep sweepView) (any, error) {
 	if err != nil || v == nil {
 		return data, err
 	}
-	sheets := slices.DeleteFunc(v.manifest.Names(), func(name string) bool { return !strings.HasSuffix(name, ".csv") })
+	sheets := slices.DeleteFunc(v.manifest.Names(), func(name string) bool { return !strings.HasSuffix(name, ".csv") || strings.Contains(name, "/") })
 	data.Downloads = filesOf(v.manifest, v.jobPath, sheets)
-	data.Across = sectionView{v.Across, v.jobPath}
+	data.Across = v.section(v.Across)
 	if len(v.Points) > 0 {
 		asked, _ := strconv.Atoi(r.FormValue("point")) // anything else means the first
 		data.Chosen = min(max(asked, 0), len(v.Points)-1)
 		data.Point = &v.Points[data.Chosen]
-		data.Section = sectionView{data.Point.Section, v.jobPath}
+		data.Section = v.section(data.Point.Section)
 	}
 	return data, nil
 }

@@ -20,6 +20,7 @@ import (
 const (
 	lifeChanging = time.Second
 	lifeSettled  = 5 * time.Minute
+	lifeFixed    = 24 * time.Hour
 )
 
 // source reads a cluster. What it remembers of a sweep is filed under the sweep's control, so an
@@ -32,6 +33,7 @@ type source struct {
 	statuses  memo[ledger.Control, coordinator.Status]
 	jobLists  memo[ledger.Control, []coordinator.Job]
 	plans     memo[string, *plan]
+	reports   memo[string, string] // each sweep's report job, which outlives its large plan
 	results   memo[string, *ledger.Manifest]
 	summaries memo[storage.Blob, *report.Summary]
 }
@@ -51,6 +53,19 @@ func shared[K comparable, V any](ctx context.Context, m *memo[K, V], key K, life
 type sweepView struct {
 	coordinator.Status
 	control ledger.Control
+	// withdrawn is the key of the report job, if the sweep ended with a report that is no longer there.
+	withdrawn string
+}
+
+// Withdrawn reports whether the sweep ended with a report that is no longer there.
+func (s sweepView) Withdrawn() bool { return s.withdrawn != "" }
+
+// Shown returns the state that pages give.
+func (s sweepView) Shown() string {
+	if s.Withdrawn() {
+		return withdrawn
+	}
+	return string(s.State)
 }
 
 // Path returns where the sweep's pages are.
@@ -95,7 +110,23 @@ func (s *source) view(ctx context.Context, control ledger.Control) (sweepView, e
 	status, err := shared(ctx, &s.statuses, control, lifeOf(control), func(ctx context.Context) (coordinator.Status, error) {
 		return s.cluster.Status(ctx, control.ID)
 	})
-	return sweepView{status, control}, err
+	view := sweepView{Status: status, control: control}
+	if err != nil || status.State != coordinator.Done {
+		return view, err
+	}
+	key, err := shared(ctx, &s.reports, control.ID, lifeFixed, func(ctx context.Context) (string, error) {
+		g, err := s.ledger.Graph(ctx, control.ID)
+		return newPlan(g).report, err
+	})
+	if err != nil || key == "" {
+		return view, err
+	}
+	if m, err := s.result(ctx, key); m == nil && (err == nil || errors.Is(err, storage.ErrDamaged)) {
+		view.withdrawn = key
+		view.Jobs.Done--
+		view.Jobs.Cached = min(view.Jobs.Cached, view.Jobs.Done)
+	}
+	return view, nil
 }
 
 // views leaves out the sweeps that have just been removed, and shows a damaged one as failed.
@@ -145,19 +176,22 @@ type plan struct {
 func (s *source) plan(ctx context.Context, id string) (*plan, error) {
 	return shared(ctx, &s.plans, id, lifeSettled, func(ctx context.Context) (*plan, error) {
 		g, err := s.ledger.Graph(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		p := &plan{Graph: g, positions: make(map[string]int, len(g.Nodes))}
-		for i, node := range g.Nodes {
-			p.positions[node.Key] = i
-		}
-		// A newer release's layout must not hide the jobs and their logs.
-		if l, err := layout.Decode(g.Layout); err == nil {
+		return newPlan(g), err
+	})
+}
+
+func newPlan(g job.Graph) *plan {
+	p := &plan{Graph: g, positions: make(map[string]int, len(g.Nodes))}
+	for i, node := range g.Nodes {
+		p.positions[node.Key] = i
+	}
+	// A newer release's layout must not hide the jobs and their logs.
+	if l, err := layout.Decode(g.Layout); err == nil {
+		if _, planned := p.positions[l.Report]; planned {
 			p.report = l.Report
 		}
-		return p, nil
-	})
+	}
+	return p
 }
 
 func (p *plan) node(key string) (job.Node, error) {

@@ -7,11 +7,13 @@ import (
 
 	"handoff/internal/cluster/coordinator"
 	"handoff/internal/cluster/queue"
+	"handoff/internal/results/report"
 	"handoff/internal/storage/ledger"
 )
 
 const (
 	sweepsPerPage = 50
+	pointsPerPage = 100
 	// The most running jobs and failures on a sweep's first page. The list of jobs has them all.
 	mostCurves   = 24
 	mostFailures = 10
@@ -85,6 +87,8 @@ type sweepData struct {
 	Failures     []ledger.Failure
 	MoreFailures int
 	Report       *reportView // once the sweep is done
+	Points       []report.PointSummary
+	Pager        pager
 }
 
 func (d *dashboard) sweepPage(r *http.Request, sweep sweepView) (any, error) {
@@ -103,6 +107,9 @@ func (d *dashboard) sweepPage(r *http.Request, sweep sweepView) (any, error) {
 	})
 	if err == nil && sweep.State == coordinator.Done {
 		data.Report, err = d.report(r.Context(), sweep)
+	}
+	if err == nil && data.Report != nil {
+		data.Points, data.Pager = paginate(r, data.Report.Points, pointsPerPage)
 	}
 	return data, err
 }

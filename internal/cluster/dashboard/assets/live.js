@@ -125,4 +125,6 @@ async function keepCurrent() {
 
 logs().forEach(showEnd);
 main.addEventListener("change", (event) => event.target.matches("select") && event.target.form.requestSubmit());
+// Going back restores what was last chosen in a form, which is what led away from this page.
+addEventListener("pageshow", (event) => event.persisted && main.querySelectorAll("form").forEach((form) => form.reset()));
 keepCurrent();
