@@ -1,9 +1,7 @@
 package deferral
 
 import (
-	"cmp"
 	"math"
-	"slices"
 	"sort"
 
 	"gonum.org/v1/gonum/floats"
@@ -28,7 +26,7 @@ type Curve struct {
 func NewCurve(s System, moves []Move) *Curve { return newCurve(s, moves, false) }
 
 func newCurve(s System, moves []Move, skips bool) *Curve {
-	slices.SortFunc(moves, func(a, b Move) int { return cmp.Compare(b.Score, a.Score) })
+	sortMoves(moves)
 	endsKnot := func(i int) bool { return i+1 == len(moves) || moves[i+1].Score != moves[i].Score }
 	knots := 1
 	for i := range moves {

@@ -85,6 +85,8 @@ type Model struct {
 	Name  string `json:"name"`
 	Train string `json:"train,omitzero"` // the key of a result with stage.WeightsFile and stage.HistoryFile
 	Stage string `json:"stage,omitzero"` // the key of a result with probabilities
+	// PerSeed says that each seed has a model of its own, although no train job makes it.
+	PerSeed bool `json:"per_seed,omitzero"`
 }
 
 type stored struct {

@@ -226,7 +226,8 @@ func (r *run) importStage(name string, trainRows bool) planned {
 	m := *r.imports.current[name]
 	m.spec.TrainRows = trainRows
 	keys := planned{stage: r.addImport(name, &m)}
-	r.record(layout.Model{Name: name, Stage: keys.stage})
+	file := r.Models[name].Predictions.Test
+	r.record(layout.Model{Name: name, Stage: keys.stage, PerSeed: forSeed(file, r.seed) != file})
 	return keys
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgpdf"
 	"gonum.org/v1/plot/vg/vgsvg"
 )
@@ -75,16 +74,5 @@ func (c pdfCanvas) FillString(face font.Face, at vg.Point, label string) {
 		c.Canvas.FillString(face, at, label)
 		return
 	}
-	c.text.fill(c, face.Font.Size, at, label)
-}
-
-// pngCanvas draws text as outlines, so that it can come from any font.
-type pngCanvas struct {
-	vgimg.PngCanvas
-	text *lettering
-}
-
-// FillString implements vg.Canvas.
-func (c pngCanvas) FillString(face font.Face, at vg.Point, label string) {
 	c.text.fill(c, face.Font.Size, at, label)
 }

@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgpdf"
 	"gonum.org/v1/plot/vg/vgsvg"
 )
@@ -23,7 +22,6 @@ const (
 	shortest    = 1.4 * vg.Inch
 	narrowest   = 1.5 * vg.Inch
 	titleHeight = 11 * vg.Length(1)
-	pngDPI      = 240
 )
 
 // Figure is one or more panels above a common legend.
@@ -85,7 +83,8 @@ func Formats() []string { return []string{"pdf", "svg", "png"} }
 // grid is the place of a figure's panels.
 type grid struct {
 	rows, columns int
-	tile          vg.Point // the size of each, with its labels
+	tile          vg.Point  // the size of each, with its labels
+	title         vg.Length // the part of that height which is for a title
 }
 
 func (f Figure) arrange(width vg.Length, text *lettering) grid {
@@ -100,10 +99,10 @@ func (f Figure) arrange(width vg.Length, text *lettering) grid {
 	}
 	for _, p := range f.Panels[:min(len(f.Panels), 1)] {
 		if p.Rows != nil {
-			g.tile.Y = newForest(p.Rows, text).height()
+			g.tile.Y = newForest(p.Rows, text).height() + forestRow*vg.Length(len(inLines(text.style(8), p.X.Label, forestLabel*g.tile.X)))
 		}
 		if p.Title != "" {
-			g.tile.Y += titleHeight
+			g.tile.Y, g.title = g.tile.Y+titleHeight, titleHeight
 		}
 	}
 	return g
@@ -124,7 +123,7 @@ func (f Figure) Render(format string) (_ []byte, err error) {
 	case "svg":
 		canvas = &svgCanvas{Canvas: vgsvg.New(width, height), text: text}
 	case "png":
-		canvas = pngCanvas{vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(pngDPI))}, text}
+		canvas = newPNG(width, height, text)
 	default:
 		return nil, fmt.Errorf("unknown figure format %q", format)
 	}

@@ -2,11 +2,20 @@ package figure
 
 import (
 	"bytes"
+	"fmt"
+	"image"
+	"image/color"
+	"image/png"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
+	"golang.org/x/image/font/gofont/goregular"
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/vg"
 )
 
 func TestTicks(t *testing.T) {
@@ -43,5 +52,59 @@ func TestDegenerateSeriesStillDraw(t *testing.T) {
 		if err != nil || bytes.Contains(svg, []byte("NaN")) || !bytes.Contains(svg, []byte(">"+name+"<")) {
 			t.Errorf("%s: error %v in\n%s", name, err, svg)
 		}
+	}
+}
+
+func TestPNGHoldsWhatWasDrawn(t *testing.T) {
+	c := newPNG(40, 30, newLettering(nil))
+	c.SetColor(Series{Style: 3}.color(140))
+	c.FillString(font.DefaultCache.Lookup(sans(20), 20), vg.Point{X: 20, Y: 2}, "Жg")
+	var file bytes.Buffer
+	if _, err := c.WriteTo(&file); err != nil {
+		t.Fatal(err)
+	}
+	read, err := png.Decode(&file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if drawn := c.Image().(*image.RGBA).Pix; !bytes.Equal(read.(*image.RGBA).Pix, drawn) || slices.Min(drawn) == 255 {
+		t.Error("the file differs from the picture, or the picture is blank")
+	}
+}
+
+func TestNoTwoSeriesShareAColour(t *testing.T) {
+	var p Panel
+	for i := range palette {
+		p.Series = append(p.Series, Series{Label: fmt.Sprint(i), Style: i % 3 * len(palette)})
+	}
+	panels := Figure{Panels: []Panel{p, {Series: p.Series[5:]}}}.withDistinctColours().Panels
+	colours := map[color.Color]bool{}
+	for _, s := range panels[0].Series {
+		colours[s.color(255)] = true
+	}
+	if len(colours) != len(palette) || panels[1].Series[0].Style != panels[0].Series[5].Style {
+		t.Errorf("%d series have %d colours, or one changes between panels", len(palette), len(colours))
+	}
+}
+
+// The Go font has a character that the built-in one lacks, as a Chinese font has many.
+func TestASecondFontSuppliesWhatTheFirstLacks(t *testing.T) {
+	const label = "a\uf800"
+	path := filepath.Join(t.TempDir(), "font.ttf")
+	if err := os.WriteFile(path, goregular.TTF, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	second, err := LoadFont(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	drawn := func(l *lettering) []byte {
+		c := newPNG(60, 30, l)
+		l.fill(c, 20, vg.Point{Y: 5}, label)
+		return c.Image().(*image.RGBA).Pix
+	}
+	with, without := newLettering(second), newLettering(nil)
+	if with.glyph('\uf800').font != second || with.glyph('a').font == second || without.glyph('\uf800').index != 0 || bytes.Equal(drawn(with), drawn(without)) {
+		t.Error("the second font is not used, or not only where it is needed")
 	}
 }

@@ -11,8 +11,11 @@ import (
 // The heights of a forest plot's parts.
 const (
 	forestRow  vg.Length = 9.5
-	forestAxis vg.Length = 26
+	forestAxis vg.Length = 17
 )
+
+// forestLabel is the share of the width that the intervals have at least, and so their axis's label.
+const forestLabel = 0.55
 
 // Row is an estimate and its interval in a forest plot. Its dot is solid if the interval leaves out 0.
 type Row struct {

@@ -4,6 +4,7 @@ import (
 	"image/color"
 	"math"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -22,9 +23,18 @@ func drawPanels(panels []Panel, g grid, text *lettering, c draw.Canvas) {
 		}
 		plots[i/g.columns][i%g.columns] = panel.plot(g.tile, text)
 	}
-	tiles := plot.Align(plots, draw.Tiles{Rows: g.rows, Cols: g.columns, PadX: 8, PadY: 6}, c)
-	for i := range panels {
-		plots[i/g.columns][i%g.columns].Draw(tiles[i/g.columns][i%g.columns])
+	// Titles are drawn here, as a plot would centre its own over its labels too, and at a height of its own.
+	cells := draw.Tiles{Rows: g.rows, Cols: g.columns, PadX: 8, PadY: 6 + g.title, PadTop: g.title}
+	tiles := plot.Align(plots, cells, c)
+	style := text.style(8)
+	style.XAlign = draw.XCenter
+	for i, panel := range panels {
+		p, tile := plots[i/g.columns][i%g.columns], tiles[i/g.columns][i%g.columns]
+		p.Draw(tile)
+		if data := p.DataCanvas(tile); panel.Title != "" {
+			room := min(g.tile.X-margin, 2*(c.Max.X+margin-data.Center().X))
+			c.FillText(style, vg.Point{X: data.Center().X, Y: data.Max.Y + 0.65*g.title}, shorten(style, panel.Title, room))
+		}
 	}
 }
 
@@ -32,8 +42,6 @@ func (p Panel) plot(room vg.Point, text *lettering) *plot.Plot {
 	const tickPitch = 32 // the least room that a tick's label needs along the X axis, in points
 	out := plot.New()
 	out.BackgroundColor = nil
-	out.Title.TextStyle.Font, out.Title.TextStyle.Handler, out.Title.Padding = sans(8), text, 2
-	out.Title.Text = shorten(out.Title.TextStyle, p.Title, room.X-margin)
 	var xs, ys []float64
 	for _, s := range p.Series {
 		xs, ys = append(xs, s.X...), append(ys, s.Y...)
@@ -65,13 +73,9 @@ func (p Panel) plot(room vg.Point, text *lettering) *plot.Plot {
 		xs = append(xs, 0, r.Value, r.Low, r.High)
 	}
 	p.X.apply(&out.X, xs, min(int(room.X*2/3/tickPitch)+1, 9), 0.03, room.X, text)
-	// Centred under the intervals, a long label would run off the figure's edge.
-	if out.X.Label.TextStyle.Width(out.X.Label.Text) > room.X/2 {
-		out.X.Label.Position = draw.PosRight
-		out.X.Label.Text = shorten(out.X.Label.TextStyle, p.X.Label, room.X-4*margin)
-	}
+	out.X.Label.Text = strings.Join(inLines(out.X.Label.TextStyle, p.X.Label, forestLabel*room.X), "\n")
 	rows := newForest(p.Rows, text)
-	rows.label(&out.Y, room.X*2/5)
+	rows.label(&out.Y, (0.95-forestLabel)*room.X)
 	grid.Horizontal.Color = nil
 	out.Add(grid, rows)
 	return out

@@ -103,12 +103,15 @@ func (l *lettering) Box(label string, f font.Font) (width, height, depth vg.Leng
 	return l.width(label, f.Size), height, depth
 }
 
-// Draw implements text.Handler, for one line.
+// Draw implements text.Handler.
 func (l *lettering) Draw(c vg.Canvas, label string, style text.Style, at vg.Point) {
-	shift := vg.Length(style.XAlign) * l.width(label, style.Font.Size)
 	sin, cos := math.Sincos(style.Rotation)
+	lines, align := l.Lines(label), style.XAlign
 	style.XAlign = text.XLeft
-	l.Plain.Draw(c, label, style, at.Add(vg.Point{X: shift * vg.Length(cos), Y: shift * vg.Length(sin)}))
+	for i, line := range lines {
+		along, up := vg.Length(align)*l.width(line, style.Font.Size), vg.Length(len(lines)-1-i)*1.15*style.Font.Size
+		l.Plain.Draw(c, line, style, at.Add(vg.Point{X: along*vg.Length(cos) - up*vg.Length(sin), Y: along*vg.Length(sin) + up*vg.Length(cos)}))
+	}
 }
 
 // fill draws a label as outlines.
@@ -170,4 +173,22 @@ func shorten(style text.Style, label string, room vg.Length) string {
 		label = string(runes[:keep]) + "..." + string(runes[len(runes)-keep:])
 	}
 	return label
+}
+
+// inLines breaks a label between words into at most three lines that fit the room.
+func inLines(style text.Style, label string, room vg.Length) []string {
+	const most = 3
+	lines := []string{""}
+	for word := range strings.FieldsSeq(typeset.Printable(label)) {
+		last := &lines[len(lines)-1]
+		if joined := strings.TrimSpace(*last + " " + word); *last == "" || len(lines) == most || style.Width(joined) <= room {
+			*last = joined
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	for i, line := range lines {
+		lines[i] = shorten(style, line, room)
+	}
+	return lines
 }

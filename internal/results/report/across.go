@@ -15,7 +15,7 @@ type sweptMetric struct{ name, title string }
 func (s *sweep) sweptMetrics() []sweptMetric {
 	names := []string{
 		evaluate.MetricArea, evaluate.MetricSystemAccuracy, evaluate.MetricCoverage,
-		evaluate.MetricClassifierAccuracy, evaluate.MetricExpertAccuracy,
+		evaluate.MetricClassifierAccuracy, evaluate.MetricExpertAccuracy, evaluate.MetricDiscrimination,
 	}
 	if chosen := s.look.Metric; chosen != "" {
 		names = append([]string{chosen}, slices.DeleteFunc(names, func(name string) bool { return name == chosen })...)
@@ -55,12 +55,20 @@ func (s *sweep) tasks() []string {
 // lineUp returns one entry for each method that has the metric at any of the points, and by point
 // its entries in the same order. An entry that a point lacks has no panel.
 func lineUp(points []*point, task, metric string) (methods []entry, byPoint [][]entry) {
-	places := map[string]int{}
+	var all []entry
+	measured := map[string]bool{}
 	for _, p := range points {
 		for _, e := range p.entries(task, false) {
-			if _, ok := places[e.name()]; !ok && e.metric(metric).N > 0 {
-				places[e.name()], methods = len(methods), append(methods, e)
+			if _, seen := measured[e.name()]; !seen {
+				all = append(all, e)
 			}
+			measured[e.name()] = measured[e.name()] || e.metric(metric).N > 0
+		}
+	}
+	places := map[string]int{}
+	for _, e := range listed(all, points[0].look.Methods) {
+		if measured[e.name()] {
+			places[e.name()], methods = len(methods), append(methods, e)
 		}
 	}
 	for _, p := range points {

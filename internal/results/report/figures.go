@@ -14,6 +14,7 @@ import (
 type Figure struct {
 	File    string `json:"file"` // under figures/, without the extension
 	Caption string `json:"caption"`
+	Wide    bool   `json:"wide,omitzero"` // it needs the width of a page
 	plot    figure.Figure
 }
 
@@ -91,7 +92,10 @@ func (q *panel) curveFigures() []Figure {
 			}
 			s := e.series(figure.Curve)
 			for step := range evaluate.Steps + 1 {
-				extend(&s, e.sampled(step, byCost, x).Mean, e.sampled(step, byCost, y))
+				// With area@last the figure ends, as that metric does, at the last stage's own cost.
+				if at := e.sampled(step, byCost, x).Mean; !byCost || q.look.Metric != evaluate.AreaToLast || at <= 1+noise {
+					extend(&s, at, e.sampled(step, byCost, y))
+				}
 			}
 			p.Series = append(p.Series, s)
 		}

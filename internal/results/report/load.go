@@ -170,7 +170,8 @@ func (p *point) givenModels(q *panel) []string {
 	var given []string
 	for i, name := range q.names.Stages {
 		trained := slices.ContainsFunc(p.histories, func(h *history) bool { return h.model == name })
-		if !trained && strings.HasPrefix(q.stages[i], "model:") {
+		perSeed := slices.ContainsFunc(p.Runs[0].Models, func(m layout.Model) bool { return m.Name == name && m.PerSeed })
+		if !trained && !perSeed && strings.HasPrefix(q.stages[i], "model:") {
 			given = append(given, name)
 		}
 	}

@@ -41,10 +41,10 @@ func (l *look) name(name string) string {
 
 // mention is name for a sentence, whose reader may also need to know what to type.
 func (l *look) mention(name string) string {
-	if label := l.name(name); label != name {
+	if label := l.name(name); !strings.EqualFold(label, name) {
 		return label + " (" + name + ")"
 	}
-	return name
+	return l.name(name)
 }
 
 // value returns what one value of a swept key is called.
@@ -157,7 +157,7 @@ func (l *look) dressTable(t *Table) {
 		t.Note = join(" ", t.Note, "One seed (n = 1).")
 	}
 	if holds(func(c typeset.Cell) bool { return c.Best }) {
-		t.Note = join(" ", t.Note, "Bold: a lead beyond chance.")
+		t.Note = join(" ", t.Note, "Bold: beats the baseline beyond chance (or, for the baseline, all others).")
 	}
 	if l.Percent {
 		t.Caption += " (in percent)"
@@ -169,7 +169,7 @@ func (l *look) dressFigure(f *Figure) {
 	if f.plot = f.plot.Relabel(l.name); l.Percent {
 		f.plot = f.plot.InPercent()
 	}
-	f.plot.Width, f.plot.Font = l.Width, l.font
+	f.plot.Width, f.plot.Font, f.Wide = l.Width, l.font, l.Width > 1.5*figure.DefaultWidth
 }
 
 // Files returns the table in each of its formats, by path. A width of 0 is that of a paper's column.

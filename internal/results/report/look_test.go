@@ -32,7 +32,8 @@ func TestFiguresAndTablesFollowTheSettings(t *testing.T) {
 	holds(t, files, "tables/sweep-area_0.3.md", "| Known classes |", "Generalist", "**", "!entropy")
 	holds(t, files, "tables/area_k=10.md", "!entropy")
 	holds(t, files, "tables/sweep-area.md", "!**")
-	holds(t, files, "terminal.txt", "Ours (diff-01) leads", "points in area up to 30% deferral", "diff-01 against confidence in area@0.3", "does not show: absent\n")
+	holds(t, files, "terminal.txt", "Ours (diff-01) leads", "points in area up to 30% deferral", "diff-01 against confidence in area@0.3", "does not show: absent\n",
+		"leaves out entropy and oracle-onehot;")
 	holds(t, files, "curves.csv", "entropy", "!Ours")
 
 	drawn := files["figures/cascade-accuracy_by-k.csv"]
@@ -64,7 +65,7 @@ func TestTablesMarkEvidenceAndSingleSeeds(t *testing.T) {
 			}
 		}
 	}
-	if !table.Rows[0][3].Best || table.Note != "‡ One seed (n = 1). Bold: a lead beyond chance." {
+	if !table.Rows[0][3].Best || !strings.HasPrefix(table.Note, "‡ One seed (n = 1). Bold: beats") {
 		t.Errorf("the table is\n%s", table.Markdown())
 	}
 	if alone := summary.Points[2].Tables[0]; alone.Note != "One seed (n = 1)." || strings.Contains(alone.Text(), "‡") {

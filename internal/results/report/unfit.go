@@ -62,7 +62,7 @@ func (s *sweep) checkSettings(strict []string) (notes []string, err error) {
 	return notes, err
 }
 
-// lookNotes says which labels named nothing, and which characters the figures cannot draw.
+// lookNotes says which labels named nothing, which methods are not shown, and which characters the figures cannot draw.
 func (s *sweep) lookNotes(summary *Summary) []string {
 	const mostShown = 20
 	var notes, unused []string
@@ -73,6 +73,17 @@ func (s *sweep) lookNotes(summary *Summary) []string {
 	}
 	if unused != nil && len(summary.Missing) == 0 {
 		notes = append(notes, "report.labels has labels for names that the report does not show: "+strings.Join(unused, ", "))
+	}
+	var hidden []string
+	for _, p := range s.points {
+		for _, q := range p.panels {
+			hidden = append(hidden, slices.DeleteFunc(slices.Clone(q.methods), func(name string) bool {
+				return s.look.Methods == nil || slices.Contains(s.look.Methods, name) || slices.Contains(hidden, name)
+			})...)
+		}
+	}
+	if len(hidden) > 0 {
+		notes = append(notes, "report.methods leaves out "+inWords(hidden)+"; metrics.csv and curves.csv have every method")
 	}
 	var lacking []rune
 	for _, section := range summary.sections() {

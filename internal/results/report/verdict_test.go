@@ -204,9 +204,9 @@ func TestSeedsThatShareAModelAreNoEvidenceOnTraining(t *testing.T) {
 	}
 	for i := range made.spec.Points[0].Runs {
 		run := &made.spec.Points[0].Runs[i]
-		run.Models = append(run.Models, layout.Model{Name: "large", Train: run.Models[0].Train})
+		run.Models = append(run.Models, layout.Model{Name: "large", PerSeed: true})
 	}
 	if text := made.load(t).points[0].compared[0].Text; strings.Contains(text, "trained models only") {
-		t.Errorf("with both stages trained the verdict is: %s", text)
+		t.Errorf("with a model for each seed the verdict is: %s", text)
 	}
 }

@@ -26,7 +26,7 @@ func (m match) metricWords() string {
 }
 
 // overCost reports whether the panel's areas are over the range of cost, and not over deferral rates.
-func (q *panel) overCost() bool { return q.Methods[q.Baseline].ByCost != nil }
+func (q *panel) overCost() bool { return len(q.stages)-max(q.Team, 1) > 1 }
 
 func (v Verdict) words(s standing) string {
 	l, noun := v.match.look, "method"
@@ -177,6 +177,9 @@ func (s *sweep) tally() string {
 	}
 	if total <= fewVerdicts {
 		return ""
+	}
+	if len(outcomes) == 1 {
+		return fmt.Sprintf("In all %d verdicts, %s.", total, outcomes[0])
 	}
 	slices.SortStableFunc(outcomes, func(a, b string) int { return counts[b] - counts[a] })
 	for i, outcome := range outcomes {

@@ -11,12 +11,13 @@ const (
 	// usable is the share of a stated width that a table takes at most. Journals' columns of "3.3
 	// inches" run from 3.17 to 3.35.
 	usable = 0.95
-	// columnGap is twice \tabcolsep, in points.
-	columnGap = 7
 )
 
-// font is a size of type, and how much wider than at 10 points Computer Modern draws its letters there.
-type font struct{ size, stretch float64 }
+// font is a way to set a table's cells.
+type font struct {
+	size, gap float64 // in points; the gap is between columns
+	stretch   float64 // how much wider than at 10 points Computer Modern draws its letters at that size
+}
 
 // letterWidths holds those of Computer Modern at 10 points, in thousandths of an em, from the space to
 // the tilde. The fonts of most journals are narrower.
@@ -92,7 +93,7 @@ func (f fitted) total() float64 {
 		at := f.labels + i%f.block
 		shown[at] = max(shown[at], w)
 	}
-	total := float64(len(shown)-1) * columnGap
+	total := float64(len(shown)-1) * f.gap
 	for _, w := range shown {
 		total += w
 	}
@@ -123,7 +124,7 @@ func (t Table) measure(f font, wholeHeaders bool) fitted {
 func (t Table) fit(room float64) fitted {
 	var fit fitted
 	for _, wholeHeaders := range []bool{true, false} {
-		for _, f := range []font{{9, 1.03}, {8, 1.065}} {
+		for _, f := range []font{{9, 12, 1.03}, {9, 8, 1.03}, {8, 7, 1.065}} {
 			if fit = t.measure(f, wholeHeaders); fit.total() <= room {
 				return fit
 			}

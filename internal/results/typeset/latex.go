@@ -25,10 +25,13 @@ func (t Table) LaTeX(inches float64) string {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%% %s\n", escapeLaTeX(Printable(t.Caption)))
-	fmt.Fprintf(&text, "{\\fontsize{%g}{%g}\\selectfont\\setlength{\\tabcolsep}{%gpt}%%\n", fit.size, fit.size+2, columnGap/2.0)
+	fmt.Fprintf(&text, "{\\fontsize{%g}{%g}\\selectfont\\setlength{\\tabcolsep}{%gpt}%%\n", fit.size, fit.size+2, fit.gap/2)
 	fmt.Fprintf(&text, "\\begin{tabular}{@{}%s%s@{}}\n", strings.Repeat("l", t.Labels), strings.Repeat("r", fit.block))
 	for start := t.Labels; start == t.Labels || start < len(t.Header); start += max(fit.block, 1) {
 		block, headerLines := t.block(fit, start)
+		if start > t.Labels {
+			text.WriteString("\\addlinespace\n")
+		}
 		text.WriteString("\\toprule\n")
 		for i, line := range block.lines(format) {
 			text.WriteString(strings.Join(line, " & ") + ` \\` + "\n")
@@ -39,6 +42,7 @@ func (t Table) LaTeX(inches float64) string {
 	}
 	text.WriteString("\\bottomrule\n")
 	if t.Note != "" {
+		text.WriteString("\\addlinespace[2pt]\n")
 		for _, line := range fit.wrap(Cell{Text: Printable(t.Note)}, max(fit.total(), room/2)) {
 			fmt.Fprintf(&text, "\\multicolumn{%d}{@{}l@{}}{%s} \\\\\n", t.Labels+fit.block, escapeLaTeX(line))
 		}

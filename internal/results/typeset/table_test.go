@@ -41,7 +41,7 @@ func TestFormats(t *testing.T) {
 n = 1
 `,
 		table.LaTeX(3.3): `% 50\% of rows
-{\fontsize{9}{11}\selectfont\setlength{\tabcolsep}{3.5pt}%
+{\fontsize{9}{11}\selectfont\setlength{\tabcolsep}{6pt}%
 \begin{tabular}{@{}lrr@{}}
 \toprule
 name                 &                  a &      b \\
@@ -49,6 +49,7 @@ name                 &                  a &      b \\
 {[}\'{e}\_\textbar{} & \textbf{1 $\pm$ 2} & $-$0.5 \\
 {[}U+4E2D{]}         &                  3 &        \\
 \bottomrule
+\addlinespace[2pt]
 \multicolumn{3}{@{}l@{}}{n = 1} \\
 \end{tabular}}
 `,
