@@ -27,3 +27,12 @@ cascade:
 
 sweep:
   data.label_noise.first: [0, 10, 25]
+
+report:
+  methods: [confidence, entropy, random, diff-01, diff-prob, max-prob]   # the CSVs hold the oracles too
+  panels: data.label_noise.first
+  width: 6.75
+  percent: true
+  labels: {confidence: Confidence, entropy: Entropy, random: Random,
+           diff-01: Diff-01, diff-prob: Diff-Prob, max-prob: MaxProb,
+           data.label_noise.first: Noisy classes}

@@ -28,3 +28,12 @@ cascade:
 
 sweep:
   data.long_tail.first: [100, 50, 25]
+
+report:
+  methods: [confidence, entropy, random, diff-01, diff-prob, max-prob]   # the CSVs hold the oracles too
+  panels: data.long_tail.first
+  width: 6.75
+  percent: true
+  labels: {confidence: Confidence, entropy: Entropy, random: Random,
+           diff-01: Diff-01, diff-prob: Diff-Prob, max-prob: MaxProb,
+           data.long_tail.first: Head classes}

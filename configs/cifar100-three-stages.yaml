@@ -26,3 +26,10 @@ models:
 
 cascade:
   models: [small, medium, large]
+
+report:
+  methods: [confidence, entropy, random, diff-01, diff-prob, max-prob]   # the CSVs hold the oracles too
+  metric: area@last
+  percent: true
+  labels: {confidence: Confidence, entropy: Entropy, random: Random,
+           diff-01: Diff-01, diff-prob: Diff-Prob, max-prob: MaxProb}

@@ -45,3 +45,21 @@ sweep:
     - {no-devices: 0.8, devices: 1}
   # The paper averages ten redraws of the expert's test answers. They train nothing again:
   # expert.redraw: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+
+report:
+  baseline: compare-confidence
+  metric: system_accuracy
+  panels: task
+  width: 6.75
+  labels:
+    lce: LCE
+    compare-confidence: Confidence
+    model-confidence: ModelConfidence
+    expert.accuracy: (q, p)
+    "{no-devices: 0.5, devices: 0.7}": (0.5, 0.7)
+    "{no-devices: 0.5, devices: 0.9}": (0.5, 0.9)
+    "{no-devices: 0.5, devices: 1}": (0.5, 1)
+    "{no-devices: 0.7, devices: 0.7}": (0.7, 0.7)
+    "{no-devices: 0.7, devices: 0.9}": (0.7, 0.9)
+    "{no-devices: 0.7, devices: 1}": (0.7, 1)
+    "{no-devices: 0.8, devices: 1}": (0.8, 1)

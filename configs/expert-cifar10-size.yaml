@@ -30,3 +30,9 @@ defer:
 
 sweep:
   data.train_size: [1000, 2000, 3000, 5000, 8000, 10000, 20000, 50000]
+
+report:
+  baseline: compare-confidence
+  metric: system_accuracy
+  percent: true
+  labels: {lce: LCE, compare-confidence: Confidence, model-confidence: ModelConfidence, data.train_size: Training images}

@@ -35,3 +35,10 @@ defer:
 
 sweep:
   expert.first: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+
+report:
+  baseline: compare-confidence
+  metric: system_accuracy
+  percent: true
+  labels: {lce: LCE α=1, lce-half: LCE α=0.5, learned-oracle: OracleReject, mixture-of-experts: MixOfExp,
+           compare-confidence: Confidence, model-confidence: ModelConfidence, expert.first: Expert's classes}

@@ -30,3 +30,9 @@ defer:
 
 sweep:
   expert.first: [10, 20, 30, 40, 50, 60, 70, 80, 90, 100]
+
+report:
+  baseline: compare-confidence
+  metric: system_accuracy
+  percent: true
+  labels: {lce: LCE, compare-confidence: Confidence, model-confidence: ModelConfidence, expert.first: Expert's classes}

@@ -32,3 +32,10 @@ defer:
     - {method: lce-impute, impute: probability, name: lce-impute-soft}
     - {method: lce-two-step, train: {lr: 1e-4}}
     - compare-confidence
+
+report:
+  baseline: compare-confidence
+  metric: system_accuracy
+  percent: true
+  labels: {lce-impute: LCE impute, lce-impute-soft: LCE soft impute, lce-two-step: LCE 2-step,
+           compare-confidence: Confidence, model-confidence: ModelConfidence, "model:classifier": classifier}

@@ -25,3 +25,5 @@ defer:
   model: classifier
   methods: [lce, lce-two-step, lce-impute, cost-sensitive, one-vs-all, realizable, asymmetric-softmax, mixture-of-experts,
             triage, compare-confidence, model-confidence, learned-oracle, group-oracle]
+
+report: {baseline: compare-confidence, metric: system_accuracy}

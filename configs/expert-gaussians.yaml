@@ -29,3 +29,5 @@ defer:
     - compare-confidence
     - learned-oracle
     - mixture-of-experts
+
+report: {baseline: compare-confidence, metric: system_accuracy}

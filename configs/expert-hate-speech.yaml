@@ -38,3 +38,13 @@ cases:
   - {name: fair, expert.accuracy: {aae: 0.9, other: 0.9}}
   - {name: biased-against-aae, expert.accuracy: {aae: 0.75, other: 0.9}}
   - {name: biased-against-other, expert.accuracy: {aae: 0.9, other: 0.75}}
+
+report:
+  baseline: compare-confidence
+  metric: system_accuracy
+  panels: case
+  width: 6.75
+  percent: true
+  labels: {lce: LCE, group-oracle: Oracle, compare-confidence: Confidence, model-confidence: ModelConfidence,
+           "model:classifier": classifier, aae: AAE, other: non-AAE,
+           case: Expert, fair: Fair, biased-against-aae: AAE-biased, biased-against-other: Non-AAE-biased}

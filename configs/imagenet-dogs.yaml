@@ -33,3 +33,13 @@ cases:
   - {name: others-4-percent, models.large.data.specialist.keep_others: 0.04}
   - {name: others-2-percent, models.large.data.specialist.keep_others: 0.02}
   - {name: dogs-only, models.large.data.specialist.keep_others: 0}
+
+report:
+  methods: [confidence, entropy, random, diff-01, diff-prob, max-prob]   # the CSVs hold the oracles too
+  panels: case
+  width: 6.75
+  percent: true
+  labels: {confidence: Confidence, entropy: Entropy, random: Random,
+           diff-01: Diff-01, diff-prob: Diff-Prob, max-prob: MaxProb,
+           generalist: All other images, others-4-percent: 4% of other images,
+           others-2-percent: 2% of other images, dogs-only: Dogs only}

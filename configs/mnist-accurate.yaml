@@ -21,3 +21,9 @@ models:
 
 cascade:
   models: [small, large]
+
+report:
+  methods: [confidence, entropy, random, diff-01, diff-prob, max-prob]   # the CSVs hold the oracles too
+  percent: true
+  labels: {confidence: Confidence, entropy: Entropy, random: Random,
+           diff-01: Diff-01, diff-prob: Diff-Prob, max-prob: MaxProb}

@@ -27,3 +27,5 @@ cases:
   - {name: long-tail, data.long_tail: {first: 3, tail_size: 200}}   # a tenth of a head class
   # The same with about as many steps as the clean models take.
   - {name: long-tail-longer, data.long_tail: {first: 3, tail_size: 200}, models.small.train.epochs: 8, models.large.train.epochs: 16}
+
+report: {panels: case, width: 6.75}

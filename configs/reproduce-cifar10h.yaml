@@ -30,3 +30,5 @@ defer:
     # The paper's rate of 1e-4 needs far more steps than these to teach the new output.
     - {method: lce-two-step, train: {lr: 0.01}}
     - compare-confidence
+
+report: {baseline: compare-confidence, metric: system_accuracy}

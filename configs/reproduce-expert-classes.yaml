@@ -31,3 +31,5 @@ defer:
 
 sweep:
   expert.first: [2, 5, 8]
+
+report: {baseline: compare-confidence, metric: system_accuracy}

@@ -29,3 +29,5 @@ cases:
   - {name: 1000-rows, data.train_size: 1000, train.epochs: 40}
   - {name: 2000-rows, data.train_size: 2000, train.epochs: 25}
   - {name: 10000-rows, data.train_size: 10000, train.epochs: 8}
+
+report: {baseline: compare-confidence, metric: system_accuracy}

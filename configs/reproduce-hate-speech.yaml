@@ -37,3 +37,5 @@ cases:
   - {name: fair, expert.accuracy: {aae: 0.9, other: 0.9}}
   - {name: biased-against-aae, expert.accuracy: {aae: 0.75, other: 0.9}}
   - {name: biased-against-other, expert.accuracy: {aae: 0.9, other: 0.75}}
+
+report: {baseline: compare-confidence, metric: system_accuracy}

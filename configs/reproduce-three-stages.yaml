@@ -25,3 +25,5 @@ cascade:
 cases:
   - {name: clean}
   - {name: label-noise, data.label_noise: {first: 3}}
+
+report: {panels: case, width: 6.75}

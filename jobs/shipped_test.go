@@ -112,7 +112,9 @@ func TestEveryShippedConfigRuns(t *testing.T) {
 			}
 			var methods []string
 			if point := sweep.Points[0]; point.Cascade != nil {
-				methods = point.Cascade.Rules
+				for _, rule := range point.Cascade.Rules {
+					methods = append(methods, rule.Name)
+				}
 			} else {
 				for _, m := range point.Defer.Methods {
 					methods = append(methods, m.Name)
