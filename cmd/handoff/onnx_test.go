@@ -30,6 +30,7 @@ func TestONNXRuntimeDecidesAsPredictDoes(t *testing.T) {
 		train  = "train: {epochs: 6, optimizer: adam, lr: 0.02}\n"
 		table  = train + "data: {source: csv, path: train.csv, test_path: test.csv, holdout: 300, calibration: 300, "
 		expert = "expert: {kind: groups, accuracy: {north: 0.99, south: 0.9, west: 0.4, east: 0.5}, cost: 20}\n"
+		team   = "experts: {ann: {kind: groups, accuracy: {north: 0.99, south: 0.9, west: 0.4, east: 0.5}}, bob: {kind: classes, first: 1, capacity: 0.1}}\n"
 		fitted = "chain chain-skip input-router"
 		log    = "models: {tiny: {columns: tiny}, org/small: {columns: org/small}, medium: {columns: medium}, large: {columns: large}}\n" +
 			"data: {source: log, path: train.jsonl, test_path: test.jsonl, "
@@ -56,6 +57,12 @@ cascade: {models: [small, large], rules: [METHODS], targets: [{max_deferral: 0.5
 		{"imported", "theirs-test.npy", "max_deferral", "entropy diff-prob", table + "label: grade, features: [x], group: site}\n" + expert + `
 models: {theirs: {predictions: {train: theirs-train.npy, test: theirs-test.npy}}}
 cascade: {models: [theirs, expert], rules: [METHODS], targets: [{max_deferral: 0.5}]}`},
+		{"team", "test.csv", "own", "lce one-vs-all compare-confidence", table + "label: [ill, old], features: [x, site, y], group: site}\n" + team + `
+models: {small: {arch: mlp, hidden: [8], train: {temperature_scaling: true}}}
+defer: {model: small, methods: [METHODS]}`},
+		{"team-rules", "test.csv", "max_deferral", "chain-skip combine", table + "label: grade, features: [x, y], group: site}\n" + team + `
+models: {small: {arch: linear}}
+cascade: {models: [small, ann, bob], rules: [METHODS], targets: [{max_deferral: 0.5}]}`},
 		{"log", "test.jsonl", "max_cost", "diff-01 " + fitted, log + `features: [length]}
 cascade: {models: [tiny, org/small, medium, large], rules: [METHODS], targets: [{max_cost: 14}]}`},
 		{"ties", "test.jsonl", "max_deferral", "confidence", log + `text: prompt}
@@ -69,7 +76,12 @@ cascade: {models: [medium, large], rules: [METHODS, input-router], targets: [{ma
 			printed, _ := u.run(0, append(export, "--format", "onnx", "--out", dir, "--json")...)
 			u.write(filepath.Join(dir, "export.json"), printed)
 			u.run(0, export...)
-			printed, _ = u.run(0, "predict", "bundle.zip", c.input, "--json")
+			predict := []string{"predict", "bundle.zip", c.input, "--json", "--single"}
+			if method == "combine" {
+				u.write("answers.csv", "answer\n"+strings.Repeat("1\n", 300))
+				predict = append(predict, "--answers", "answers.csv")
+			}
+			printed, _ = u.run(0, predict...)
 			u.write(filepath.Join(dir, "decisions.jsonl"), printed)
 		}
 	}

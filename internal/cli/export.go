@@ -116,7 +116,7 @@ func printWarnings(cmd *cobra.Command, warnings []string) {
 }
 
 func describeBundle(out io.Writer, path string, b *bundle.Bundle) {
-	fmt.Fprintf(out, "%s: %s, by %s, from seed %d of sweep %s\n", path, strings.Join(b.Stages, " -> "), b.Origin.Method, b.Origin.Seed, b.Origin.Sweep)
+	fmt.Fprintf(out, "%s: %s, by %s, from seed %d of sweep %s\n", path, b.Chain(), b.Origin.Method, b.Origin.Seed, b.Origin.Sweep)
 	for _, p := range b.Policies {
 		basis := b.Origin.Target
 		switch {

@@ -38,10 +38,14 @@ func (p *Policy) Describe(names []string, units []Unit) string {
 	if alone {
 		return text + " alone"
 	}
+	var limits []string
 	for stage, name := range names {
 		if p.Limits != nil && p.Limits.Capacity[stage] < 1 {
-			text += fmt.Sprintf("; in a batch, %s gets at most %s%% of the rows", name, shortNumber(100*p.Limits.Capacity[stage]))
+			limits = append(limits, fmt.Sprintf("%s%% to %s", shortNumber(100*p.Limits.Capacity[stage]), name))
 		}
+	}
+	if limits != nil {
+		text += "; of a batch, send at most " + strings.Join(limits, ", ")
 	}
 	return text
 }
@@ -53,7 +57,7 @@ func describeChoice(branches []Branch, clauses, names []string, units []Unit) st
 	}
 	first, asked := branches[0], make([]string, len(branches))
 	for i, b := range branches {
-		if asked[i] = names[b.Ask]; b.Above != first.Above || b.AtMost != first.AtMost {
+		if asked[i] = names[b.Ask]; !b.possible() || b.condition("", units[b.Score]) != first.condition("", units[first.Score]) {
 			return strings.Join(clauses, ", or ") + " (each has its own score, and the one furthest above wins)"
 		}
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// leastProbability stands in for 0, so that an expert can overrule a model whose output was rounded.
-	leastProbability = 1e-12
+	// LeastProbability stands in for 0, so that an expert can overrule a model whose output was rounded.
+	LeastProbability = 1e-12
 	// priorRows is how many rows of each class the smoothing counts as. They show the expert's overall accuracy.
 	priorRows = 10
 	// mostFitValues bounds the time that the temperature takes. One number gains nothing from more.
@@ -68,7 +68,7 @@ func Fit(s deferral.System, model, expert int) *Combiner {
 	return c
 }
 
-func logOf(p float32) float64 { return math.Log(max(float64(p), leastProbability)) }
+func logOf(p float32) float64 { return math.Log(max(float64(p), LeastProbability)) }
 
 // Check refuses a combiner that does not fit so many stages and classes.
 func (c *Combiner) Check(stages, classes int) error {
@@ -85,16 +85,20 @@ func (c *Combiner) Check(stages, classes int) error {
 	return nil
 }
 
+// Confusion returns the smoothed chance that the expert gives an answer, given the label.
+func (c *Combiner) Confusion(answer, label int32) float64 {
+	prior := (1 - c.Accuracy) / float64(len(c.Totals)-1)
+	if label == answer {
+		prior = c.Accuracy
+	}
+	return (float64(c.Counts[answer][label]) + priorRows*prior) / float64(c.Totals[label]+priorRows)
+}
+
 // Posterior returns the probability of each label, given the model's probabilities and the expert's answer.
 func (c *Combiner) Posterior(p []float32, answer int32) []float64 {
-	posterior, counts := make([]float64, len(p)), c.Counts[answer]
+	posterior := make([]float64, len(p))
 	for label, v := range p {
-		prior := (1 - c.Accuracy) / float64(len(p)-1)
-		if int32(label) == answer {
-			prior = c.Accuracy
-		}
-		confusion := (float64(counts[int32(label)]) + priorRows*prior) / float64(c.Totals[label]+priorRows)
-		posterior[label] = math.Log(confusion) + logOf(v)/c.Temperature
+		posterior[label] = math.Log(c.Confusion(answer, int32(label))) + logOf(v)/c.Temperature
 	}
 	total := floats.LogSumExp(posterior)
 	for label, v := range posterior {

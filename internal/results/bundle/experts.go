@@ -3,9 +3,21 @@ package bundle
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"handoff/internal/deferral"
+	"handoff/internal/pipeline/layout"
 )
+
+// Chain lists the stages in their order, with the members of a team as alternatives.
+func (m *Manifest) Chain() string {
+	team := len(m.Stages)
+	for team > 1 && m.kindOf(team-1) == layout.Expert {
+		team--
+	}
+	team = min(team, len(m.Stages)-1)
+	return strings.Join(m.Stages[:team], " -> ") + " -> " + strings.Join(m.Stages[team:], " or ")
+}
 
 // expertOutputs returns, for each of some rows x tasks, what a network that is about several experts says of
 // each: its loss's score, or else its probability of "yes". It returns nil for any other network.

@@ -27,7 +27,12 @@ func (all stack) label(axis *plot.Axis, room vg.Point) {
 			style.Rotation, style.XAlign, style.YAlign = math.Pi/3, draw.XRight, draw.YCenter
 		}
 	}
-	axis.Tick.Marker = ticks
+	if axis.Tick.Marker = ticks; style.Rotation != 0 {
+		axis.Tick.Length = 0 // a mark would touch the name
+		for i := range ticks {
+			ticks[i].Label += " "
+		}
+	}
 }
 
 // Plot implements plot.Plotter.

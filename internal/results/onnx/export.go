@@ -114,11 +114,21 @@ func (f *file) addStage(stage int) bool {
 		f.fail(fault.Inputf("%s gives no probabilities or signals, so the step after it cannot be exported as ONNX; export a bundle", f.name))
 		return false
 	}
+	var combined []value
 	f.addOutputs(func(p *bundle.Policy) (probabilities, score, next value) {
 		r := replyTo(p)
+		if p.Combiner != nil && p.Combiner.Model == stage && r.probabilities != "" {
+			combined = append(combined, f.combined(p.Combiner, r.probabilities))
+		}
 		score, next = f.decide(p.Branches(stage), func(i int) value { return f.score(p, p.Scorers[i], r) }, deferral.Answer, r.signals[0])
 		return r.probabilities, score, next
 	})
+	if shape := []int{len(combined), len(f.Classes)}; combined != nil {
+		if len(f.Tasks) == 1 {
+			shape = shape[1:]
+		}
+		f.output("combined", f.reshape(f.concat(1, combined...), shape...), int64Type, shape...)
+	}
 	return true
 }
 
@@ -128,8 +138,8 @@ func (f *file) addOutputs(of func(p *bundle.Policy) (probabilities, score, next 
 	var tasks []string
 	for i := range f.Policies {
 		p := &f.Policies[i]
-		if !reflect.DeepEqual(p.Policy, deferral.Policy{First: p.First, Route: p.Route, Steps: p.Steps}) {
-			f.refuse() // it has more to it than branches
+		if !reflect.DeepEqual(p.Policy, deferral.Policy{First: p.First, Route: p.Route, Steps: p.Steps, Limits: p.Limits}) {
+			f.refuse() // it has more to it than branches, whose thresholds hold the prices of any capacities
 		}
 		own, score, next := of(p)
 		if scores, nexts, tasks = append(scores, score), append(nexts, next), append(tasks, f.Tasks[p.Task]); own != "" {

@@ -15,22 +15,28 @@ import (
 // score returns one of a policy's scores on a stage's reply.
 func (f *file) score(p *bundle.Policy, c deferral.Scorer, r reply) value {
 	// A scorer with any other field would be computed wrongly.
-	if c != (deferral.Scorer{Stage: c.Stage, Rule: c.Rule, Estimate: c.Estimate, Stored: c.Stored, Rejector: c.Rejector, MinusConfidence: c.MinusConfidence}) {
+	if c != (deferral.Scorer{
+		Stage: c.Stage, Rule: c.Rule, Estimate: c.Estimate, Gain: c.Gain,
+		Stored: c.Stored, Rejector: c.Rejector, MinusConfidence: c.MinusConfidence, Experts: c.Experts, Expert: c.Expert,
+	}) {
 		return f.refuse()
 	}
 	var score value
 	switch {
 	case c.Estimate != nil:
-		logit := f.sum(f.mul(f.ranks(c.Estimate.Scales, r), vector(f.builder, c.Estimate.Weights)), 1)
-		return f.neg(f.op("Sigmoid", f.add(logit, f.scalar(c.Estimate.Bias))))
+		return f.neg(f.estimate(c.Estimate, r))
+	case c.Gain != nil:
+		return f.sub(f.estimate(c.Gain.Later, r), f.estimate(c.Gain.Own, r))
 	case c.Rule != "":
 		return f.ruleScore(c, r)
 	case f.examples == "" && c.Stored+c.Rejector != "":
 		return f.fail(fault.Inputf("%s needs both what %s says and the examples, and an ONNX file has one input; export a bundle", f.Origin.Method, f.name))
+	case c.Stored != "" && c.Experts > 0:
+		score = f.expertGain(c.Stored, p.Task, c.Expert)
 	case c.Stored != "":
 		score = f.lossScore(c.Stored, p.Task)
 	case c.Rejector != "":
-		score = f.chance(c.Rejector, p.Task)
+		score = f.chance(c.Rejector, p.Task*max(c.Experts, 1)+c.Expert)
 	default:
 		score = f.scalar(1)
 	}
@@ -46,7 +52,7 @@ func (f *file) refuse() value {
 
 func (f *file) ruleScore(c deferral.Scorer, r reply) value {
 	switch c.Rule {
-	case deferral.Confidence:
+	case deferral.Confidence, "combine":
 		return f.neg(r.signals[0])
 	case deferral.Random:
 		return f.filled(0, r.signals[0])

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"handoff/internal/deferral/evaluate"
+	"handoff/internal/deferral/methods"
 	"handoff/internal/deferral/stats"
 	"handoff/internal/results/figure"
 	"handoff/internal/results/typeset"
@@ -28,22 +29,22 @@ func (e entry) experts() []string {
 const mostBriefStages = 6
 
 // unansweredColumn is empty unless some method sends rows to an expert who did not answer them.
-func unansweredColumn(methods []entry) column {
+func unansweredColumn(entries []entry) column {
 	c := metricColumn("unanswered", evaluate.MetricUnanswered)
-	if !slices.ContainsFunc(methods, func(e entry) bool { return c.value(e).Mean > 0 }) {
+	if !slices.ContainsFunc(entries, func(e entry) bool { return c.value(e).Mean > 0 }) {
 		c.value = func(entry) stats.Summary { return stats.Summary{} }
 	}
 	return c
 }
 
 // teamTable lists what each method sends to each expert, and how they do on it.
-func teamTable(methods []entry) typeset.Table {
+func teamTable(entries []entry) typeset.Table {
 	table := typeset.Table{
 		Caption: "What each expert is sent, and their accuracy on the rows of it that they answered; means over the seeds",
 		Header:  []string{"method", "expert", "share", "rows answered", "accuracy", "95% interval"},
 		Labels:  2,
 	}
-	for _, e := range methods {
+	for _, e := range entries {
 		for _, name := range e.experts() {
 			share, rows := e.metric(evaluate.PrefixShare+name).Mean, e.metric(evaluate.PrefixAnswered+name).Mean
 			if share == 0 {
@@ -61,7 +62,7 @@ func teamTable(methods []entry) typeset.Table {
 	return table
 }
 
-// teamFigures returns, for each method that shares rows out, who gets which class, and which group.
+// teamFigures returns, for each method that shares rows out by what they are, who gets which class, and which group.
 func (q *panel) teamFigures() []Figure {
 	const mostParts = 30 // of those with the most rows sent
 	var all []Figure
@@ -74,7 +75,7 @@ func (q *panel) teamFigures() []Figure {
 	} {
 		f := figure.Figure{Columns: 1}
 		for _, e := range q.shown() {
-			if experts := e.experts(); len(experts) > 1 {
+			if experts := e.experts(); len(experts) > 1 && !methods.Lookup(e.name()).Lottery {
 				parts, shares := e.sharesByPart(experts, kind.metrics)
 				if parts, shares = busiest(parts, shares, mostParts); len(parts) > 0 {
 					f.Panels = append(f.Panels, sharePanel(e.label(), experts, parts, shares))

@@ -92,6 +92,8 @@ def check(folder: Path) -> bool:
         if want["answer"] is not None and "classes" in metadata and stage in stages:
             p = stages[stage]["probabilities"][cell]
             worst = np.max([worst, abs(p[metadata["classes"].index(want["answer"])] - want["confidence"]), abs(p.sum() - 1)])
+        if "combined" in stages.get(0, {}) and stage > 0:  # the expert has always answered 1
+            wrong += metadata["classes"][stages[0]["combined"][cell][1]] != want["answer"]
     answerers = len({d["stage"] for d in decisions})
     print(f"{folder.name}: {len(decisions)} decisions among {answerers} stages, {near} near and {wrong} wrong; off by {worst:.1e}")
     return bool(answerers > 1 and wrong == 0 and near <= len(decisions) / 100 and worst < TOLERANCE)
