@@ -24,13 +24,16 @@ train:
 models:
   classifier: {arch: densenet121, weights: ~/data/densenet121.safetensors, train: {temperature_scaling: true}}
 
-expert: {kind: groups}
+expert: {kind: groups, draws: 10}   # figures are means over ten draws of the answers on the test rows
 
 defer:
   model: classifier
   methods:
     # Three plain epochs, then one with the deferral loss for each alpha. Each task keeps its best.
     - {method: lce, plain_epochs: 3, train: {epochs: 1}, alpha: [0.1, 0.25, 0.5, 0.75, 1], tune_for: auroc}
+    # The paper's variant, whose first three epochs have the deferral loss with alpha 1.
+    - {method: lce, name: lce-3-epochs, train: {epochs: 3}}
+    - {method: lce, name: lce-throughout, start_from: lce-3-epochs, train: {epochs: 1}, alpha: [0.1, 0.25, 0.5, 0.75, 1], tune_for: auroc}
     - {method: model-confidence, tune_for: auroc}
     - compare-confidence
 
@@ -43,8 +46,6 @@ sweep:
     - {no-devices: 0.7, devices: 0.9}
     - {no-devices: 0.7, devices: 1}
     - {no-devices: 0.8, devices: 1}
-  # The paper averages ten redraws of the expert's test answers. They train nothing again:
-  # expert.redraw: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
 
 report:
   baseline: compare-confidence
@@ -53,6 +54,8 @@ report:
   width: 6.75
   labels:
     lce: LCE
+    lce-3-epochs: LCE (3 epochs)
+    lce-throughout: LCE throughout
     compare-confidence: Confidence
     model-confidence: ModelConfidence
     expert.accuracy: (q, p)

@@ -19,17 +19,19 @@ train:
   schedule: cosine
 
 models:
-  classifier: {arch: wrn28-4}
-  second: {arch: wrn10-4}
+  classifier: {arch: wrn28-4, data: {skip_borrowed: true}, train: {augment: [crop, flip]}}
+  second: {arch: wrn10-4, train: {epochs: 2}}
 
-expert: {kind: votes, file: ~/data/cifar10h-counts.npy}
+expert: {kind: votes, file: ~/data/cifar10h-counts.npy, resample: true}
 
 defer:
   model: classifier
   second_model: second
   methods:
-    - {method: lce-impute, impute: argmax}
-    - {method: lce-impute, impute: probability, name: lce-impute-soft}
+    # Ten epochs on all rows, with imputed answers where there are none, and then two on the real ones.
+    - {method: lce-impute, impute: argmax, from_plain: true, train: {epochs: 10, lr: 1e-4}}
+    - {method: lce, name: lce-impute-then-real, start_from: lce-impute, train: {epochs: 2, lr: 1e-4}}
+    - {method: lce-impute, impute: probability, name: lce-impute-soft, from_plain: true, train: {epochs: 10, lr: 1e-4}}
     - {method: lce-two-step, train: {lr: 1e-4}}
     - compare-confidence
 
@@ -38,4 +40,4 @@ report:
   metric: system_accuracy
   percent: true
   labels: {lce-impute: LCE impute, lce-impute-soft: LCE soft impute, lce-two-step: LCE 2-step,
-           compare-confidence: Confidence, model-confidence: ModelConfidence, "model:classifier": classifier}
+           lce-impute-then-real: LCE impute + real, compare-confidence: Confidence, model-confidence: ModelConfidence, "model:classifier": classifier}

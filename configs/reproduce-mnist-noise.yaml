@@ -24,3 +24,5 @@ cascade:
 cases:
   - {name: two-stages}
   - {name: three-stages, cascade.models: [small, medium, large]}
+
+report: {panels: case, width: 6.75}

@@ -7,6 +7,7 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/datatest"
+	"handoff/internal/format/npy"
 	"handoff/internal/nn/model"
 	"handoff/internal/pipeline/config"
 )
@@ -34,6 +35,17 @@ func untrainedWeights(t *testing.T, arch string) string {
 		t.Fatal(err)
 	}
 	return datatest.Write(t, filepath.Join(t.TempDir(), arch+".safetensors"), data)
+}
+
+// classifierOutputs writes a folder for the source npy, whose features are logits of ten classes.
+func classifierOutputs(t *testing.T, rows int) string {
+	dir, logits, labels := t.TempDir(), make([]float32, 10*rows), make([]int32, rows)
+	for i := range logits {
+		logits[i], labels[i/10] = float32(i*7%13)-6, int32(i/10%10)
+	}
+	datatest.Write(t, filepath.Join(dir, "train_x.npy"), npy.Encode([]int{rows, 10}, logits))
+	datatest.Write(t, filepath.Join(dir, "train_y.npy"), npy.Encode([]int{rows}, labels))
+	return dir
 }
 
 // scaledDown returns the overrides that give a shipped config small data in its real file format.
@@ -81,6 +93,13 @@ func scaledDown(t *testing.T, name string) []string {
 		return append(cifar100(), "models.classifier.arch=wrn10-1", "models.second.arch=wrn10-1", "expert.first=50")
 	case "expert-cifar10h", "reproduce-cifar10h":
 		return append(cifar10(), "expert.file="+datatest.Votes(t, 24, 10), "data.holdout=5")
+	case "reproduce-cifar10h-imported":
+		return []string{
+			"data.path=" + datatest.CIFAR10(t, 30, 24), "data.holdout=5", "expert.file=" + datatest.Votes(t, 24, 10),
+			"models.classifier.predictions=" + filepath.Join(classifierOutputs(t, 24), "train_x.npy"),
+		}
+	case "reproduce-cifar10h-head":
+		return []string{"data.path=" + classifierOutputs(t, 40), "data.holdout=5", "expert.file=" + datatest.Votes(t, 40, 10)}
 	case "expert-hate-speech", "reproduce-hate-speech":
 		return []string{"data.path=" + datatest.HateSpeech(t, 120), "models.classifier.filters=8"}
 	case "log":
@@ -92,6 +111,7 @@ func scaledDown(t *testing.T, name string) []string {
 			"data.path=" + datatest.CheXpert(t, 20, 40), "data.image_size=32", "data.holdout=0.3", "data.test_size=0.3",
 			"models.classifier.weights=" + untrainedWeights(t, "densenet121"), "expert.accuracy={no-devices: 0.7, devices: 1}",
 			"defer.methods.0.plain_epochs=1", "defer.methods.0.alpha=[0.5, 1]",
+			"defer.methods.1.train.epochs=1", "defer.methods.2.alpha=[0.5, 1]",
 		}
 	}
 	t.Fatalf("no test scales %s down", name)

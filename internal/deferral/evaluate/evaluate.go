@@ -27,7 +27,7 @@ type evaluator struct {
 // Run evaluates the stages and scores in a job's inputs against the labels in data. It calls
 // progress after each method of each task.
 func Run(ctx context.Context, spec Spec, data *dataset.Data, in job.Inputs, progress func(job.Progress)) (*Result, error) {
-	return (&evaluator{spec: spec}).run(ctx, data, in, progress)
+	return runDraws(ctx, evaluator{spec: spec}, data, in, progress)
 }
 
 func (e *evaluator) run(ctx context.Context, data *dataset.Data, in job.Inputs, progress func(job.Progress)) (*Result, error) {

@@ -17,7 +17,7 @@ import (
 // spec, data and in are those of the job that made the result.
 func (r *Result) Remeasure(ctx context.Context, c Criterion, spec Spec, data *dataset.Data, in job.Inputs) error {
 	spec.Targets = nil
-	again, err := (&evaluator{spec: spec, criterion: &c}).run(ctx, data, in, func(job.Progress) {})
+	again, err := runDraws(ctx, evaluator{spec: spec, criterion: &c}, data, in, func(job.Progress) {})
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,9 @@ type Spec struct {
 	// Focus lists the classes that the confidence histograms set apart from the rest: those of a
 	// specialist, say, or those with noisy labels.
 	Focus []int `json:"focus,omitempty"`
+	// Draws lists further draws of the experts' answers on the test rows, over which the result is the
+	// mean. Each names the inputs that take the place of the experts'.
+	Draws []map[string]string `json:"draws,omitempty"`
 }
 
 // Kind implements job.Spec.
@@ -72,15 +75,6 @@ type Defer struct {
 	Methods  []Method `json:"methods"`
 	Baseline int      `json:"baseline"` // the index of model-confidence in Methods
 }
-
-// Objective is what tuning on the held-out rows maximises.
-type Objective string
-
-// The objectives.
-const (
-	SystemAccuracy Objective = ""
-	AUROC          Objective = "auroc" // of the system; binary tasks only
-)
 
 // Method is one way to defer. For each task the evaluator keeps the candidate that does best on the
 // held-out rows, and the first of those that tie.

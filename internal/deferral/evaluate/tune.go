@@ -35,8 +35,8 @@ func (t *task) tunedMethods(ctx context.Context) ([]method, error) {
 
 func (t *task) tune(ctx context.Context, m Method) (Outcome, error) {
 	best := Outcome{Diagnostic: m.Diagnostic, Threshold: Undefined()}
-	switch {
-	case len(m.Candidates) == 0 || (m.Objective != SystemAccuracy && m.Objective != AUROC):
+	switch _, unknown := ParseObjective(string(m.Objective)); {
+	case len(m.Candidates) == 0 || unknown != nil:
 		return best, fault.Final(errors.New("a deferral method has no candidate, or an objective that this release lacks"))
 	case m.Objective == AUROC && t.votes == nil:
 		return best, fault.Inputf("tuning for AU-ROC needs two classes with their probabilities, and the data has %d", len(t.source.data.Info.Classes))
@@ -53,18 +53,23 @@ func (t *task) tune(ctx context.Context, m Method) (Outcome, error) {
 			return best, err
 		}
 		var value float64
+		tried := t.candidate(candidate)
 		if t.shares() && len(m.Candidates) > 1 { // share tunes the threshold
-			tried := t.candidate(candidate)
 			tried.outcome.Threshold = threshold
-			if _, value, err = t.share(ctx, tried, m.Objective); err != nil {
+			if tried, value, err = t.share(ctx, tried, m.Objective); err != nil {
 				return best, err
 			}
 		} else if !t.shares() && (m.TuneThreshold || len(m.Candidates) > 1) {
-			curve, err := t.candidate(candidate).curve(ctx, t.holdout)
+			curve, err := tried.curve(ctx, t.holdout)
 			if err != nil {
 				return best, err
 			}
 			threshold, value = t.bestCut(curve, m.Objective, threshold)
+		}
+		if m.Objective.OnCurve() && len(m.Candidates) > 1 {
+			if value, err = t.onCurve(ctx, tried, m.Objective); err != nil {
+				return best, err
+			}
 		}
 		if value > bestValue {
 			best.Candidate, best.Threshold, bestValue = i, threshold, value

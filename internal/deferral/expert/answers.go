@@ -23,6 +23,10 @@ type Spec struct {
 	Answered *float64 `json:"answered,omitzero"`
 	// Redraw picks another draw of the answers on the test rows alone.
 	Redraw int `json:"redraw,omitzero"`
+	// Resample has networks train on a new draw from the Votes in each epoch.
+	Resample bool `json:"resample,omitzero"`
+	// OwnConfidence puts a Model's largest probability in the scores, in place of its accuracy.
+	OwnConfidence bool `json:"own_confidence,omitzero"`
 	// Name gives one of several experts luck of their own.
 	Name string `json:"name,omitzero"`
 }

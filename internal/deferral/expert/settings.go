@@ -35,6 +35,8 @@ type Settings struct {
 	Group    string            `yaml:"group"`
 	Answered *float64          `yaml:"answered" min:"0" max:"1"`
 	Redraw   int               `yaml:"redraw" min:"0"`
+	Draws    int               `yaml:"draws" min:"1" max:"100"`
+	Resample bool              `yaml:"resample"`
 	Cost     float64           `yaml:"cost" min:"0"`
 	// Capacity is the largest share of a batch that the expert may be asked about.
 	Capacity *float64 `yaml:"capacity" min:"0" max:"1"`
@@ -103,6 +105,8 @@ func (s Settings) Validate() error {
 		{"long", s.Long != nil, []string{Answers}},
 		{"model", s.Model != "", []string{Model}},
 		{"group", s.Group != "", []string{Model}},
+		{"draws", s.Draws > 1, []string{Classes, Groups, Votes}},
+		{"resample", s.Resample, []string{Votes}},
 		{"redraw", s.Redraw != 0, []string{Classes, Groups, Votes}},
 	} {
 		if key.set && !slices.Contains(key.kinds, s.Kind) {
@@ -128,7 +132,7 @@ func (s Settings) Validate() error {
 
 // Resolve checks the settings against the data, and returns the spec of the expert's job.
 func (s Settings) Resolve(info dataset.Info) (Spec, error) {
-	spec := Spec{Type: s.Kind, Redraw: s.Redraw}
+	spec := Spec{Type: s.Kind, Redraw: s.Redraw, Resample: s.Resample}
 	if s.Answered != nil && *s.Answered < 1 {
 		spec.Answered = s.Answered
 	}

@@ -15,7 +15,9 @@ type Element interface {
 }
 
 // Encode returns the .npy file of a row-major array. It panics if values does not fill shape.
-func Encode[T Element](shape []int, values []T) []byte { return appendValues(header(shape, values), values) }
+func Encode[T Element](shape []int, values []T) []byte {
+	return appendValues(header(shape, values), values)
+}
 
 // Write writes what Encode returns, without a second copy of the values in memory.
 func Write[T Element](w io.Writer, shape []int, values []T) error {

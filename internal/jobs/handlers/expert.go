@@ -25,7 +25,7 @@ func answer(ctx context.Context, j job.Job, env job.Env) error {
 	var skill expert.Skill
 	for _, name := range append([]stage.Split{stage.Train}, evaluatedSplits(data)...) {
 		split := splitOf(data, name)
-		answers, err := expertAnswers(ctx, env, spec, data, name)
+		answers, confidence, err := expertAnswers(ctx, env, spec, data, name)
 		if err != nil {
 			return err
 		}
@@ -36,12 +36,18 @@ func answer(ctx context.Context, j job.Job, env job.Env) error {
 		if err := stage.WriteAnswers(ctx, env, name, info, answers); err != nil {
 			return err
 		}
-		if err := stage.WriteScores(ctx, env, name, scores, skill.Accuracy(split)); err != nil {
+		if !spec.OwnConfidence {
+			confidence = skill.Accuracy(split)
+		}
+		if err := stage.WriteScores(ctx, env, name, scores, confidence); err != nil {
 			return err
 		}
 		if err := dataset.WriteColumns(ctx, env, domainColumn(name, new(skill.Domain(split)))); err != nil {
 			return err
 		}
+	}
+	if err := spec.WriteVotes(ctx, env, data); err != nil {
+		return err
 	}
 	if err := stage.WriteScoresInfo(ctx, env, scores); err != nil {
 		return err
@@ -49,11 +55,13 @@ func answer(ctx context.Context, j job.Job, env job.Env) error {
 	return stage.WriteInfo(ctx, env, info)
 }
 
-func expertAnswers(ctx context.Context, in job.Inputs, spec expert.Spec, data *dataset.Data, name stage.Split) ([]int32, error) {
+// expertAnswers returns the answers on a split and, if a model gives them, its confidence in each.
+func expertAnswers(ctx context.Context, in job.Inputs, spec expert.Spec, data *dataset.Data, name stage.Split) ([]int32, []float64, error) {
 	if spec.Type == expert.Model {
-		return readAnswers(ctx, in, expert.ModelInput, name, splitOf(data, name).Labels)
+		outcome, err := readOutcome(ctx, in, expert.ModelInput, name, splitOf(data, name).Labels)
+		return outcome.Answer, outcome.Confidence, err
 	}
-	return spec.Answer(data, splitOf(data, name)), nil
+	return spec.Answer(data, splitOf(data, name)), nil, nil
 }
 
 func domainColumn(name stage.Split, domain *[]int32) map[string]*[]int32 {

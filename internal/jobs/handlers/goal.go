@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"handoff/internal/dataset"
+	"handoff/internal/deferral"
+	"handoff/internal/deferral/expert"
 	"handoff/internal/deferral/stage"
 	"handoff/internal/jobs/job"
 	"handoff/internal/nn/loss"
@@ -19,6 +21,7 @@ type goal struct {
 	defers  bool
 	impute  string
 	distill *loss.Distill
+	epoch   int // for an expert who answers anew in each
 }
 
 // targets returns the targets of every row of a split. Where there is nothing to learn, for want of
@@ -34,7 +37,7 @@ func (g goal) targets(ctx context.Context, name stage.Split) (train.Targets, err
 	case g.subject == train.ExpertDomain:
 		labels, err = readDomain(ctx, g.in, name)
 	case g.subject == train.ExpertCorrect || g.defers:
-		answers, err = readAnswers(ctx, g.in, train.ExpertInput, name, labels)
+		answers, err = g.answers(ctx, train.ExpertInput, name)
 	}
 	if err != nil {
 		return train.Targets{}, err
@@ -82,7 +85,7 @@ func (g goal) teamTargets(ctx context.Context, name stage.Split) (train.Targets,
 	labels, tasks := splitOf(g.data, name).Labels, len(g.data.Info.Tasks)
 	var team [][]int32
 	for hasInput(g.in, train.ExpertInputAt(len(team))) {
-		answers, err := readAnswers(ctx, g.in, train.ExpertInputAt(len(team)), name, labels)
+		answers, err := g.answers(ctx, train.ExpertInputAt(len(team)), name)
 		if err != nil {
 			return train.Targets{}, err
 		}
@@ -113,14 +116,31 @@ func indicator(b bool) float32 {
 	return 0
 }
 
-// readAnswers returns the answer of the stage in an input for each of a split's labels.
-func readAnswers(ctx context.Context, in job.Inputs, input string, name stage.Split, labels []int32) ([]int32, error) {
+// answers returns the answer of the expert in an input for each of a split's labels.
+func (g goal) answers(ctx context.Context, input string, name stage.Split) ([]int32, error) {
+	outcome, err := readOutcome(ctx, g.in, input, name, splitOf(g.data, name).Labels)
+	if err == nil && g.epoch > 0 && expert.Resamples(g.in, input) {
+		err = expert.Resample(ctx, g.in, input, g.data, g.epoch, outcome.Answer)
+	}
+	return outcome.Answer, err
+}
+
+// resamples reports whether the targets of the training rows change with the epoch.
+func (g goal) resamples() bool {
+	for i := 0; hasInput(g.in, train.ExpertInputAt(i)); i++ {
+		if expert.Resamples(g.in, train.ExpertInputAt(i)) {
+			return true
+		}
+	}
+	return false
+}
+
+func readOutcome(ctx context.Context, in job.Inputs, input string, name stage.Split, labels []int32) (deferral.Outcome, error) {
 	reader, err := stage.Open(ctx, in, input)
 	if err != nil {
-		return nil, err
+		return deferral.Outcome{}, err
 	}
-	outcome, err := reader.Outcome(ctx, name, labels)
-	return outcome.Answer, err
+	return reader.Outcome(ctx, name, labels)
 }
 
 // expertChance returns a model's probability that the expert is right on each of a split's labels,

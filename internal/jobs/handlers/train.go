@@ -77,13 +77,24 @@ func (g goal) rows(ctx context.Context, name stage.Split, keep func(position int
 			at, ids = append(at, int32(i)), append(ids, id)
 		}
 	}
-	if targets = targets.Select(at); g.distill != nil && name == stage.Train {
-		if err := g.addTeacher(ctx, targets, at); err != nil {
-			return train.Rows{}, err
+	rows := train.Rows{Targets: targets.Select(at)}
+	if g.distill != nil && name == stage.Train {
+		if err := g.addTeacher(ctx, rows.Targets, at); err != nil {
+			return rows, err
 		}
 	}
-	examples, err := loader.Open(ctx, g.in, g.data.Info, ids)
-	return train.Rows{Examples: examples, Targets: targets}, err
+	if name == stage.Train && g.resamples() {
+		rows.Redraw = func(ctx context.Context, epoch int) (train.Targets, error) {
+			g.epoch = epoch
+			targets, err := g.targets(ctx, name)
+			if err != nil {
+				return targets, err
+			}
+			return targets.Select(at), nil
+		}
+	}
+	rows.Examples, err = loader.Open(ctx, g.in, g.data.Info, ids)
+	return rows, err
 }
 
 func startingWeights(ctx context.Context, env job.Env, net *model.Network, seed int64) (model.Weights, error) {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"os"
 )
@@ -8,17 +9,22 @@ import (
 // InputsOf returns the inputs of another job, from inputs that are each named by their key.
 func InputsOf(j Job, byKey Inputs) Inputs { return renamed{byKey, j.Inputs} }
 
+// Renamed returns inputs in which some names stand for others.
+func Renamed(in Inputs, names map[string]string) Inputs { return renamed{in, names} }
+
 type renamed struct {
-	byKey Inputs
-	keys  map[string]string
+	in    Inputs
+	names map[string]string
 }
 
-func (r renamed) Files(input string) []string { return r.byKey.Files(r.keys[input]) }
+func (r renamed) name(input string) string { return cmp.Or(r.names[input], input) }
+
+func (r renamed) Files(input string) []string { return r.in.Files(r.name(input)) }
 
 func (r renamed) Read(ctx context.Context, input, name string) ([]byte, error) {
-	return r.byKey.Read(ctx, r.keys[input], name)
+	return r.in.Read(ctx, r.name(input), name)
 }
 
 func (r renamed) Open(ctx context.Context, input, name string) (*os.File, error) {
-	return r.byKey.Open(ctx, r.keys[input], name)
+	return r.in.Open(ctx, r.name(input), name)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -28,6 +29,8 @@ const pollInterval = 250 * time.Millisecond
 type Rows struct {
 	Examples *loader.Loader
 	Targets  Targets
+	// Redraw, if set, gives the columns that replace those of Targets in each epoch after the first, 0.
+	Redraw func(ctx context.Context, epoch int) (Targets, error)
 }
 
 // Problem is all that determines a trained network.
@@ -124,6 +127,9 @@ func (f *fitter) run(ctx context.Context) error {
 			f.Log().Info("stopping early, as the held-out accuracy no longer rises", "epoch", epoch, "best_epoch", f.BestStep/f.stepsPerEpoch)
 			break
 		}
+		if err := f.redraw(ctx, epoch); err != nil {
+			return err
+		}
 		first := f.Step - epoch*f.stepsPerEpoch
 		for batch, err := range f.Train.Examples.Shuffled(ctx, f.Seed, epoch, f.Recipe.BatchSize, first) {
 			if err = errors.Join(err, ctx.Err()); err != nil {
@@ -142,6 +148,16 @@ func (f *fitter) run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (f *fitter) redraw(ctx context.Context, epoch int) error {
+	if f.Train.Redraw == nil || epoch == 0 {
+		return nil
+	}
+	drawn, err := f.Train.Redraw(ctx, epoch)
+	f.targets.Columns = maps.Clone(f.targets.Columns)
+	maps.Copy(f.targets.Columns, drawn.Columns)
+	return err
 }
 
 // rate returns the learning rate of a step that is counted from 1.

@@ -33,7 +33,7 @@ func toyRows(input dataset.Input, n int, purpose string) Rows {
 		}
 	}
 	columns := lowered.Feeds{loss.FeedLabel: {Ints: labels}, loss.FeedWeight: {Floats: slices.Repeat([]float32{1}, n)}}
-	return Rows{loader.FromTable(table), Targets{1, columns}}
+	return Rows{Examples: loader.FromTable(table), Targets: Targets{1, columns}}
 }
 
 func toyProblem(t *testing.T, settings model.Settings, recipe Recipe) Problem {

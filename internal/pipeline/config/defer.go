@@ -28,7 +28,9 @@ type Method struct {
 	Method    string    `yaml:"method"`
 	Name      string    `yaml:"name"`
 	Threshold Threshold `yaml:"threshold"`
-	TuneFor   string    `yaml:"tune_for" enum:"accuracy,auroc"`
+	TuneFor   string    `yaml:"tune_for"`
+	// OwnConfidence takes the confidence of the model that plays the expert in place of a second net's.
+	OwnConfidence bool `yaml:"own_confidence"`
 	OwnMethod
 
 	// The rest is for the methods that train with a deferral loss.
@@ -41,6 +43,8 @@ type Method struct {
 	// FromPlain starts from the plain classifier, or from one trained for PlainEpochs if that is set.
 	FromPlain   bool `yaml:"from_plain"`
 	PlainEpochs int  `yaml:"plain_epochs" min:"1" max:"1000000"`
+	// StartFrom names an earlier method, whose trained weights are this one's first.
+	StartFrom string `yaml:"start_from"`
 }
 
 // Threshold is a number, "tuned", or left to the method.
@@ -68,7 +72,13 @@ func (t *Threshold) UnmarshalSetting(value any) error {
 func Methods() []string { return methods.Names(func(methods.Method) bool { return true }) }
 
 // Kind returns what the method trains, and how it decides.
-func (m *Method) Kind() methods.Method { return methods.Lookup(m.Method) }
+func (m *Method) Kind() methods.Method {
+	kind := methods.Lookup(m.Method)
+	if m.OwnConfidence {
+		kind.SecondNet, kind.Team = train.Labels, methods.Cannot
+	}
+	return kind
+}
 
 // ShorthandKey implements yamltree.Shorthand.
 func (*Method) ShorthandKey() string { return "method" }
@@ -78,12 +88,20 @@ func (m *Method) lossKeys() []given {
 	return []given{
 		{"alpha", m.Alpha != nil}, {"costs", m.Costs != nil}, {"query_cost", m.QueryCost != 0},
 		{"budget", m.Budget != nil}, {"from_plain", m.FromPlain}, {"plain_epochs", m.PlainEpochs > 0}, {"train", m.Train != nil},
+		{"start_from", m.StartFrom != ""},
 	}
 }
 
 // Validate refuses settings that the method would ignore.
 func (m *Method) Validate() error {
+	if _, err := evaluate.ParseObjective(m.TuneFor); err != nil {
+		return fault.Setting("tune_for", "%v", err)
+	}
 	switch {
+	case m.OwnConfidence && methods.Lookup(m.Method).SecondNet != train.ExpertCorrect:
+		return fault.Setting("own_confidence", "applies to compare-confidence alone")
+	case m.StartFrom != "" && (m.FromPlain || m.PlainEpochs > 0 || m.Kind().FromPlain):
+		return fault.Setting("start_from", "cannot be combined with a start from the plain classifier")
 	case m.Impute != "" && !m.Kind().Imputes:
 		return fault.Setting("impute", "applies to %s alone", strings.Join(methods.Names(func(m methods.Method) bool { return m.Imputes }), " and "))
 	case m.Own():

@@ -63,6 +63,7 @@ func (p *Point) conditions() []condition {
 	}
 	isCorrupted := d.LabelNoise != nil || d.LongTail != nil || d.NoisyLabels != "" || d.NoisyLabel != nil
 	return append(all,
+		condition{[]string{"expert", "resample"}, p.Defer != nil, "without defer: a cascade reads no answers on training rows", p.root.Get("defer")},
 		condition{[]string{"data", "corrupt"}, isCorrupted, "without label_noise, long_tail or noisy labels", nil},
 		condition{[]string{"data", "file_rows"}, hasSideFile, "without a file of answers, votes or groups", nil},
 	)

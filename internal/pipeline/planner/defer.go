@@ -25,6 +25,13 @@ type comparison struct {
 	// teachers is each expert's job without any redraw, so that a redraw trains nothing again.
 	teachers map[string]string // by input
 	inputs   map[string]string // of the evaluation
+	starts   map[string]start  // by the name of each method so far that trains one network with a deferral loss
+}
+
+// start is a trained network that a later method may start from.
+type start struct {
+	train    string
+	rejector bool // it has a separate one
 }
 
 // deferral plans the methods of `defer:` and their evaluation.
@@ -76,7 +83,7 @@ func (r *run) newComparison() (*comparison, error) {
 	if wanted := deferral.HasConfidence | deferral.HasChance; !r.sourceOf(r.Defer.Model).columns().Has(wanted) {
 		return nil, fault.Setting("defer.model", "%s must give %s; for other signals, use a cascade that ends with the expert", r.Defer.Model, deferral.HasChance)
 	}
-	c := &comparison{run: r, plain: plain, teachers: map[string]string{}, inputs: map[string]string{plainInput: plain.stage}}
+	c := &comparison{run: r, plain: plain, starts: map[string]start{}, teachers: map[string]string{}, inputs: map[string]string{plainInput: plain.stage}}
 	for i, name := range r.Team {
 		answers, err := r.stage(name)
 		if err != nil {
@@ -140,10 +147,14 @@ func (c *comparison) method(key string, m *config.Method) (evaluate.Method, erro
 		}
 		return method, nil
 	}
-	if m.TuneFor == string(evaluate.AUROC) {
-		if method.Objective = evaluate.AUROC; len(c.info.Classes) != 2 {
-			return method, fault.Setting(key+".tune_for", "auroc is for two classes, and the data has %d", len(c.info.Classes))
-		}
+	method.Objective, _ = evaluate.ParseObjective(m.TuneFor) // the config has checked it
+	switch tuned := method.Objective.Metric(); {
+	case method.Objective == evaluate.AUROC && len(c.info.Classes) != 2:
+		return method, fault.Setting(key+".tune_for", "auroc is for two classes, and the data has %d", len(c.info.Classes))
+	case method.Objective.OnCurve() && len(method.Candidates) == 1:
+		return method, fault.Setting(key+".tune_for", "%s does not depend on the threshold, and so needs several values of alpha to choose from", tuned)
+	case len(method.Candidates) > 1 && tuned != c.judged:
+		c.warn("%s chooses alpha for %s, but the verdict compares %s; make its tune_for and report.metric the same", m.Name, tuned, c.judged)
 	}
 	if err := c.needHoldout(key, "tuning "+m.Name); err != nil {
 		return method, err
@@ -164,6 +175,11 @@ func (c *comparison) baseline(key string, m *config.Method) (evaluate.Method, er
 		if candidate.Scores = train.ExpertInput; first != expert.Classes && first != expert.Groups { // its accuracy is measured
 			err = c.need(key, m.Name, "train")
 		}
+	}
+	if m.OwnConfidence { // a diagnostic, as it asks the expert before deciding
+		var scores string
+		scores, err = c.expert(c.Team[0]).confidences(key + ".own_confidence")
+		candidate.Scores, method.Diagnostic = c.input(scores), true
 	}
 	if kind.SecondNet != train.Labels {
 		var rejector string
@@ -234,6 +250,9 @@ func (c *comparison) joint(key string, m *config.Method) (evaluate.Method, error
 		if err != nil {
 			return method, err
 		}
+		if len(m.Alpha) <= 1 {
+			c.starts[m.Name] = start{keys.train, l.SeparateRejector}
+		}
 		candidate.Classifier = c.input(keys.stage)
 		candidate.Scores = candidate.Classifier
 		method.Candidates = append(method.Candidates, candidate)
@@ -254,6 +273,15 @@ func (c *comparison) jointNet(key string, m *config.Method) (net, error) {
 	}
 	if n.settings.Epochs == 0 {
 		return n, fault.Setting(key, "%s has 0 epochs, so %s needs some of its own, as in train: {epochs: 1}", n.model, m.Method)
+	}
+	if m.StartFrom != "" {
+		from, found := c.starts[m.StartFrom]
+		if !found {
+			return n, fault.Setting(key+".start_from", "must name a method listed before this one, which trains with a deferral loss and has one alpha at most")
+		} else if from.rejector != loss.TraitsOf(m.Kind().Loss).SeparateRejector {
+			return n, fault.Setting(key+".start_from", "the weights of %s do not fit, as only one of the two has a separate rejector", m.StartFrom)
+		}
+		n.inputs[train.WeightsInput] = from.train
 	}
 	if m.FromPlain {
 		if n.inputs[train.WeightsInput], err = c.plainStart(m.PlainEpochs); err != nil {

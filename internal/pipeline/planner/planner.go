@@ -3,6 +3,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -48,6 +49,7 @@ type planner struct {
 	weights  map[string]*weightsFile   // by path
 	essences map[string]string         // by key
 	programs map[string]job.Upload     // the commands' files, by their settings
+	judged   string                    // the metric that the verdict compares
 	imports  imports
 	leftOut  map[string]bool
 	logs     map[string]*openedLog // by what is read of them
@@ -66,6 +68,7 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{}, logs: map[string]*openedLog{},
 		essences: map[string]string{}, programs: map[string]job.Upload{}, leftOut: map[string]bool{},
 		imports: imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}, scores: map[string][]job.Upload{}},
+		judged:  cmp.Or(sweep.Report.Metric, evaluate.MetricArea),
 	}
 	if font := sweep.Report.Font; font != "" && !options.AllowAbsent {
 		if _, err := os.Stat(font); err != nil {
@@ -189,6 +192,9 @@ func (r *run) addEvaluation(e evaluation) error {
 		if err := r.checkTarget(fmt.Sprint(key, ".", i), target, e.names.Stages); err != nil {
 			return err
 		}
+	}
+	if err := r.addDraws(&e); err != nil {
+		return err
 	}
 	e.names.Agreement = r.Data.LabelFrom != ""
 	e.names.Key = r.add(e.section, e.spec, job.Light, e.need|dataset.Columns, e.inputs)

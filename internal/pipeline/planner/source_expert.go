@@ -46,13 +46,23 @@ func (s expertSource) plan(bool) (planned, error) {
 }
 
 // answers adds the job that gives the expert's answers, with one draw of those on the test rows.
-func (s expertSource) answers(redraw int) (string, error) {
+func (s expertSource) answers(redraw int) (string, error) { return s.job(redraw, false) }
+
+// confidences adds a job whose scores are the confidences of the model that plays the expert. key asks for it.
+func (s expertSource) confidences(key string) (string, error) {
+	if s.settings.Kind != expert.Model || !s.sourceOf(s.settings.Model).columns().Has(deferral.HasChance) {
+		return "", fault.Setting(key, "needs an expert of kind model that gives probabilities")
+	}
+	return s.job(0, true)
+}
+
+func (s expertSource) job(redraw int, ownConfidence bool) (string, error) {
 	own := s.ownData()
 	spec, err := s.settings.Resolve(own.Info)
 	if err != nil {
 		return "", fault.Under(s.ExpertKey(s.name), err)
 	}
-	spec.Redraw, spec.Name = redraw, s.OwnName(s.name)
+	spec.Redraw, spec.OwnConfidence, spec.Name = redraw, ownConfidence, s.OwnName(s.name)
 	need, inputs := dataset.Columns, map[string]string{}
 	switch spec.Type {
 	case expert.Classes:
