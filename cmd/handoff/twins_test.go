@@ -72,6 +72,16 @@ func TestOtherTestRowsTrainNothingAgain(t *testing.T) {
 	if got := []int{trained(".handoff"), trained("fresh"), planned, trained("both")}; !slices.Equal(got, []int{3, 3, 3, 3}) {
 		t.Errorf("the networks trained in turn, afresh, by the plan of one sweep and by its run are %v", got)
 	}
+
+	for _, manifest := range u.files(".handoff/results/*/*.json") {
+		if strings.Contains(u.read(manifest), "copy_of") {
+			u.write(manifest, "") // withdrawn, as when a file of it is damaged
+		}
+	}
+	u.run(0, "run", "shift.yaml", "--set", "data.test_path=b.csv", "--out", "mended")
+	if got := trained(".handoff"); got != 6 {
+		t.Errorf("%d networks have been trained, so the withdrawn copies were not computed", got)
+	}
 }
 
 // files lists the paths in the user's folder that match a pattern.

@@ -54,8 +54,12 @@ func (l *Ledger) Twins(ctx context.Context, nodes []job.Node) (map[string]string
 	return twins, err
 }
 
-// Adopt gives a job the result of a twin. It reports false if the twin no longer has one.
+// Adopt gives a job the result of a twin. It reports false if the twin no longer has one, or if a result
+// of the job has been withdrawn: the twin's would have the same damage.
 func (l *Ledger) Adopt(ctx context.Context, n job.Node, twin string) (bool, error) {
+	if standing, err := l.Standing(ctx, n.Key); err != nil || standing.Generation > 0 {
+		return false, err
+	}
 	m, err := l.Result(ctx, twin)
 	if err != nil {
 		if isAnswer(err) {
