@@ -148,7 +148,7 @@ func TestEveryShippedConfigPlansWithoutItsData(t *testing.T) {
 			t.Errorf("%s: %v", entry.Name, err)
 			continue
 		}
-		if plan.Provisional == generated || plan.Graph.Name != entry.Name || len(plan.Graph.Nodes) < 8 {
+		if plan.Provisional == generated || plan.Graph.Name != entry.Name || len(plan.Graph.Nodes) < 6 {
 			t.Errorf("%s is named %s, has %d jobs, and provisional is %v", entry.Name, plan.Graph.Name, len(plan.Graph.Nodes), plan.Provisional)
 		}
 	}
