@@ -194,6 +194,9 @@ done
 	u.run(2, "unpack", "own", "command", "--out", "other")
 	_, stderr := u.run(2, "export", "own", "--method", "method", "--out", "bundle.zip")
 	contains(t, stderr, "your own command")
+	u.run(0, "export", "own", "--confidence", "0.3", "--out", "bundle.zip")
+	contains(t, first(u.run(0, "predict", "bundle.zip", pulled+"small.test.npy")), ",mine,answer,false,", ",true,")
+	contains(t, first(u.run(0, "export", "own", "--confidence", "0.3", "--format", "onnx")), "mine.onnx takes float32 probabilities")
 }
 
 // scripted returns a user with a config, own.yaml, whose second stage runs job.sh. Its function `finish`

@@ -37,6 +37,7 @@ func (s commandSource) plan(trainRows bool) (planned, error) {
 	spec := command.Spec{Role: command.Model, Specialist: specialist, TrainRows: trainRows}
 	key, err := s.addCommand("models."+s.name, s.name, &s.Models[s.name].Program, spec, nil)
 	s.record(layout.Model{Name: s.name, Stage: key, PerSeed: true})
+	s.exportable[key] = layout.Source{Kind: layout.Imported} // the user runs the model, and brings its probabilities
 	return planned{stage: key}, err
 }
 

@@ -14,7 +14,6 @@ type walk struct {
 	*prediction
 	*batch
 	policy    *Policy
-	tally     *tally
 	decisions []Decision // by row
 	waiting   [][]int    // by stage: the rows that it is to be asked about
 }
@@ -23,10 +22,7 @@ type walk struct {
 func (p *prediction) decide(ctx context.Context, b *batch) ([]Decision, error) {
 	all := make([]Decision, len(b.names)*len(p.Policies))
 	for i := range p.Policies {
-		w := walk{
-			prediction: p, batch: b, policy: &p.Policies[i], tally: &p.tallies[i],
-			decisions: make([]Decision, len(b.names)), waiting: make([][]int, len(p.Stages)),
-		}
+		w := walk{prediction: p, batch: b, policy: &p.Policies[i], decisions: make([]Decision, len(b.names)), waiting: make([][]int, len(p.Stages))}
 		if err := w.run(ctx); err != nil {
 			return nil, err
 		}
@@ -51,7 +47,6 @@ func (w *walk) run(ctx context.Context) error {
 		}
 		if len(route) > 0 {
 			stage = w.policy.Start(scores, row)
-			w.tally.add(stage != first)
 		}
 		w.waiting[stage] = append(w.waiting[stage], row)
 	}
@@ -83,7 +78,6 @@ func (w *walk) ask(ctx context.Context, stage int, first bool) error {
 		d, next := &w.decisions[row], w.policy.Next(stage, scores, i)
 		if first {
 			d.Score = highest(branches, scores, i)
-			w.tally.add(next != deferral.Answer)
 		}
 		if next != deferral.Answer {
 			w.waiting[next] = append(w.waiting[next], row)
@@ -126,6 +120,9 @@ func highest(branches []deferral.Branch, scores [][]float64, row int) float64 {
 		if score := scores[b.Score][row]; !(best >= score) {
 			best = score
 		}
+	}
+	if best == 0 {
+		return 0 // and not -0, which a logprob of 0 gives
 	}
 	return best
 }

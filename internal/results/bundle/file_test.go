@@ -23,18 +23,23 @@ import (
 
 func fixture(name string) string { return filepath.Join("testdata", "version-1", name) }
 
-// The files in testdata/version-1 were written by the first release. They are never made anew:
-// every later release must open them, and decide as it did.
-var fixtures = []struct{ bundle, input, decisions string }{
-	{"cascade.zip", "patients.csv", "cascade.csv"},
-	{"defer.zip", "patients.csv", "defer.csv"},
-	{"images.zip", "images.npy", "images.csv"},
-	{"imported.zip", "logits.csv", "imported.csv"},
+// The files in testdata were written by the release that brought in their version. They are never made
+// anew: every later release must open them, and decide as it did.
+var fixtures = []struct{ dir, bundle, input, decisions string }{
+	{"version-1", "cascade.zip", "patients.csv", "cascade.csv"},
+	{"version-1", "defer.zip", "patients.csv", "defer.csv"},
+	{"version-1", "images.zip", "images.npy", "images.csv"},
+	{"version-1", "imported.zip", "logits.csv", "imported.csv"},
+	{"version-2", "chain.zip", "calls.jsonl", "chain.csv"},
+	{"version-2", "trained.zip", "calls.jsonl", "trained.csv"},
+	{"version-2", "router.zip", "calls.jsonl", "router.csv"},
+	{"version-2", "lsh.zip", "patients.csv", "lsh.csv"},
 }
 
-func TestBundlesOfTheFirstReleaseDecideAsTheyDid(t *testing.T) {
+func TestStoredBundlesDecideAsTheyDid(t *testing.T) {
 	t.Chdir(fixture(""))
 	for _, f := range fixtures {
+		t.Chdir(filepath.Join("..", f.dir))
 		b, err := Open(f.bundle)
 		if err != nil {
 			t.Fatal(err)
@@ -155,7 +160,7 @@ const firstWeights = "model-0.safetensors"
 func fixtureContents(t testing.TB) []contents {
 	var all []contents
 	for _, f := range fixtures {
-		c := contents{files: unzip(t, fixture(f.bundle)), input: fixture(f.input)}
+		c := contents{files: unzip(t, filepath.Join("testdata", f.dir, f.bundle)), input: filepath.Join("testdata", f.dir, f.input)}
 		if c.manifest = c.files[manifestFile]; c.files[firstWeights] != nil {
 			file := c.files[firstWeights]
 			end := 8 + binary.LittleEndian.Uint64(file)
@@ -215,6 +220,29 @@ func FuzzArchive(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if b, err := decode(data); err == nil && b.check() != nil {
 			t.Fatal("opened a bundle that fails its check")
+		}
+	})
+}
+
+func FuzzLog(f *testing.F) {
+	var bundles []*Bundle
+	for _, name := range []string{"chain.zip", "trained.zip", "router.zip", "lsh.zip"} {
+		b, err := Open(filepath.Join("testdata", "version-2", name))
+		if err != nil {
+			f.Fatal(err)
+		}
+		bundles = append(bundles, b)
+	}
+	first, _, _ := bytes.Cut(readFile(f, filepath.Join("testdata", "version-2", "calls.jsonl")), []byte("\n"))
+	for i := range bundles {
+		f.Add(uint8(i), first)
+		f.Add(uint8(i), []byte(`{"x": 1, "y": null, "site": "a", "prompt": "", "tiny": {"probabilities": [1, 0]}}`))
+		f.Add(uint8(i), []byte("x,y,site,prompt,tiny.probabilities,tiny.uncertainty\n1,2,a,b,\"[1,0,0]\",1\n,,,,,\n"))
+	}
+	f.Fuzz(func(t *testing.T, which uint8, input []byte) {
+		options := Options{Backend: cpu.Backend{Threads: 1}, Stdin: bytes.NewReader(input)}
+		if err := bundles[int(which)%len(bundles)].Predict(t.Context(), []string{"-"}, options, JSONWriter(io.Discard)); err != nil && !fault.IsInput(err) {
+			t.Fatal(err)
 		}
 	})
 }

@@ -250,6 +250,28 @@ func TestAShiftedShareIsWarnedOf(t *testing.T) {
 	}
 }
 
+func TestAShiftIsJudgedByRequestsAndAtEveryStage(t *testing.T) {
+	dir, log := writeLog(t)
+	b := runSweep(t, dir, logCascade("small, medium, large", "rules: [confidence]")).export(t, Choice{Threshold: new(0.5)})
+	warnings := func(rows []object) (all string) {
+		predict(t, b, Options{Stdin: bytes.NewReader(jsonLines(rows)), Warn: func(w string) { all += w }}, "-")
+		return all
+	}
+	var resent, sure []object
+	for row, d := range predict(t, b, Options{}, filepath.Join(dir, "test.jsonl")) {
+		if resent = append(resent, object{"id": d.ID, "small": log[row]["small"]}); d.Deferred {
+			resent = append(resent, log[row], log[row], log[row])
+		}
+		sure = append(sure, object{"small": log[row]["small"], "medium": object{"uncertainty": -1}})
+	}
+	if got := warnings(resent); got != "" {
+		t.Errorf("sending the deferred requests again gave %q", got)
+	}
+	if got := warnings(sure); !strings.Contains(got, "ended at medium") {
+		t.Errorf("a shift in the second stage alone gave %q; the sweep had %+v", got, b.Policies[0].Test)
+	}
+}
+
 func TestALoggedStageMixesWithANetworkAndAnExpert(t *testing.T) {
 	dir := writeTables(t)
 	for _, name := range []string{"train.csv", "test.csv"} { // the logged model says "yes" for a large x

@@ -120,16 +120,21 @@ func (e *exporter) tryThreshold(ctx context.Context, p *Policy, outcome *evaluat
 		return err
 	}
 	var deferred, quality float64
+	ended := make([]float64, len(p.Stages))
 	low, high := math.Inf(1), math.Inf(-1)
 	for row, score := range scores[0] {
 		stage, _ := p.Run(&system, scores, row)
 		deferred, quality = deferred+float64(min(stage, 1)), quality+system.Stages[stage].Quality[row]
 		low, high = min(low, score), max(high, score)
+		ended[stage]++
 	}
 	rows := float64(system.Len())
 	p.Test = Figures{
 		Rows: units, DeferralRate: deferral.Number(deferred / rows), Accuracy: deferral.Number(quality / rows), Cost: deferral.Undefined(),
 		Scores: []deferral.Number{deferral.Number(low), deferral.Number(high)},
+	}
+	for stage := 0; stage < len(ended) && len(ended) > 2; stage++ {
+		p.Test.Shares = append(p.Test.Shares, deferral.Number(ended[stage]/rows))
 	}
 	return nil
 }

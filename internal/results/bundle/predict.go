@@ -90,15 +90,19 @@ func (b *Bundle) Predict(ctx context.Context, paths []string, options Options, v
 		p.predictors[name] = &train.Predictor{Backend: options.Backend, Net: n.Network, Weights: n.weights}
 		defer func() { err = errors.Join(err, p.predictors[name].Close()) }()
 	}
+	counting := func(decisions []Decision) error {
+		p.count(decisions)
+		return visit(decisions)
+	}
 	if b.pools() {
-		err = p.predictPooled(ctx, paths, visit)
+		err = p.predictPooled(ctx, paths, counting)
 	} else {
 		err = p.read(ctx, paths, func(inputs *batch) error {
 			decisions, err := p.decide(ctx, inputs)
 			if err != nil {
 				return err
 			}
-			return visit(decisions)
+			return counting(decisions)
 		})
 	}
 	if err == nil {

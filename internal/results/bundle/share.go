@@ -205,7 +205,6 @@ func (p *prediction) assign(i int, kept *pooled, count int, single bool) (stages
 			}
 			if isFirst {
 				scores[rows[k]] = highest(branches, kept.scores, rows[k])
-				p.tallies[i].add(stages[rows[k]] != first)
 			}
 		}
 	}
