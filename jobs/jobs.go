@@ -2,6 +2,8 @@
 //
 // A worker runs each job in a child process, its runner, and by default that is a second copy of
 // the worker's own program. Such a program calls [ServeIfRunner] before it does anything else.
+//
+// The kinds of job are in internal/jobs.
 package jobs
 
 import (

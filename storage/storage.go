@@ -1,6 +1,8 @@
 // Package storage reads what jobs have left in a store, which is a directory or a prefix of an S3
 // bucket. It is for single files, such as one model's weights; package pipeline pulls a sweep's
 // results whole. Nothing here writes to a store.
+//
+// It is the front of internal/storage.
 package storage
 
 import (

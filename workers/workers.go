@@ -3,6 +3,8 @@
 // That process, the runner, is by default a second copy of the calling program, whose main must
 // therefore begin with jobs.ServeIfRunner. A program that would rather not hold the training code
 // names an installed handoff command in [Config].Runner. Jobs on a GPU always run in handoff-cuda.
+//
+// The queue and the runner's protocol are in internal/cluster.
 package workers
 
 import (

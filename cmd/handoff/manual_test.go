@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -22,7 +24,7 @@ func manual(t *testing.T) (pages map[string]string, whole string) {
 		t.Fatalf("found no pages: %v", err)
 	}
 	pages = map[string]string{}
-	for _, path := range append(paths, "../../README.md") {
+	for _, path := range append(paths, "../../README.md", "../../CONTRIBUTING.md") {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -87,8 +89,53 @@ func TestManualsCommandsUseFlagsThatExist(t *testing.T) {
 	}
 }
 
+// Most commands need files or servers of the reader's, so they are taken as far as they go without: a shell splits
+// the words, the flags and arguments are parsed, and a shipped config is planned with its overrides.
+func TestManualsCommandsParseAndPlan(t *testing.T) {
+	t.Setenv("HANDOFF_TOKEN", strings.Repeat("t", 32))
+	pages, _ := manual(t)
+	planned := 0
+	for path, text := range pages {
+		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", ""), -1) {
+			for _, line := range regexp.MustCompile(`(?m)^(?:\w+=\S+ )*handoff ((?:'[^']*'|[^#|<>&;('\n])*)`).FindAllStringSubmatch(block[1], -1) {
+				words, err := exec.CommandContext(t.Context(), "/bin/sh", "-fc", `printf '%s\n' `+strings.ReplaceAll(line[1], "$", "")).Output()
+				cmd, args, unknown := cli.Root().Find(strings.Split(strings.TrimSpace(string(words)), "\n"))
+				if err = cmp.Or(err, unknown, cmd.ParseFlags(args), cmd.ValidateArgs(cmd.Flags().Args())); err != nil {
+					t.Errorf("%s: %s: %v", path, line[0], err)
+					continue
+				}
+				if src, err := config.Shipped(filepath.Base(cmd.Flags().Arg(0))); err == nil && strings.Contains(cmd.Use, "CONFIG") {
+					overrides, _ := cmd.Flags().GetStringArray("set")
+					planExample(t, path+": "+line[0], src, overrides)
+					planned++
+				}
+			}
+		}
+	}
+	if planned == 0 {
+		t.Error("found no command to plan")
+	}
+}
+
+// planExample plans a config in a folder that has its scripts, and none of its data.
+func planExample(t *testing.T, where string, src config.Source, overrides []string) {
+	u := newUser(t)
+	for _, script := range regexp.MustCompile(`\w+\.py`).FindAllString(string(src.Text), -1) {
+		u.write(script, "")
+	}
+	u.write("example.yaml", string(src.Text))
+	args := []string{"plan", "example.yaml", "--device", "cpu"}
+	for _, override := range overrides {
+		args = append(args, "--set", override)
+	}
+	if output, err := u.command(args...).CombinedOutput(); err != nil {
+		t.Errorf("%s: %v: %s", where, err, output)
+	}
+}
+
 // An example that shows only some sections takes the others from a config that has them all.
-func TestManualsConfigsLoad(t *testing.T) {
+func TestManualsConfigsPlan(t *testing.T) {
+	t.Parallel()
 	const rest = `{data: {source: glyphs}, models: {small: {arch: mlp}, large: {arch: resnet8}}, cascade: {models: [small, large]}}`
 	pages, _ := manual(t)
 	parse := func(name, text string) *yamltree.Node {
@@ -102,14 +149,15 @@ func TestManualsConfigsLoad(t *testing.T) {
 	for path, text := range pages {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {
 			root, defaults := parse(path, block[1]), parse("rest", rest)
+			if root.Get("data", "text") != nil {
+				defaults = parse("rest", strings.NewReplacer("mlp", "textcnn", "resnet8", "textcnn").Replace(rest))
+			}
 			if root.Get("defer") != nil {
 				defaults = defaults.Without("cascade")
 			}
 			models := root.Get("models").Over(defaults.Get("models"))
 			whole := root.Over(defaults).Put(yamltree.Entry{Key: "models", Node: models}).YAML()
-			if _, err := config.Load(config.Source{Name: path, Text: []byte(whole)}, nil); err != nil {
-				t.Errorf("%v, in:\n%s", err, whole)
-			}
+			planExample(t, path+":\n"+whole, config.Source{Text: []byte(whole)}, nil)
 			examples++
 		}
 	}
@@ -120,11 +168,38 @@ func TestManualsConfigsLoad(t *testing.T) {
 
 func TestManualsLinksLeadSomewhere(t *testing.T) {
 	pages, _ := manual(t)
+	anchors, punctuation := map[string]bool{}, regexp.MustCompile(`[^\pL\d _-]`)
 	for path, text := range pages {
-		for _, link := range regexp.MustCompile(`\]\(([^)#]+)[#)]`).FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil && !strings.Contains(link[1], "://") {
-				t.Errorf("%s: %v", path, err)
+		for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(text, -1) {
+			anchors[path+"#"+strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-")] = true
+		}
+	}
+	for path, text := range pages {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
+			target := path
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			if _, err := os.Stat(target); err != nil || link[2] != "" && !anchors[target+link[2]] {
+				t.Errorf("%s: %s%s leads nowhere", path, link[1], link[2])
 			}
 		}
+	}
+}
+
+func TestArchitectureShowsEveryPackage(t *testing.T) {
+	pages, _ := manual(t)
+	err := filepath.WalkDir("../..", func(path string, _ os.DirEntry, err error) error {
+		dir := filepath.Dir(path)
+		name := filepath.Base(dir)
+		if strings.HasSuffix(path, ".go") && strings.Contains(dir, "/internal/") && !strings.HasSuffix(name, "test") && !strings.Contains(dir, "testdata") &&
+			!regexp.MustCompile(" "+name+"/|[`/]"+name+"`").MatchString(pages["../../docs/architecture.md"]) {
+			t.Errorf("%s is not in the tree", dir)
+			return filepath.SkipDir
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

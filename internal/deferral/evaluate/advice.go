@@ -4,6 +4,8 @@ import (
 	"math"
 	"reflect"
 	"slices"
+
+	"handoff/internal/deferral"
 )
 
 // branchPrice is the share of the cost that a further threshold must save to be advised. Each is fitted
@@ -58,6 +60,9 @@ func (t *Task) Advise() []Advice {
 		return c.Seen.Cost * math.Pow(1+branchPrice, float64(len(policy.Route)+len(slices.Concat(policy.Steps...))))
 	}
 	for method, o := range t.Methods {
+		if rule, _ := deferral.Lookup(o.Rule); rule.Trained() {
+			continue // its network has learnt the held-out rows, so they flatter it
+		}
 		for i, c := range o.Frontier {
 			if c.Seen.Accuracy >= goal && price(c) < price(best.Choice)*(1-1e-9) {
 				best = Advice{Choice: c, Method: method, Policy: i}

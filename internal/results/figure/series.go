@@ -105,7 +105,8 @@ func (sp seriesPlotter) Plot(c draw.Canvas, p *plot.Plot) {
 	}
 }
 
-// drawNames writes each name below its point, on the side that has room, and clear of the names before it.
+// drawNames writes each name clear of those before it: above and to the left of its point, where no
+// frontier passes, or else below it on the side that has room.
 func (s Series) drawNames(c draw.Canvas, points []vg.Point, style text.Style) {
 	const gap = 4
 	var taken []vg.Rectangle
@@ -115,6 +116,9 @@ func (s Series) drawNames(c draw.Canvas, points []vg.Point, style text.Style) {
 		corner := vg.Point{X: at.X + gap, Y: at.Y - size.Y}
 		if corner.X+size.X > c.Max.X {
 			corner.X, corner.Y = max(at.X-size.X, c.Max.X-size.X), corner.Y-gap
+		}
+		if above := (vg.Point{X: at.X - size.X - gap/2, Y: at.Y + gap/2}); above.X >= c.Min.X && above.Y+size.Y <= c.Max.Y {
+			corner = above
 		}
 		step := -size.Y
 		if corner.Y < c.Min.Y+size.Y {
