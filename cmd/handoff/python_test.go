@@ -131,7 +131,7 @@ for split in job.wanted:
     p = np.sort(job.stage(job.deciding, split).probabilities.astype(float))
     job.write(split, score=p[:, -2] - p[:, -1])
 `)
-	u.write("own.yaml", ownData+"}\n"+ownModels+`  tiny: {arch: linear}
+	u.write("own.yaml", ownData+", calibration: 100}\n"+ownModels+`  tiny: {arch: linear}
 cascade:
   models: [tiny, small, large]
   rules: [margin, chain, {name: mine, command: [python, rule.py], files: [rule.py]}]
@@ -146,6 +146,53 @@ cascade:
 	byHand.Dir, byHand.Env = u.dir, u.env
 	if output, err := byHand.CombinedOutput(); err != nil || u.array("job/outputs/test.score.npy").Len() != 200 {
 		t.Errorf("by hand: %v\n%s", err, output)
+	}
+}
+
+func TestPythonTeachesAndDefersToATeam(t *testing.T) {
+	t.Parallel()
+	u := pythonUser(t)
+	u.write("means.py", `import numpy as np
+import handoff
+
+job = handoff.job()
+x, y = job.arrays("train")
+means = np.stack([x[y == c].mean(0).ravel() for c in range(len(job.classes))])
+for split in job.wanted:
+    x = job.arrays(split)[0]
+    job.write(split, logits=-((x.reshape(len(x), 1, -1) - means) ** 2).mean(2) / 100)
+`)
+	u.write("method.py", `import numpy as np
+import handoff
+
+job = handoff.job()
+assert job.experts == ["left", "right"] and job.expert("test", "left") is None
+for split in job.wanted:
+    p = job.stage("small", split).probabilities
+    job.write(split, probabilities=p, score=np.tile(job.params["score"], (len(p), 1)))
+`)
+	u.write("own.yaml", ownData+`, holdout_from: test}
+models:
+  teacher: {command: [python, means.py], files: [means.py]}
+  small: {arch: mlp, distill: teacher, train: {epochs: 2, lr: 0.02}}
+experts:
+  left: {kind: classes, classes: [0, 1]}
+  right: {kind: classes, classes: [2]}
+defer:
+  model: small
+  methods: [{name: mine, command: [python, method.py], files: [method.py], params: {score: [-1, 1]}}]
+`)
+	u.run(0, "run", "own.yaml", "--out", "first", "--predictions")
+	if share := u.metric("first", "mine", "share:right"); share != 1 {
+		t.Errorf("the second expert has the higher score on every row, and gets a share of %v", share)
+	}
+	if scores := u.array(pulled + "mine.scores.test.npy"); len(scores.Shape) != 2 || scores.At(0) != -1 || scores.At(1) != 1 {
+		t.Errorf("the pulled scores have shape %v", scores.Shape)
+	}
+	u.write("left.csv", "left,right\n"+strings.Repeat("1,-1\n", 200))
+	u.run(0, "run", "own.yaml", "--set", "defer.methods=[{name: mine, scores: left.csv}]")
+	if share := u.metric("results", "mine", "share:left"); share != 1 {
+		t.Errorf("the file's first column is the higher, and the first expert gets a share of %v", share)
 	}
 }
 

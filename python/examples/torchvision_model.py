@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader
 import handoff
 
 job = handoff.job()
-params = {"arch": "resnet18", "epochs": 10, "batch_size": 128, "lr": 0.001} | job.params
+params: dict[str, Any] = {"arch": "resnet18", "epochs": 10, "batch_size": 128, "lr": 0.001} | job.params
 device = "cuda" if torch.cuda.is_available() else "cpu"
 mean, std = (torch.tensor(job.input[name], device=device).view(-1, 1, 1) for name in ("mean", "std"))
 

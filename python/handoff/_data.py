@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+Array: TypeAlias = NDArray[Any]
 
 
 def load(path: Path) -> Array | None:
@@ -43,7 +46,9 @@ class Dataset:
     An item is (x, y), with -1 for y where the labels are withheld, as a DataLoader cannot batch None.
     """
 
-    def __init__(self, folder: Path, rows: int, image: tuple[int, ...], transform: Callable[[Array], Any] | None):
+    def __init__(
+        self, folder: Path, rows: int, image: tuple[int, ...], transform: Callable[[Array], Any] | None
+    ) -> None:
         self._folder, self._rows, self._image, self._transform = folder, rows, image, transform
         self._x, self._index, self._y = (load(folder / f"{name}.npy") for name in ("x", "index", "y"))
         self._shards = str(folder.parent / "shards")

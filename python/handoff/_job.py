@@ -25,7 +25,7 @@ PROGRESS_EVERY = 0.1  # seconds
 class Job:
     """One run of a command: a model, a rule or a method, on one seed of one point of a sweep."""
 
-    def __init__(self, folder: str | os.PathLike[str]):
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).resolve()
         described = json.loads((self.folder / "job.json").read_text(encoding="utf-8"))
         if described["version"] != LAYOUT_VERSION:
@@ -90,7 +90,8 @@ class Job:
             raise ValueError(f"there are no {split!r} rows; write those of job.wanted, {self.wanted}")
         cells = (self._rows[split], len(self.tasks)) if len(self.tasks) > 1 else (self._rows[split],)
         by_class = (*cells, len(self.classes))
-        given = {"probabilities": (probabilities, by_class), "logits": (logits, by_class), "score": (score, cells)}
+        scores = (*cells, len(self.experts)) if self.role == "method" and len(self.experts) > 1 else cells
+        given = {"probabilities": (probabilities, by_class), "logits": (logits, by_class), "score": (score, scores)}
         for name, (values, shape) in given.items():
             if values is None:
                 continue

@@ -45,8 +45,9 @@ func (t *task) rule(ctx context.Context, spec Rule, offer deferral.Offer) (metho
 	} else if !ok {
 		return method{}, fault.Final(fmt.Errorf("this release has no rule %q", spec.Name))
 	}
-	if want := len(t.chain) - 1; (rule.Trained() || spec.Own) && len(spec.Scores) != want {
-		return method{}, fault.Final(fmt.Errorf("rule %s has %d sets of scores and needs %d", rule.Name, len(spec.Scores), want))
+	deciding := len(t.chain) - max(offer.Team, 1)
+	if (rule.Trained() || spec.Own) && len(spec.Scores) < deciding {
+		return method{}, fault.Final(fmt.Errorf("rule %s has %d sets of scores and needs %d", rule.Name, len(spec.Scores), deciding))
 	}
 	if err := rule.Check(offer); err != nil && spec.Scores == nil {
 		return method{}, fault.Inputf("the rule %s %w", rule.Name, err)
@@ -55,7 +56,7 @@ func (t *task) rule(ctx context.Context, spec Rule, offer deferral.Offer) (metho
 		return t.fit(ctx, rule)
 	}
 	m := method{outcome: Outcome{Rule: rule.Name, Diagnostic: rule.Diagnostic, Threshold: Undefined()}, chain: t.chain}
-	if m.family.Scorers = spec.scorers(len(t.chain) - max(offer.Team-1, 0)); rule.Diagnostic {
+	if m.family.Scorers = spec.scorers(deciding + 1); rule.Diagnostic {
 		m.moves = func(s deferral.System) []deferral.Move { return s.Moves(rule) }
 	}
 	if rule.Combines {

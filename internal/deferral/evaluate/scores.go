@@ -18,7 +18,7 @@ func (s *source) covers(scorers []deferral.Scorer, split stage.Split) bool {
 
 // Scores returns a function that gives a recipe's scores on every row of a split, for one task, by scorer
 // and then by row. It gives nil if the recipe has none there. The inputs are those of the evaluate job,
-// and the method is neither fitted nor a diagnostic.
+// and the method is neither a fitted rule nor a diagnostic.
 func Scores(in job.Inputs, data *dataset.Data) func(ctx context.Context, recipe Recipe, split stage.Split, task int) ([][]float64, error) {
 	s := &source{in: in, data: data, outcomes: map[inputSplit]deferral.Outcome{}}
 	return func(ctx context.Context, recipe Recipe, split stage.Split, task int) ([][]float64, error) {

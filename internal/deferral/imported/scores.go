@@ -46,7 +46,7 @@ func (f *File) Scores(want Expected, stages int) ([]job.Upload, error) {
 		return nil, fault.Inputf("%s has %d value(s) in a row, and needs %d, as %d stages decide; or list a file for each",
 			f.name, f.width(), width, stages)
 	case f.width() != width:
-		return nil, fault.Inputf("%s has %d value(s) in a row, and needs %d: one score for each task", f.name, f.width(), width)
+		return nil, fault.Inputf("%s has %d value(s) in a row, and needs %d: one score for each task, and for each of several experts", f.name, f.width(), width)
 	}
 	columns, seen := make([][]float64, stages), 0
 	err = f.scan(1+blockValues/f.width(), func(values []float64) error {
@@ -75,18 +75,20 @@ func (f *File) Scores(want Expected, stages int) ([]job.Upload, error) {
 
 // ScoresSpec is the settings of a job that deals uploaded scores into the splits of one seed. It has the
 // inputs of an import job, and leaves out a split whose file it was not given.
-type ScoresSpec struct{}
+type ScoresSpec struct {
+	Experts int `json:"experts"` // how many scores a task has: one for each member of a team
+}
 
 // Kind implements job.Spec.
 func (ScoresSpec) Kind() (string, int) { return "scores", 1 }
 
 // Run writes the scores.
-func (ScoresSpec) Run(ctx context.Context, env job.Env) error {
+func (s ScoresSpec) Run(ctx context.Context, env job.Env) error {
 	data, err := dataset.Load(ctx, env)
 	if err != nil {
 		return err
 	}
-	info := stage.ScoresInfo{Tasks: len(data.Info.Tasks)}
+	info := stage.ScoresInfo{Tasks: len(data.Info.Tasks) * s.Experts}
 	all := slices.Repeat([]float64{math.NaN()}, data.Info.Rows()*info.Tasks) // by row ID
 	for input, first := range map[string]int{TrainInput: 0, TestInput: data.Info.TrainRows} {
 		if len(env.Files(input)) == 0 {

@@ -72,7 +72,7 @@ type Stage struct {
 	// Asked says that the stage has run by the time that the program decides, so that its outputs are
 	// known on the calibration and test rows too.
 	Asked  bool `json:"asked,omitzero"`
-	Expert bool `json:"expert,omitzero"` // one that a method defers to
+	Expert bool `json:"expert,omitzero"`
 }
 
 // Kind implements job.Spec.

@@ -21,10 +21,18 @@ import (
 // sumTolerance lets probabilities through that were computed in half precision.
 const sumTolerance = 0.05
 
+// choices returns how many scores a row has for a task: a method gives one for each expert.
+func (s Spec) choices() int {
+	if s.Role != Method {
+		return 1
+	}
+	return len(slices.DeleteFunc(slices.Clone(s.Stages), func(other Stage) bool { return !other.Expert }))
+}
+
 // collect checks what the program wrote, and stores it as a stage, a set of scores or both.
 func (f *folder) collect(ctx context.Context, out job.Outputs) error {
 	tasks := len(f.data.Info.Tasks)
-	info, scores := stage.Info{Tasks: tasks, Classes: len(f.data.Info.Classes)}, stage.ScoresInfo{Tasks: tasks}
+	info, scores := stage.Info{Tasks: tasks, Classes: len(f.data.Info.Classes)}, stage.ScoresInfo{Tasks: tasks * f.choices()}
 	var errs []error
 	for _, s := range f.splits {
 		if s.wanted && f.Role != Rule {
@@ -86,7 +94,11 @@ func (f *folder) readOutput(s split, what string, shape []int) (values []float64
 }
 
 func (f *folder) collectScores(ctx context.Context, out job.Outputs, s split, info stage.ScoresInfo) error {
-	scores, err := f.readOutput(s, "score", f.data.Info.Shape(s.Len()))
+	shape := f.data.Info.Shape(s.Len())
+	if f.choices() > 1 {
+		shape = append(shape, f.choices())
+	}
+	scores, err := f.readOutput(s, "score", shape)
 	if err != nil {
 		return err
 	}

@@ -87,7 +87,7 @@ func (s *Settings) checkExperts() error {
 
 // checkTeam refuses the method at key if there are several experts, and it cannot choose among them.
 func (s *Settings) checkTeam(key string, m *Method) error {
-	if len(s.Team) < 2 || m.Kind().Team != methods.Cannot {
+	if len(s.Team) < 2 || m.Own() || m.Kind().Team != methods.Cannot {
 		return nil
 	}
 	return fault.Setting(key, "%s cannot take several experts. These can: %s", m.Name,

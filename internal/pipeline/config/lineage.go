@@ -49,7 +49,7 @@ func (s *Settings) checkLineage() error {
 			if err := s.checkModel(key, p.name); err != nil {
 				return err
 			}
-			if other := s.Models[p.name]; !other.Trained() {
+			if other := s.Models[p.name]; !other.Trained() && (p.key == "start_from" || other.Command == nil) {
 				return fault.Setting(key, "needs a model with an arch, and %s is only %s", p.name, other.Source())
 			}
 			if at := slices.Index(path, p.name); at >= 0 {

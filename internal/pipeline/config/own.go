@@ -120,10 +120,8 @@ func (s *Settings) programs() (all []*Program) {
 			all = append(all, p)
 		}
 	}
-	for _, name := range s.UsedStages() {
-		if m := s.Models[name]; m != nil {
-			add(&m.Program)
-		}
+	for _, m := range s.Models {
+		add(&m.Program)
 	}
 	for i := 0; s.Cascade != nil && i < len(s.Cascade.Rules); i++ {
 		add(&s.Cascade.Rules[i].Program)
@@ -134,7 +132,7 @@ func (s *Settings) programs() (all []*Program) {
 	return all
 }
 
-// Commands reports whether the sweep runs any command, and the most GPUs that one reserves.
+// Commands reports whether the sweep has any command, and the most GPUs that one reserves.
 func (s *Sweep) Commands() (found bool, gpus int) {
 	for i := range s.Points {
 		for _, p := range s.Points[i].programs() {

@@ -134,7 +134,7 @@ func (c *comparison) method(key string, m *config.Method) (evaluate.Method, erro
 		return method, err
 	}
 	for i := range method.Candidates {
-		method.Candidates[i].Each = c.several() > 0 && m.Kind().Team == methods.Each
+		method.Candidates[i].Each = c.several() > 0 && (m.Own() || m.Kind().Team == methods.Each)
 	}
 	if m.Threshold.Tuned {
 		method.TuneThreshold, method.Threshold = true, nil

@@ -17,13 +17,14 @@ import (
 	"handoff/internal/pipeline/layout"
 )
 
-// ownRule plans the user's rule written at key, and returns the job with the scores of each stage but the last.
+// ownRule plans the user's rule written at key, and returns the job with the scores of each stage that decides.
 func (r *run) ownRule(key string, rule *config.Rule, stages []string) (keys []string, err error) {
-	names, deciding := r.Cascade.Models, len(stages)-1
+	names := r.Cascade.Models
+	deciding := len(names) - max(r.TeamSize(names), 1)
 	for i := 0; rule.Command != nil && i < deciding; i++ {
 		spec := command.Spec{Role: command.Rule, Deciding: names[i]}
 		for k, name := range names {
-			spec.Stages = append(spec.Stages, command.Stage{Name: name, Asked: k <= i})
+			spec.Stages = append(spec.Stages, command.Stage{Name: name, Asked: k <= i, Expert: r.Experts[name] != nil})
 		}
 		scores, err := r.addCommand(key, fmt.Sprintf("%s %s->%s", rule.Name, names[i], names[i+1]), &rule.Program, spec, stages)
 		if keys = append(keys, scores); err != nil {
@@ -31,13 +32,13 @@ func (r *run) ownRule(key string, rule *config.Rule, stages []string) (keys []st
 		}
 	}
 	if n := len(rule.Scores); rule.Command == nil && n != 1 && n != deciding {
-		return nil, fault.Setting(key+".scores", "lists %d files, and %d stage(s) decide: all but the last", n, deciding)
+		return nil, fault.Setting(key+".scores", "lists %d files, and %d stage(s) decide", n, deciding)
 	}
 	for _, files := range rule.Scores {
 		if err := r.needHeldOutFile(key+".scores", files.Train, r.cascadeFits()); err != nil {
 			return nil, err
 		}
-		scores, err := r.addScores(rule.Name, files, deciding/len(rule.Scores))
+		scores, err := r.addScores(rule.Name, files, 1, deciding/len(rule.Scores))
 		if keys = append(keys, scores...); err != nil {
 			return nil, fault.Under(key+".scores", err)
 		}
@@ -47,13 +48,26 @@ func (r *run) ownRule(key string, rule *config.Rule, stages []string) (keys []st
 
 // cascadeFits names what makes the cascade choose policies for all its rules on the held-out rows, if anything does.
 func (r *run) cascadeFits() string {
-	if len(r.Cascade.Targets) > 0 {
-		return "a target"
+	if what := r.heldOutUse(r.Cascade.Models, r.Cascade.Targets); what != "" {
+		return what
 	}
 	for _, listed := range r.Cascade.Rules {
 		if rule, _ := deferral.Lookup(listed.Name); rule.Fit != nil {
 			return "comparing with " + rule.Name
 		}
+	}
+	return ""
+}
+
+// heldOutUse names what makes an evaluation of some stages read every score on the held-out rows, if anything does.
+func (r *run) heldOutUse(stages []string, targets []evaluate.Target) string {
+	switch {
+	case len(targets) > 0:
+		return "a target"
+	case r.TeamSize(stages) > 0:
+		return "choosing among experts"
+	case slices.ContainsFunc(stages, func(name string) bool { return limited(r.evaluated(name, "")) }):
+		return "a capacity"
 	}
 	return ""
 }
@@ -74,8 +88,9 @@ func (r *run) needHeldOutFile(key, train, what string) error {
 		"give {train: FILE, test: FILE}, or set data.holdout_from: test", what)
 }
 
-// addScores adds a job for each of the deciding stages whose scores are in some files.
-func (r *run) addScores(name string, files imported.ScoreFiles, stages int) ([]string, error) {
+// addScores adds a job for each of the deciding stages whose scores are in some files. A task has one
+// for each of some experts.
+func (r *run) addScores(name string, files imported.ScoreFiles, experts, stages int) ([]string, error) {
 	given, err := r.dataFiles(files.Train, files.Test)
 	if err != nil {
 		return nil, err
@@ -85,6 +100,7 @@ func (r *run) addScores(name string, files imported.ScoreFiles, stages int) ([]s
 		inputs[i] = map[string]string{}
 	}
 	for _, file := range given {
+		file.want.Tasks *= experts
 		uploads, err := r.readScores(file, stages)
 		if err != nil {
 			return nil, err
@@ -95,7 +111,7 @@ func (r *run) addScores(name string, files imported.ScoreFiles, stages int) ([]s
 	}
 	keys := make([]string, stages)
 	for i := range keys {
-		keys[i] = r.add(name, imported.ScoresSpec{}, job.Light, 0, inputs[i])
+		keys[i] = r.add(name, imported.ScoresSpec{Experts: experts}, job.Light, 0, inputs[i])
 	}
 	return keys, nil
 }
@@ -129,26 +145,27 @@ func (c *comparison) ownMethod(key string, m *config.Method) (evaluate.Method, e
 }
 
 func (c *comparison) methodCommand(key string, m *config.Method) (classifier, scores string, err error) {
-	spec := command.Spec{Role: command.Method, Stages: []command.Stage{{Name: c.Defer.Model, Asked: true}, {Name: c.Team[0], Expert: true}}}
+	spec := command.Spec{Role: command.Method, Stages: []command.Stage{{Name: c.Defer.Model, Asked: true}}}
+	stages := []string{c.plain.stage}
+	for i, name := range c.Team {
+		spec.Stages, stages = append(spec.Stages, command.Stage{Name: name, Expert: true}), append(stages, c.teachers[train.ExpertInputAt(i)])
+	}
 	if spec.Specialist, err = c.specialist(c.Defer.Model); err == nil {
-		scores, err = c.addCommand(key, m.Name, &m.Program, spec, []string{c.plain.stage, c.teachers[train.ExpertInput]})
+		scores, err = c.addCommand(key, m.Name, &m.Program, spec, stages)
 	}
 	return scores, scores, err
 }
 
 // methodFiles returns no classifier for a method that keeps the plain one.
 func (c *comparison) methodFiles(key string, m *config.Method) (classifier, scores string, err error) {
-	var fits string
-	switch {
-	case m.Threshold.Tuned:
+	fits := c.heldOutUse(append([]string{c.Defer.Model}, c.Team...), c.Defer.Targets)
+	if m.Threshold.Tuned {
 		fits = "tuning the threshold"
-	case len(c.Defer.Targets) > 0:
-		fits = "a target"
 	}
 	if err := c.needHeldOutFile(key+".scores", m.Scores.Train, fits); err != nil {
 		return "", "", err
 	}
-	keys, err := c.addScores(m.Name, *m.Scores, 1)
+	keys, err := c.addScores(m.Name, *m.Scores, len(c.Team), 1)
 	if err != nil {
 		return "", "", fault.Under(key+".scores", err)
 	}

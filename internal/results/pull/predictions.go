@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"handoff/internal/dataset"
+	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/deferral/stage"
 	"handoff/internal/format/npy"
@@ -127,7 +128,7 @@ func (p *predictions) fetchScores(ctx context.Context, e layout.Evaluation) erro
 	names = layout.SafeNames(names)
 	scores := evaluate.Scores(in, p.data)
 	for k, m := range result.Tasks[0].Methods {
-		if m.Fitted || m.Diagnostic {
+		if rule, _ := deferral.Lookup(m.Rule); rule.Learns() && !rule.Trained() || m.Diagnostic {
 			continue
 		}
 		err := p.eachSplit(func(split stage.Split, rows *dataset.Split) error {
@@ -167,7 +168,7 @@ func (p *predictions) readEvaluation(ctx context.Context, node job.Node) (*evalu
 	return result, recipes, err
 }
 
-// encodeScores lays scores out as a rule's `scores:` reads them: rows x tasks x stages, without an axis of one.
+// encodeScores lays scores out as a rule's `scores:` reads them: rows x tasks x stages or experts, without an axis of one.
 func (p *predictions) encodeScores(byTask [][][]float64, rows, stages int) []byte {
 	var columns [][]float64
 	for _, own := range byTask {
