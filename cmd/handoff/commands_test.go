@@ -80,9 +80,9 @@ defer: {model: small, methods: [lce%s]}
 		var margins []string
 		for p := range slices.Chunk(u.array(fmt.Sprintf("first/predictions/default/seed-%d/small.test.npy", seed)).Float64s(), 4) {
 			slices.Sort(p)
-			margins = append(margins, fmt.Sprint(p[2]-p[3]))
+			margins = append(margins, fmt.Sprint("0.5,", p[2]-p[3]))
 		}
-		u.write(fmt.Sprintf("margin-%d.csv", seed), "score\n"+strings.Join(margins, "\n"))
+		u.write(fmt.Sprintf("margin-%d.csv", seed), "weight,Score\n"+strings.Join(margins, "\n"))
 	}
 	if noisy, clean := u.array(pulled+"labels.train.npy"), u.array(pulled+"labels.clean.train.npy"); noisy.Len() != 450 || slices.Equal(noisy.Float64s(), clean.Float64s()) {
 		t.Errorf("want 450 training labels, some of them noisy; got %d", noisy.Len())
@@ -197,6 +197,36 @@ done
 	u.run(0, "export", "own", "--confidence", "0.3", "--out", "bundle.zip")
 	contains(t, first(u.run(0, "predict", "bundle.zip", pulled+"small.test.npy")), ",mine,answer,false,", ",true,")
 	contains(t, first(u.run(0, "export", "own", "--confidence", "0.3", "--format", "onnx")), "mine.onnx takes float32 probabilities")
+}
+
+func TestRuleOnALogGetsItsRequests(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	log := "prompt,length,a.correct,a.confidence,b.correct\n"
+	for row := range 60 {
+		log += fmt.Sprintf("ask %d,%[1]d,%t,0.%[1]d,true\n", row, row%3 > 0)
+	}
+	u.write("log.csv", log)
+	u.write("own.yaml", `data: {source: log, path: log.csv, text: prompt, features: length}
+models: {a: {columns: a}, b: {columns: b}}
+cascade:
+  models: [a, b]
+  rules: [{name: longest, command: [/bin/sh, -c, "cd ../inputs; for s in *; do cp $s/x.npy ../outputs/$s.score.npy; done"]}]
+`)
+	u.run(0, "run", "own.yaml", "--out", "first", "--predictions")
+	u.run(0, "unpack", "own", "longest")
+	var texts []string
+	testserver.Must(t, json.Unmarshal([]byte(u.read("job/inputs/test/texts.json")), &texts))
+	rows := u.array(pulled + "test_rows.npy").Float64s()
+	if !slices.Equal(rows, u.array(pulled+"longest.scores.test.npy").Float64s()) {
+		t.Error("the rule was given the features of other rows")
+	}
+	if !slices.EqualFunc(rows, texts, func(row float64, text string) bool { return text == fmt.Sprint("ask ", row) }) {
+		t.Errorf("the rows %v have the texts %q", rows, texts)
+	}
+	if _, err := os.Stat(filepath.Join(u.dir, "job/inputs/test/stage-0/quality.npy")); err == nil {
+		t.Error("the rule was given the grades of the test rows")
+	}
 }
 
 // scripted returns a user with a config, own.yaml, whose second stage runs job.sh. Its function `finish`

@@ -2,6 +2,7 @@ package imported
 
 import (
 	"slices"
+	"strings"
 
 	"handoff/internal/dataset"
 	"handoff/internal/fault"
@@ -70,7 +71,8 @@ func (c chooser) choose() choice {
 	values := c.having(numbers, noRole)
 	switch {
 	case c.want.scores:
-		return firstOf(values, c.having(numbers, confidenceRole, asideRole), c.having(numbers, labelRole, answerRole))
+		named := keep(numbers, func(column int) bool { return strings.Contains(strings.ToLower(c.Header[column]), "score") })
+		return firstOf(named, values, c.having(numbers, confidenceRole, asideRole), c.having(numbers, labelRole, answerRole))
 	case c.want.Tasks > 1 && len(values) < 2:
 		return choice{columns: c.having(data, noRole, labelRole, answerRole)}
 	case c.want.Tasks > 1:

@@ -282,3 +282,13 @@ func (l *Log) Inputs() (*deferral.Inputs, error) {
 	}
 	return &all, nil
 }
+
+// Texts returns the text of each row of all the tables, or nil. Inputs has checked its column.
+func (l *Log) Texts() (texts []string) {
+	for _, t := range l.tables {
+		if column, err := t.Column(l.Text); err == nil && l.Text != "" {
+			texts = append(texts, t.Strings(column)...)
+		}
+	}
+	return texts
+}

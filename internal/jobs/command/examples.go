@@ -30,7 +30,7 @@ type storedShard struct{ input, file string }
 func (f *folder) writeExamples(ctx context.Context) error {
 	info := f.data.Info
 	if info.Input.Kind == dataset.None {
-		return nil
+		return f.writeRequests(ctx)
 	}
 	shards := map[storedShard]int{}
 	for _, s := range f.splits {
@@ -125,5 +125,5 @@ func (f *folder) writeTexts(ctx context.Context, s split) error {
 	if err := json.NewEncoder(&encoded).Encode(texts); err != nil {
 		return err
 	}
-	return f.dir.Write(s.file("texts.json"), encoded.Bytes())
+	return f.dir.Write(s.file(textsFile), encoded.Bytes())
 }

@@ -50,6 +50,7 @@ type planner struct {
 	essences map[string]string         // by key
 	programs map[string]job.Upload     // the commands' files, by their settings
 	judged   string                    // the metric that the verdict compares
+	commands bool                      // whether the sweep has any
 	imports  imports
 	leftOut  map[string]bool
 	logs     map[string]*openedLog // by what is read of them
@@ -76,6 +77,7 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 		}
 	}
 	p.exportable, p.tables = map[string]layout.Source{}, map[string]layout.Table{}
+	p.commands, _ = sweep.Commands()
 	results := layout.Layout{Keys: sweep.Keys, Settings: sweep.Report, Sources: p.exportable, Tables: p.tables}
 	for i := range sweep.Points {
 		point := &sweep.Points[i]

@@ -60,6 +60,12 @@ func (r *run) addCommand(key, what string, p *config.Program, spec command.Spec,
 	if files.Key != "" {
 		inputs[command.FilesInput] = r.builder.AddUpload(files)
 	}
+	if r.log != nil && r.log.texts != nil {
+		inputs[command.TextsInput] = r.builder.AddUpload(*r.log.texts)
+	}
+	if r.log != nil && r.log.inputs != nil && r.log.shared.Features != nil {
+		inputs[command.FeaturesInput] = r.builder.AddUpload(*r.log.inputs)
+	}
 	for i, stage := range stages {
 		inputs[command.StageInput(i)] = stage
 	}

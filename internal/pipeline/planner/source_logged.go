@@ -11,6 +11,7 @@ import (
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/logged"
 	"handoff/internal/fault"
+	"handoff/internal/jobs/command"
 	"handoff/internal/jobs/job"
 	"handoff/internal/pipeline/config"
 	"handoff/internal/pipeline/layout"
@@ -70,6 +71,7 @@ type openedLog struct {
 	shared logged.Shared
 	stages map[string]loggedStage
 	inputs *job.Upload // what a rule may route on, if the data has no examples of its own
+	texts  *job.Upload // the same for commands, which get the text as it is
 }
 
 // logRequest says what a point reads from its data's table, and what else it needs of that.
@@ -163,6 +165,9 @@ func (p *planner) readLog(log *logged.Log, src *source.Source) error {
 	inputs, err := log.Inputs()
 	if p.log.shared = log.Shared; inputs != nil {
 		p.log.inputs = new(logged.InputsUpload(inputs))
+	}
+	if p.commands && err == nil && log.Text != "" {
+		p.log.texts = new(command.TextsUpload(log.Texts()))
 	}
 	for _, text := range log.Notes {
 		note(&p.Notes, text)
