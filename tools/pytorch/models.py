@@ -82,7 +82,12 @@ class Residual(nn.Sequential):
 
 
 # The blocks in each stage of the ResNets that have the ImageNet stem.
-IMAGENET_RESNETS = {"resnet10": [1] * 4, "resnet18": [2] * 4, "resnet34": [3, 4, 6, 3], "resnet50_imagenet": [3, 4, 6, 3]}
+IMAGENET_RESNETS = {
+    "resnet10": [1] * 4,
+    "resnet18": [2] * 4,
+    "resnet34": [3, 4, 6, 3],
+    "resnet50_imagenet": [3, 4, 6, 3],
+}
 
 
 def resnet(arch: str, width: int, channels: int, classes: int) -> nn.Module:

@@ -108,7 +108,7 @@ def record_recipe(recipe: Recipe, seed: int) -> dict[str, Tensor] | None:
 
 
 def record() -> dict[str, Tensor]:
-    recorded = {}
+    recorded: dict[str, Tensor] = {}
     for name, recipe in RECIPES.items():
         tensors = next(filter(None, (record_recipe(recipe, seed) for seed in range(1000))))
         recorded |= {f"{name}/{key}": x.float() for key, x in tensors.items()}
