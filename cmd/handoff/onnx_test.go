@@ -63,6 +63,9 @@ defer: {model: small, methods: [METHODS]}`},
 		{"team-rules", "test.csv", "max_deferral", "chain-skip combine", table + "label: grade, features: [x, y], group: site}\n" + team + `
 models: {small: {arch: linear}}
 cascade: {models: [small, ann, bob], rules: [METHODS], targets: [{max_deferral: 0.5}]}`},
+		{"answers", "sure-test.csv", "max_deferral", "confidence diff-01", table + "label: grade, features: [x], group: site}\n" + expert + `
+models: {sure: {predictions: {train: sure-train.csv, test: sure-test.csv}}}
+cascade: {models: [sure, expert], rules: [METHODS], targets: [{max_deferral: 0.5}]}`},
 		{"log", "test.jsonl", "max_cost", "diff-01 " + fitted, log + `features: [length]}
 cascade: {models: [tiny, org/small, medium, large], rules: [METHODS], targets: [{max_cost: 14}]}`},
 		{"ties", "test.jsonl", "max_deferral", "confidence", log + `text: prompt}

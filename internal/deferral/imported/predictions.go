@@ -106,6 +106,24 @@ func (p *Predictions) IDs() join.IDs {
 	return join.IDs{}
 }
 
+// Column returns the cells of a table's column, or nil if there is none of that name.
+func (p *Predictions) Column(name string) []string {
+	if s, ok := p.file.contents.(*sheet); ok {
+		if column, err := s.Column(name); err == nil {
+			return s.Strings(column)
+		}
+	}
+	return nil
+}
+
+// HeaderOrder returns the class of each column, if the header gave them in another order than the data's.
+func (p *Predictions) HeaderOrder() []string {
+	if !p.named || p.held != nil || slices.IsSorted(p.order) {
+		return nil
+	}
+	return p.columnClasses()
+}
+
 // rowWidth returns how many values a row has in the upload.
 func (p *Predictions) rowWidth() int { return p.want.Tasks * p.width(len(p.want.Classes)) }
 

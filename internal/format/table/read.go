@@ -85,6 +85,8 @@ func read(name string, r io.Reader, options Options, rows int) (*Table, error) {
 
 var (
 	jsonLinesStart = regexp.MustCompile(`^\s*\{\s*["}]`)
+	// notedJSONLines has comments or a Markdown fence above its first object.
+	notedJSONLines = regexp.MustCompile("^(\\s*(#|//|```).*\\n)+\\s*\\{\\s*\"")
 	jsonArrayStart = regexp.MustCompile(`^\s*\[\s*\{\s*"`)
 )
 
@@ -106,7 +108,7 @@ func (t *Table) readText(file io.Reader, rows int) error {
 	start := sample.String()
 	whole := io.MultiReader(strings.NewReader(start), text)
 	switch {
-	case jsonLinesStart.MatchString(start):
+	case jsonLinesStart.MatchString(start), notedJSONLines.MatchString(start):
 		t.Format = JSONLines
 		return t.readJSONLines(whole)
 	case jsonArrayStart.MatchString(start):

@@ -30,6 +30,8 @@ type Source struct {
 
 	// Form is how an imported model's predictions were read.
 	Form *imported.Form `json:"form,omitzero"`
+	// HeaderOrder is the classes as the header of its file ordered them, for a file that comes without one.
+	HeaderOrder []string `json:"header_order,omitempty"`
 
 	// Log is where a logged model's reply is in a table, and Columns what its outcome held in the sweep.
 	Log     *logged.Form     `json:"log,omitzero"`

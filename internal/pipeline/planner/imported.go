@@ -39,6 +39,7 @@ type predictionsFile struct {
 type importedModel struct {
 	spec    imported.Spec
 	uploads map[string]job.Upload // by input
+	order   []string              // as layout.Source.HeaderOrder
 }
 
 func predictionsKey(model string) string { return "models." + model + ".predictions" }
@@ -147,6 +148,9 @@ func (r *run) readPredictions(settings imported.Settings, model string) (*import
 			r.imports.lent[file.input] = checked.IDs()
 		}
 		forms[file.input], m.uploads[file.input] = new(checked.Form), checked.Upload()
+		if m.order == nil {
+			m.order = checked.HeaderOrder()
+		}
 	}
 	m.spec.Train, m.spec.Test = forms[imported.TrainInput], forms[imported.TestInput]
 	return m, nil

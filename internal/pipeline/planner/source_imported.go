@@ -20,7 +20,7 @@ type importedSource struct {
 func (s importedSource) columns() deferral.Columns { return s.imports.current[s.name].spec.Columns() }
 
 func (s importedSource) plan(trainRows bool) (planned, error) {
-	keys, spec := s.importStage(s.name, trainRows), s.imports.current[s.name].spec
-	s.exportable[keys.stage] = layout.Source{Kind: layout.Imported, Form: cmp.Or(spec.Test, spec.Train)}
+	keys, m := s.importStage(s.name, trainRows), s.imports.current[s.name]
+	s.exportable[keys.stage] = layout.Source{Kind: layout.Imported, Form: cmp.Or(m.spec.Test, m.spec.Train), HeaderOrder: m.order}
 	return keys, nil
 }

@@ -43,6 +43,31 @@ func TestOneRowIsReadAsTheSweepReadItsModel(t *testing.T) {
 	}
 }
 
+func TestPredictionsKeepTheirIDsAndTheSweepsOrder(t *testing.T) {
+	dir, labels, small := t.TempDir(), "label\n", "newt,cat,dog\n"
+	for i := range 60 {
+		labels += []string{"newt", "cat", "dog"}[i%3] + "\n"
+		small += []string{"0.8,0.1,0.1", "0.2,0.5,0.3", "0.1,0.3,0.6"}[i%3] + "\n"
+	}
+	datatest.Write(t, filepath.Join(dir, "labels.csv"), []byte(labels))
+	datatest.Write(t, filepath.Join(dir, "small.csv"), []byte(small))
+	b := runSweep(t, dir, `
+data: {source: labels, path: labels.csv, classes: [cat, dog, newt], holdout: 0}
+models: {small: {predictions: small.csv}}
+expert: {kind: classes, first: 2}
+cascade: {models: [small, expert], rules: [confidence]}`).export(t, Choice{Confidence: new(0.55)})
+	for _, c := range []struct{ name, content, id string }{
+		{"new.npy", string(npy.Encode([]int{1, 3}, []float64{0.7, 0.2, 0.1})), ""},
+		{"new.csv", "0.7,0.2,0.1\n", ""},
+		{"new.csv", "ID,cat,dog,newt\n007,0.2,0.1,0.7\n", "007"},
+		{"new.jsonl", `{"dog": 0.1, "newt": 0.7, "cat": 0.2, "id": 12}`, "12"},
+	} {
+		if got, _ := warned(t, b, c.name, c.content); len(got) != 1 || got[0].Answer != "newt" || got[0].ID != c.id {
+			t.Errorf("%q gave %+v", c.content, got)
+		}
+	}
+}
+
 func TestAThresholdThatDecidesNothingIsWarnedOf(t *testing.T) {
 	f := runSweep(t, writeTables(t), importedCascade)
 	for _, c := range []struct {

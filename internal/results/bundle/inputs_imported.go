@@ -15,12 +15,12 @@ const tellingRows = 20
 // readPredictions visits the rows of a file of an imported stage's predictions.
 func (r reader) readPredictions(ctx context.Context, name, path string) error {
 	p, stage, visit := r.prediction, r.stage, r.visit
-	file, err := imported.Open(path, 0)
+	file, err := imported.Open(path, p.decimalMark())
 	if err != nil {
 		return fmt.Errorf("%w\n  (%s is an imported model, so its inputs are files of its predictions)", err, p.Stages[stage])
 	}
 	model := p.Policies[0].Stages[stage]
-	predictions, err := p.checkPredictions(ctx, name, file, p.Models[model].Form)
+	predictions, err := p.checkPredictions(ctx, name, file, p.Models[model])
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,10 @@ func (r reader) readPredictions(ctx context.Context, name, path string) error {
 	if before := p.Models[model].Form; before != nil && before.Kind == imported.Confidences {
 		columns &= before.Columns()
 	}
+	ids := predictions.Column(p.idColumn())
+	if ids == nil && p.IDColumn != "" {
+		return fault.Inputf("--id-column: %s has no column %q", name, p.IDColumn)
+	}
 	var b *batch
 	row, tasks := 0, len(p.Tasks)
 	return predictions.Scan(ctx, func(probabilities []float64) error {
@@ -45,6 +49,9 @@ func (r reader) readPredictions(ctx context.Context, name, path string) error {
 		}
 		for task, values := range slices.Collect(slices.Chunk(slices.Clone(probabilities), len(p.Classes))) {
 			b.given[model].set(len(b.names)*tasks+task, values)
+		}
+		if ids != nil {
+			b.ids = append(b.ids, ids[row])
 		}
 		row++
 		if b.names = append(b.names, fmt.Sprintf("%s:%d", name, row)); len(b.names)*tasks < b.given[model].Len() {
@@ -58,12 +65,15 @@ func (r reader) readPredictions(ctx context.Context, name, path string) error {
 
 // checkPredictions reads a file as the sweep read the same model's, unless the user says otherwise, or
 // the file has another shape, or it has enough rows to prove that it holds something else.
-func (p *prediction) checkPredictions(ctx context.Context, name string, file *imported.File, before *imported.Form) (*imported.Predictions, error) {
-	want := imported.Expected{Classes: p.Classes, Tasks: len(p.Tasks), As: p.As}
+func (p *prediction) checkPredictions(ctx context.Context, name string, file *imported.File, m Model) (*imported.Predictions, error) {
+	want, before := imported.Expected{Classes: p.Classes, Tasks: len(p.Tasks), As: p.As}, m.Form
 	if before != nil {
 		want.Order = before.Order
 	}
 	oneValue := file.Classes(want.Tasks) == 0
+	if m.HeaderOrder != nil && !oneValue && file.ClassNames() == nil {
+		want.Order = m.HeaderOrder
+	}
 	if p.As != "" || before == nil || before.Kind == imported.Answers || oneValue != (before.Binary || before.Kind == imported.Confidences) {
 		return file.Check(ctx, want)
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"handoff/internal/dataset"
 	"handoff/internal/deferral"
@@ -42,12 +41,11 @@ func (p *prediction) tableOptions(ctx context.Context) table.Options {
 	for _, name := range names {
 		wanted[columnKey(name)] = true
 	}
-	options := table.Options{Columns: names, Keep: func(name string) bool { return wanted[columnKey(name)] }, Stop: ctx.Err}
-	if p.Table.Decimal != "" {
-		options.Decimal, _ = utf8.DecodeRuneInString(p.Table.Decimal)
-	}
-	return options
+	return table.Options{Columns: names, Keep: func(name string) bool { return wanted[columnKey(name)] }, Decimal: p.decimalMark(), Stop: ctx.Err}
 }
+
+// decimalMark is as table.Options.Decimal.
+func (m *Manifest) decimalMark() rune { return map[string]rune{".": '.', ",": ','}[m.Table.Decimal] }
 
 // openTable reads a table. If the sweep's had no header, this one may have none either. It then has
 // all of the sweep's columns, or only those that are read.

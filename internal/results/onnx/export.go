@@ -104,6 +104,9 @@ func (f *file) addStage(stage int) bool {
 		replyTo = func(p *bundle.Policy) reply { return f.classifierReply(f.probabilities(p.Stages[stage], p.Task)) }
 	case !slices.ContainsFunc(f.Policies, func(p bundle.Policy) bool { return len(p.Branches(stage)) > 0 }):
 		return false
+	case m.Kind == layout.Imported && m.Form != nil && !m.Form.Columns().Has(deferral.HasProbabilities):
+		input := f.takeNumbers("confidences", len(f.Tasks), nil)
+		replyTo = func(p *bundle.Policy) reply { return reply{signals: []value{f.slice(input, 1, p.Task, p.Task+1)}} }
 	case m.Kind == layout.Imported:
 		of := f.takeProbabilities()
 		replyTo = func(p *bundle.Policy) reply { return f.classifierReply(of(p.Task)) }

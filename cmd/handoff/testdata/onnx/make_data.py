@@ -45,6 +45,8 @@ def main() -> None:
         frame.to_csv(f"{split}.csv", index=False)
         logits = np.outer((frame.x - 2000) / 3, [-1, 0, 1]) + [0, 0.5, 0]
         np.save(f"theirs-{split}.npy", np.exp(logits) / np.exp(logits).sum(1, keepdims=True))
+        sure = (np.exp(logits).max(1) / np.exp(logits).sum(1)).round(2)
+        pd.DataFrame({"prediction": logits.argmax(1), "confidence": sure}).to_csv(f"sure-{split}.csv", index=False)
         log(rows).to_json(f"{split}.jsonl", orient="records", lines=True)
         labels = np.arange(rows) % 3
         tint = 12 * np.eye(3)[labels] + 10 * random.normal(size=(rows, 3))

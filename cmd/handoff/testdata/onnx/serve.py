@@ -47,6 +47,8 @@ def input_of(session: Any, metadata: dict[str, Any]) -> NDArray[Any]:
     if "columns" in metadata:
         return np.column_stack([column_values(c) for c in metadata["columns"]]).astype(np.float32)
     name = metadata["stages"][metadata["stage"]]
+    if name == "sure":
+        return np.array(pd.read_csv("sure-test.csv")[["confidence"]], np.float32)
     return np.array(np.load("theirs-test.npy") if name == "theirs" else LOG[name + ".probabilities"].tolist(), np.float32)
 
 
@@ -89,7 +91,7 @@ def check(folder: Path) -> bool:
             continue
         if want["score"] is not None and scores[0] != float(want["score"]):
             worst = np.maximum(worst, abs(scores[0] - float(want["score"])))
-        if want["answer"] is not None and "classes" in metadata and stage in stages:
+        if want["answer"] is not None and "classes" in metadata and "probabilities" in stages.get(stage, {}):
             p = stages[stage]["probabilities"][cell]
             worst = np.max([worst, abs(p[metadata["classes"].index(want["answer"])] - want["confidence"]), abs(p.sum() - 1)])
         if "combined" in stages.get(0, {}) and stage > 0:  # the expert has always answered 1
