@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -48,21 +47,34 @@ func (s *sketch) layer(x lowered.ID, filters, size, stride int, residual lowered
 	return s.apply(lowered.BatchNorm{Norm: norm}, out, y, s.constant(s.Float64, 2, c), s.constant(s.NormFloat64, c), s.constant(s.NormFloat64, c), residual)
 }
 
-// Blocks like MobileNet's, some of whose inner values have other readers, must agree with the reference,
-// and keep the bits that they have when a change of State rules chains out.
+// block adds one of MobileNet's blocks.
+func (s *sketch) block(x lowered.ID, width, stride int) {
+	filtered := s.layer(s.layer(x, width, 1, 1, lowered.None), 0, s.pick(3, 5), stride, lowered.None)
+	s.keep(s.layer(filtered, s.Values[x].Shape[3], 1, 1, x))
+}
+
+// oddBlock adds a block whose sizes may not suit a chain, and whose inner values may have other readers.
+func (s *sketch) oddBlock(x lowered.ID) {
+	expanded := s.layer(x, s.pick(8, 12, 48, 72), s.pick(1, 3), s.pick(1, 1, 2), lowered.None)
+	filtered := s.layer(expanded, 0, s.pick(1, 3, 5), s.pick(1, 1, 2), oneOf(s, expanded, lowered.None, lowered.None))
+	s.keep(s.layer(filtered, s.pick(5, 8, s.Values[filtered].Shape[3]), s.pick(1, 1, 3), 1, oneOf(s, x, filtered)))
+	if s.IntN(4) == 0 {
+		s.keep(oneOf(s, expanded, filtered))
+	}
+}
+
+// A block must agree with the reference, and keep the bits that it has when a change of State rules chains out.
 func TestChainsChangeNoResult(t *testing.T) {
 	chains := map[int]int{} // by their length
 	for seed := range rounds(150) {
 		s := newSketch(seed)
-		x := s.feed(1, s.pick(1, 2, 8), 1+s.IntN(14), 1+s.IntN(14), s.pick(3, 8, 24))
-		if seed%10 == 0 { // several bands to an image
-			x = s.feed(1, 1, 50+s.IntN(20), 20+s.IntN(20), 8)
-		}
-		expanded := s.layer(x, s.pick(8, 12, 48, 72, 144), s.pick(1, 1, 3), s.pick(1, 1, 1, 2), lowered.None)
-		filtered := s.layer(expanded, 0, s.pick(3, 3, 5), s.pick(1, 1, 2), oneOf(s, expanded, lowered.None, lowered.None, lowered.None))
-		s.keep(s.layer(filtered, s.pick(5, 8, 24, s.Values[x].Shape[3]), s.pick(1, 1, 1, 3), 1, oneOf(s, x, x, filtered)))
-		if s.IntN(6) == 0 {
-			s.keep(oneOf(s, expanded, filtered))
+		switch {
+		case seed%30 == 0: // several bands to an image
+			s.block(s.feed(1, 4, 40+s.IntN(9), 24+s.IntN(9), 8), 144, 1+seed/30%2)
+		case seed%2 == 0:
+			s.block(s.feed(1, s.pick(1, 8), 1+s.IntN(14), 1+s.IntN(14), s.pick(8, 24)), s.pick(8, 48, 72), s.pick(1, 2))
+		default:
+			s.oddBlock(s.feed(1, s.pick(2, 8), 1+s.IntN(14), 1+s.IntN(14), s.pick(3, 8)))
 		}
 		s.compare(t, 1e-5)
 		chained := s.outputs(t, Backend{Profile: func(step Timing) {
@@ -73,7 +85,7 @@ func TestChainsChangeNoResult(t *testing.T) {
 		total := s.Add(lowered.Value{Name: "total", Shape: []int{8}, Storage: lowered.State})
 		s.Instrs = append(s.Instrs, lowered.Instr{Op: lowered.Accumulate{}, In: []lowered.ID{s.feed(1, 2), s.feed(1, 8), total}, Out: []lowered.ID{total}})
 		for name, want := range s.outputs(t, Backend{}) {
-			t.Run(fmt.Sprint(seed), func(t *testing.T) { sameBits(t, chained[name], want) })
+			sameBits(t, chained[name], want)
 		}
 	}
 	if chains[2] == 0 || chains[3] == 0 {

@@ -46,8 +46,8 @@ func spoilEach[Args any](t *testing.T, table []func(*Args), args *Args, result *
 
 // The comparison guards users only if it runs every routine, and sees the least fault in each.
 func TestCompareSeesAFaultInAnyRoutine(t *testing.T) {
-	if fastest() == Portable {
-		t.Skip("this processor has no assembly kernels")
+	if fastest() == Portable || testing.Short() {
+		t.Skip("it needs assembly kernels, and is slow under QEMU")
 	}
 	spoilt, sound := NewUnit(fastest()), NewUnit(fastest())
 	check := func() error { return compare(spoilt, sound) }
