@@ -33,7 +33,7 @@ func TestBenchInferenceOnChosenKernels(t *testing.T) {
 	}
 }
 
-// BenchmarkTrainingJob sets a whole job, with loading, augmentation and checkpoints, beside bench, and
+// BenchmarkTrainingJob sets a whole job, with loading, augmentation and checkpoints, beside bench, or
 // the job on two threads beside itself on one. It reports the median and range of the rounds' ratios.
 func BenchmarkTrainingJob(b *testing.B) {
 	const rows, epochs = 10_240, 2
@@ -62,18 +62,25 @@ cascade: {models: [net, expert], rules: [confidence]}
 		b.Fatal("nothing was trained")
 		return 0
 	}
-	ratios := map[string][]float64{}
-	for b.Loop() {
-		var bench struct {
+	bench := func() float64 {
+		var result struct {
 			Rate float64 `json:"images_per_second"`
 		}
-		u.json(0, &bench, "bench", "--device", "cpu", "--arch", "resnet8", "--batch", "128", "--threads", "2", "--steps", "80")
-		two := job("2")
-		ratios["job/bench"], ratios["two/one"] = append(ratios["job/bench"], two/bench.Rate), append(ratios["two/one"], two/job("1"))
+		u.json(0, &result, "bench", "--device", "cpu", "--arch", "resnet8", "--batch", "128", "--threads", "2", "--steps", "80")
+		return result.Rate
 	}
-	for name, all := range ratios {
-		slices.Sort(all)
-		b.ReportMetric(all[len(all)/2], name)
-		b.Logf("%s from %.2f to %.2f", name, all[0], all[len(all)-1])
+	compare := func(name string, baseline func() float64) {
+		b.Run(name, func(b *testing.B) {
+			var ratios []float64
+			for b.Loop() {
+				before := baseline()
+				ratios = append(ratios, job("2")/before)
+			}
+			slices.Sort(ratios)
+			b.ReportMetric(ratios[len(ratios)/2], "ratio")
+			b.Logf("from %.2f to %.2f", ratios[0], ratios[len(ratios)-1])
+		})
 	}
+	compare("bench", bench)
+	compare("thread", func() float64 { return job("1") })
 }

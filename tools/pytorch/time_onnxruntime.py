@@ -20,7 +20,7 @@ def export(arch: str, batch: int, path: Path) -> None:
     import models  # only the exporting process pays for PyTorch
     import torch
 
-    side, classes = timing.problem(arch)
+    side, classes = timing.PROBLEMS[arch]
     torch.manual_seed(0)
     partial = path.with_suffix(".partial")
     warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter needs a further package
@@ -47,7 +47,7 @@ def main() -> None:
     # Handoff flushes denormal numbers too, and an untrained network can be full of them.
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
     session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-    side, _ = timing.problem(args.model)
+    side, _ = timing.PROBLEMS[args.model]
     images = np.random.default_rng(0).standard_normal((args.batch, 3, side, side), dtype=np.float32)
     timing.report(
         lambda: float(session.run(None, {"images": images})[0].sum()), args, f"ONNX Runtime {onnxruntime.__version__}"

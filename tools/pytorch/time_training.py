@@ -19,7 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, parents=[timing.arguments()])
     parser.add_argument("--modes", choices=LAYOUTS, default="nhwc", help="the layout; nhwc is channels-last")
     args = parser.parse_args()
-    side, classes = timing.problem(args.model)
+    side, classes = timing.PROBLEMS[args.model]
     torch.manual_seed(0)
     model = models.build(args.model, classes).to(memory_format=LAYOUTS[args.modes])
     images = torch.randn(args.batch, 3, side, side).contiguous(memory_format=LAYOUTS[args.modes])

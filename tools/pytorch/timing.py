@@ -10,21 +10,23 @@ import time
 from collections.abc import Callable
 
 WARM_UP_STEPS = 2
+CIFAR, IMAGENET = (32, 10), (224, 1000)  # the side of the images, and the number of classes
+PROBLEMS = {
+    "resnet8": CIFAR,
+    "resnet56": CIFAR,
+    "wrn28-4": CIFAR,
+    "mobilenet_v2": IMAGENET,
+    "efficientnet_b0": IMAGENET,
+    "densenet121": IMAGENET,
+}
 
 
 def arguments() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("model", help="an architecture, by Handoff's name")
+    parser.add_argument("model", choices=PROBLEMS)
     parser.add_argument("--batch", type=int, default=128, help="images in a step")
     parser.add_argument("--steps", type=int, default=9, help="timings to take the median of")
     return parser
-
-
-def problem(arch: str) -> tuple[int, int]:
-    """Returns the side of the images and the number of classes."""
-    depth = arch.removeprefix("resnet")
-    small = arch.startswith("wrn") or (depth.isdigit() and int(depth) % 6 == 2 and int(depth) != 50)
-    return (32, 10) if small else (224, 1000)
 
 
 def report(step: Callable[[], float], args: argparse.Namespace, library: str) -> None:
