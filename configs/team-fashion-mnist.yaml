@@ -35,3 +35,5 @@ cascade:
 cases:
   - {name: unlimited}
   - {name: a-tenth-each, experts.tops.capacity: 0.1, experts.shoes.capacity: 0.1, experts.others.capacity: 0.1}
+
+report: {baseline: compare-confidence, metric: system_accuracy}

@@ -2,6 +2,7 @@ package deferral
 
 import (
 	"math"
+	"sort"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -35,6 +36,9 @@ func (c *Curve) InfluenceAt(knot int) []float64 {
 func (f *Frontier) UpTo(share float64) *Frontier {
 	part := *f
 	part.High = f.Low + share*(f.High-f.Low)
+	// The knots after the first that lies beyond the end have no weight.
+	within := sort.Search(len(f.knots)-1, func(i int) bool { return f.axis(f.knots[i]) > part.High })
+	part.knots = f.knots[:within+1]
 	return &part
 }
 

@@ -77,7 +77,7 @@ func (f forest) Plot(c draw.Canvas, p *plot.Plot) {
 			c.StrokeLine2(s.line(), toX(r.Low), y, toX(r.High), y)
 		}
 		c.DrawGlyphNoClip(draw.GlyphStyle{Color: s.color(255), Radius: 2.3, Shape: draw.CircleGlyph{}}, at)
-		if clear := r.Low > 0 || r.High < 0; !clear {
+		if settled := r.Low > 0 || r.High < 0; !settled {
 			c.DrawGlyphNoClip(draw.GlyphStyle{Color: color.White, Radius: 1.5, Shape: draw.CircleGlyph{}}, at)
 		}
 	}

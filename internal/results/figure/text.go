@@ -41,11 +41,15 @@ func LoadFont(path string) (*Font, error) {
 	if err != nil {
 		return nil, err
 	}
+	var first *Font
 	collection, err := sfnt.ParseCollection(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a .ttf, .otf or .ttc font: %w", path, err)
+	if err == nil {
+		first, err = collection.Font(0)
 	}
-	return collection.Font(0)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a .ttf, .otf or .ttc font that keeps to the format; try another, such as Noto Sans CJK: %w", path, err)
+	}
+	return first, nil
 }
 
 func sans(size vg.Length) font.Font {
@@ -116,13 +120,17 @@ func (l *lettering) Draw(c vg.Canvas, label string, style text.Style, at vg.Poin
 
 // fill draws a label as outlines.
 func (l *lettering) fill(c vg.Canvas, size vg.Length, at vg.Point, label string) {
+	var path vg.Path
 	for _, r := range label {
 		g := l.glyph(r)
 		em := fixed.I(int(g.font.UnitsPerEm()))
-		if segments, err := g.font.LoadGlyph(&l.buffer, g.index, em, nil); err == nil && len(segments) > 0 {
-			c.Fill(outline(segments, at, size/vg.Length(em)))
+		if segments, err := g.font.LoadGlyph(&l.buffer, g.index, em, nil); err == nil {
+			path = append(path, outline(segments, at, size/vg.Length(em))...)
 		}
 		at.X += g.advance * size
+	}
+	if len(path) > 0 {
+		c.Fill(path)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"syscall"
 	"testing"
 
 	"handoff/internal/deferral"
@@ -92,11 +93,19 @@ func largeSweep(b *testing.B) *ledger.Ledger {
 	return l
 }
 
+// processorSeconds returns the time that the process has computed, which other programs hardly change.
+func processorSeconds(b *testing.B) float64 {
+	var usage syscall.Rusage
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
 // BenchmarkReportOn100Points times what 'handoff report' does, from the store to the finished folder.
 func BenchmarkReportOn100Points(b *testing.B) {
 	l := largeSweep(b)
 	for _, metric := range []string{"area", "area@0.3"} {
 		b.Run(metric, func(b *testing.B) {
+			before := processorSeconds(b)
 			for b.Loop() {
 				pulled, err := pull.Redraw(b.Context(), l, []string{"large"}, []string{"report.metric=" + metric}, b.TempDir())
 				check(b, err)
@@ -104,6 +113,7 @@ func BenchmarkReportOn100Points(b *testing.B) {
 					b.Fatalf("the report lacks %v, or is not in %s", pulled.Missing, metric)
 				}
 			}
+			b.ReportMetric((processorSeconds(b)-before)/float64(b.N), "cpu-s/op")
 		})
 	}
 }

@@ -61,6 +61,14 @@ func (o Options) Build(ctx context.Context, spec layout.ReportSpec, in job.Input
 	files := s.files(summary)
 	var mu sync.Mutex // guards done and the calls of progress
 	done := job.Progress{Step: len(files), Steps: 2 * len(files)}
+	group.Go(func() error {
+		for name, sheet := range s.sheets() {
+			if err := out.Write(groupCtx, name, sheet.Bytes()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	for name, content := range files {
 		group.Go(func() error {
 			if err := groupCtx.Err(); err != nil {
@@ -83,12 +91,9 @@ func (o Options) Build(ctx context.Context, spec layout.ReportSpec, in job.Input
 	return job.WriteJSON(ctx, out, SummaryFile, summary)
 }
 
-// files returns a way to make each file but the summary.
+// files returns a way to make each table and figure.
 func (s *sweep) files(summary *Summary) map[string]func() ([]byte, error) {
 	files := map[string]func() ([]byte, error){}
-	for name, sheet := range s.sheets() {
-		files[name] = func() ([]byte, error) { return sheet.Bytes(), nil }
-	}
 	for _, section := range summary.sections() {
 		for _, t := range section.Tables {
 			maps.Copy(files, t.Files(s.look.Width))
