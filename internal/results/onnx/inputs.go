@@ -128,7 +128,7 @@ func (g *builder) ofTask(x value, task, n int) value {
 func (f *file) takeSignals(form *logged.Form, use logged.Use) (r reply) {
 	signals := form.AllSignals()
 	if !use.Signals {
-		signals = slices.DeleteFunc(signals, func(s logged.Signal) bool { return s != signals[0] && !(s.Largest && use.Probabilities) })
+		signals = slices.DeleteFunc(signals, func(s logged.Signal) bool { return s != signals[0] && (!s.Largest || !use.Probabilities) })
 	}
 	var columns []Column
 	for _, s := range signals {
