@@ -31,10 +31,12 @@ type column struct {
 // and its columns of text that never repeats.
 func Of(t *table.Table, names ...string) IDs {
 	ids := IDs{file: t.Name, place: t.Places()}
+	alone := len(t.DataColumns()) == 1
 	for i, name := range t.Header {
 		switch {
 		case t.IsRowNames(i):
 			ids.columns = append(ids.columns, column{cells: t.Strings(i)})
+		case alone: // it holds the file's values, even if it is called species_id
 		case table.IsIDName(name), slices.ContainsFunc(names, func(n string) bool { return sameName(n, name) }):
 			ids.columns = append(ids.columns, column{name: name, cells: t.Strings(i)})
 		case looksUnique(t, i):

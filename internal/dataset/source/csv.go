@@ -169,7 +169,7 @@ func (r reader) readCSV(ctx context.Context) (*contents, error) {
 }
 
 func (r reader) readSheets() (sheets, error) {
-	return r.ReadTables(r.SharedColumns(), nil)
+	return r.ReadTables(r.stop, r.SharedColumns(), nil)
 }
 
 func (r reader) sheetPaths() ([]string, error) {

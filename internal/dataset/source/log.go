@@ -28,11 +28,11 @@ func (f Files) SharedColumns() []string {
 }
 
 // ReadTables reads the data's table, and that of its test rows if it has one. It holds only the columns
-// that keep accepts, and header helps to find them.
-func (f Files) ReadTables(header []string, keep func(column string) bool) ([]*table.Table, error) {
+// that keep accepts, and header helps to find them. An error from stop ends the reading.
+func (f Files) ReadTables(stop func() error, header []string, keep func(column string) bool) ([]*table.Table, error) {
 	paths, err := reader{Files: f}.sheetPaths()
 	tables := make([]*table.Table, len(paths))
-	options := reader{Files: f}.tableOptions(header)
+	options := reader{Files: f, stop: stop}.tableOptions(header)
 	options.Header, options.Keep = f.Header, keep
 	for i := 0; i < len(paths) && err == nil; i++ {
 		tables[i], err = table.ReadFile(paths[i], options)

@@ -92,7 +92,8 @@ func (c *contents) answerColumns(s sheets, key string, names []string) ([]int32,
 func (c *contents) readAnswers(columns []column) ([]int32, error) {
 	info := c.labels.Info
 	if len(columns) != len(info.Tasks) {
-		return nil, fmt.Errorf("there are %d columns, and there must be one for each of the data's %d tasks", len(columns), len(info.Tasks))
+		return nil, fmt.Errorf("there are %d columns, and there must be one for each of the data's %d tasks; "+
+			"name them with expert.column, data.answers or data.noisy_label", len(columns), len(info.Tasks))
 	}
 	return classify(columns, info.Classes, isNoAnswer)
 }
@@ -250,6 +251,9 @@ func (r reader) readSideFile(c *contents, path string, names []string, isData fu
 		return nil, err
 	}
 	indices, err := pickColumns(t, names)
+	if answer, absent := t.Column("answer"); absent == nil && len(names) == 0 && path == r.AnswersFile && len(c.labels.Info.Tasks) == 1 {
+		indices = []int{answer}
+	}
 	var columns []column
 	for _, index := range indices {
 		columns = append(columns, tableColumn(t, index))

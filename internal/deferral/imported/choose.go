@@ -41,6 +41,9 @@ func (s *sheet) roleOf(column int) role { return roleOfName(s.Header[column]) }
 // role returns the role that a column's name gives it, but that an ID or a class is a fraction only if it is a code.
 func (c chooser) role(column int) role {
 	r := c.roleOf(column)
+	if r == idRole && table.NameKey(c.Header[column]) != "id" && c.holdsFewValues(column) { // such as species_id
+		return noRole
+	}
 	if r != noRole && r < confidenceRole && c.sample.hasFractions(column) && !c.sample.hasCodes(column) && !c.holdsClasses(column) {
 		return noRole
 	}
@@ -53,6 +56,15 @@ func (c chooser) having(columns []int, roles ...role) []int {
 
 func keep(columns []int, wanted func(column int) bool) []int {
 	return slices.DeleteFunc(slices.Clone(columns), func(column int) bool { return !wanted(column) })
+}
+
+// holdsFewValues reports whether a column starts as one of classes would: with some values, each many times.
+func (c chooser) holdsFewValues(column int) bool {
+	rows, seen := min(c.Len(), 1000), map[string]bool{}
+	for row := range rows {
+		seen[c.Cell(row, column)] = true
+	}
+	return len(seen) > 1 && 4*len(seen) <= rows
 }
 
 // holdsClasses reports whether the first value of a column is the name of a class.
@@ -174,8 +186,10 @@ func (c chooser) single(data []int, number choice) choice {
 	case len(number.columns) == 1:
 		return number
 	}
+	// A label is the answer only if nothing else can be, as the truth would pass for a perfect model.
 	words := c.having(data, noRole)
-	return firstOf(keep(words, c.holdsClasses), score, answers, words, c.having(data, truthRole, asideRole))
+	margin := keep(data, func(column int) bool { return table.NameKey(c.Header[column]) == "margin" })
+	return firstOf(keep(words, c.holdsClasses), score, margin, keep(words, c.holdsFewValues), answers, words, c.having(data, truthRole, asideRole))
 }
 
 // firstOf chooses the first set of columns that is not empty.

@@ -1,6 +1,7 @@
 package imported
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -42,7 +43,7 @@ type contents interface {
 
 // Open opens a .npy file, an array of a .npz file, or a table. The decimal mark is that of
 // table.Options.
-func Open(name string, decimal rune) (*File, error) {
+func Open(ctx context.Context, name string, decimal rune) (*File, error) {
 	path, array := npy.SplitName(name)
 	if info, err := os.Stat(path); err != nil {
 		return nil, fault.Input(fmt.Errorf("%s: %w", path, errors.Unwrap(err)))
@@ -60,7 +61,7 @@ func Open(name string, decimal rune) (*File, error) {
 	case slices.Contains([]string{".pt", ".pth", ".pkl", ".pickle", ".joblib"}, extension):
 		err = fault.Inputf("%s holds pickled Python objects, which are never loaded; save the predictions with numpy.save", path)
 	default:
-		f.contents, err = openSheet(path, decimal)
+		f.contents, err = openSheet(ctx, path, decimal)
 	}
 	return f, err
 }

@@ -51,7 +51,7 @@ func expect(rows int, classes ...string) Expected {
 
 func read(t testing.TB, name string, want Expected) (*Predictions, []float64, error) {
 	t.Helper()
-	file, err := Open(name, 0)
+	file, err := Open(t.Context(), name, 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -215,7 +215,7 @@ func TestAFileThatChangesIsNotUploadedUnderItsOldKey(t *testing.T) {
 func FuzzSheet(f *testing.F) {
 	for _, seed := range []string{
 		"0.5,0.5\n1,0\n", "id,p_a,p_b\n1,3,-inf\n", "b\na\n", ",0,1\n0,50,50\n", "0\n0.5\n",
-		"label,score\na,0.7\nb,0.9\n", "id,x,p0,p1,p2,y\nb,3,.2,.3,.5,1\na,1,1,0,0,0\n", "{\"probs\": [0.5, 0.5]}\n{\"probs\": [1, 0]}\n", "answer\n\nb\n",
+		"label,score\na,0.7\nb,0.9\n", "id,x,p0,p1,p2,y\nb,3,.2,.3,.5,1\na,1,1,0,0,0\n", "{\"probs\": [0.5, 0.5]}\n{\"probs\": [1, 0]}\n", "answer\n\nb\n", "{}",
 	} {
 		f.Add(seed, uint8(2), false)
 		f.Add(seed, uint8(2), true)
@@ -227,7 +227,7 @@ func FuzzSheet(f *testing.F) {
 			want.Classes = append(want.Classes, "c")
 		}
 		if rows == 2 {
-			want.IDs, want.Labels = idsOf(t, "id\na\nb\n"), []int32{0, 1}
+			want.IDs, want.Labels = idsOf(t, "id,label\na,0\nb,1\n"), []int32{0, 1}
 		}
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -45,6 +45,8 @@ func (p *Predictions) checkAgainstLabels(ctx context.Context) error {
 	case how != "":
 		return fault.Inputf("%s.\n  To overrule this check and keep the file as it was read, give --classes %s%s",
 			problem, list(p.want.Classes), p.orSet(p.columnClasses()))
+	case score.Right == score.Rows && p.hasLabelForAnswer():
+		p.warn("the label column of %s is taken for the model's answer, and equals the true label in every row", p.file.name)
 	case score.AtChance():
 		p.warn("%s is right on %.1f%% of the rows, and chance alone would give %.1f%%; check that its rows and classes are in the order of the labels",
 			p.file.name, score.Percent(), 100*score.Chance/score.Rows)
@@ -115,6 +117,12 @@ func (p *Predictions) ownLabels(v verdicts) reading {
 		}
 	}
 	return reading{}
+}
+
+// hasLabelForAnswer reports whether the answers are in a column that might be the truth, beside others.
+func (p *Predictions) hasLabelForAnswer() bool {
+	s, ok := p.file.contents.(*sheet)
+	return ok && p.held != nil && len(s.Header) > 1 && s.roleOf(s.columns[0]) == labelRole
 }
 
 // warnOfStrayColumns names the columns that are classes only because they stand beside the others.

@@ -55,9 +55,6 @@ func (p *Predictions) checkPair(s *sheet) error {
 		return fault.Inputf("%s: the column %s runs from %.6g to %.6g, so it is not the probability of the answer; "+
 			"read other signals from a log, with --log", s.Name, s.columnName(score), c.lowest, c.highest)
 	}
-	if isTruth && p.want.Labels != nil {
-		p.warn("the column %s of %s is taken for the model's answer, and equals the label in every row", s.columnName(answer), s.Name)
-	}
 	p.Kind, p.Binary, p.named, p.order, s.columns = Confidences, binary && isSure, named, order, []int{answer, score}
 	for row, class := range c.answers {
 		p.held = append(p.held, class, c.scores[row])

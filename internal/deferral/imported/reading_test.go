@@ -164,3 +164,18 @@ func TestTheUserMayGiveAFilesOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTruthDoesNotPassForAPerfectModel(t *testing.T) {
+	for header, wrong := range map[string]string{"label,species_id": "1", "label,margin": "0.7", "label,output": "b", "label,model": "other"} {
+		want := expect(120, "a", "b")
+		var text string
+		text, want.Labels = rowsOf(header, 2, func(row, y int) string {
+			right := map[string][]string{"1": {"0", "1"}, "0.7": {"-2.5", "2.5"}, "b": {"a", "b"}, "other": {"one", "other"}}[wrong]
+			return fmt.Sprintf("%d,%s", y, map[bool]string{true: wrong, false: right[y]}[row == 0])
+		})
+		_, got, err := read(t, write(t, "a.csv", []byte(text)), want)
+		if (err != nil) != (wrong == "other") || err == nil && !(got[1] > got[0]) {
+			t.Errorf("%s: the first answer is not the wrong one (%v)", header, err)
+		}
+	}
+}

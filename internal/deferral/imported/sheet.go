@@ -1,6 +1,7 @@
 package imported
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -22,8 +23,8 @@ type sheet struct {
 	lent  bool // the match is with another model's file
 }
 
-func openSheet(path string, decimal rune) (*sheet, error) {
-	t, err := table.ReadFile(path, table.Options{IsData: table.IsNumber, Decimal: decimal})
+func openSheet(ctx context.Context, path string, decimal rune) (*sheet, error) {
+	t, err := table.ReadFile(path, table.Options{IsData: table.IsNumber, Decimal: decimal, Stop: ctx.Err})
 	if err != nil {
 		return nil, err
 	}

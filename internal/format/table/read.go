@@ -76,7 +76,7 @@ func read(name string, r io.Reader, options Options, rows int) (*Table, error) {
 	if options.Header != nil && t.Format != CSV {
 		return nil, fault.Setting("header", "is for a CSV file, and %s is %s, which names its own columns", name, t.Format)
 	}
-	if t.Len() == 0 {
+	if t.Len() == 0 || len(t.Header) == 0 {
 		return nil, fault.Inputf("%s has no rows of data", name)
 	}
 	t.known = map[string]uint64{}

@@ -24,7 +24,7 @@ func (p *planner) openData(ctx context.Context, point *config.Point, seed int64)
 		return nil, err
 	}
 	for _, name := range names {
-		file, err := p.openPredictions(point, forSeed(point.Models[name].Predictions.Test, seed))
+		file, err := p.openPredictions(ctx, point, forSeed(point.Models[name].Predictions.Test, seed))
 		if err != nil {
 			return nil, fault.Under(predictionsKey(name), err)
 		}

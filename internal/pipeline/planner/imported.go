@@ -50,12 +50,12 @@ func importedNames(point *config.Point) []string {
 }
 
 // openPredictions returns nil for a file that is absent, if that is allowed.
-func (p *planner) openPredictions(point *config.Point, name string) (*imported.File, error) {
+func (p *planner) openPredictions(ctx context.Context, point *config.Point, name string) (*imported.File, error) {
 	key := predictionsFile{name, point.Data.DecimalMark()}
 	if file, seen := p.imports.files[key]; seen {
 		return file, nil
 	}
-	file, err := imported.Open(name, key.decimal)
+	file, err := imported.Open(ctx, name, key.decimal)
 	if errors.Is(err, fs.ErrNotExist) && p.AllowAbsent {
 		p.warn("%s is absent", name)
 		p.Provisional, err = true, nil
@@ -185,7 +185,7 @@ func (r *run) importModel(name string) (*importedModel, error) {
 
 // checkPredictions reads a file, once for all runs that have the same data. It returns nil if either is absent.
 func (r *run) checkPredictions(given dataFile) (*imported.Predictions, error) {
-	file, err := r.openPredictions(r.Point, given.name)
+	file, err := r.openPredictions(r.ctx, r.Point, given.name)
 	if err != nil || file == nil || given.known == "" {
 		return nil, err
 	}

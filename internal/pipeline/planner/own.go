@@ -117,7 +117,7 @@ func (r *run) addScores(name string, files imported.ScoreFiles, experts, stages 
 }
 
 func (r *run) readScores(given dataFile, stages int) ([]job.Upload, error) {
-	file, err := r.openPredictions(r.Point, given.name)
+	file, err := r.openPredictions(r.ctx, r.Point, given.name)
 	if err != nil || file == nil || r.info.Placeholder {
 		return slices.Repeat([]job.Upload{{Key: fingerprint.Of("absent scores", given.name), Label: "absent scores"}}, stages), err
 	}

@@ -113,7 +113,7 @@ func (p *planner) openWithLog(ctx context.Context, point *config.Point, s source
 	}
 	p.log = &openedLog{files: s.Files, stages: map[string]loggedStage{}}
 	p.logs[key] = p.log
-	tables, err := s.ReadTables(request.Hints(), request.MayUse)
+	tables, err := s.ReadTables(ctx.Err, request.Hints(), request.MayUse)
 	if errors.Is(err, fs.ErrNotExist) {
 		for _, m := range request.Models {
 			absent := job.Upload{Key: fingerprint.Of("absent log", m.Name), Label: "absent log"}

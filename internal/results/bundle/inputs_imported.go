@@ -15,7 +15,7 @@ const tellingRows = 20
 // readPredictions visits the rows of a file of an imported stage's predictions.
 func (r reader) readPredictions(ctx context.Context, name, path string) error {
 	p, stage, visit := r.prediction, r.stage, r.visit
-	file, err := imported.Open(path, p.decimalMark())
+	file, err := imported.Open(ctx, path, p.decimalMark())
 	if err != nil {
 		return fmt.Errorf("%w\n  (%s is an imported model, so its inputs are files of its predictions)", err, p.Stages[stage])
 	}
