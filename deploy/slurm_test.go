@@ -60,7 +60,8 @@ func TestSlurmEndsWithTheSweep(t *testing.T) {
 func TestSlurmSignalsCostNoWork(t *testing.T) {
 	testserver.Program(t, "pgrep")
 	m, dir := newMachine(t), t.TempDir()
-	must(t, os.WriteFile(filepath.Join(m.bin, "scontrol"), []byte("#!/bin/sh\necho scontrol \"$@\"\n"), 0o700))
+	must(t, os.WriteFile(filepath.Join(dir, "scontrol"), []byte("#!/bin/sh\necho scontrol \"$@\"\n"), 0o700))
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	env := variables{"HANDOFF_STORE": filepath.Join(dir, "store"), "SLURM_JOB_ID": "42", "SLURM_GPUS_ON_NODE": "1"}
 	c, err := cluster.Open(t.Context(), cluster.Options{Store: env["HANDOFF_STORE"]})
 	must(t, err)
