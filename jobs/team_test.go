@@ -94,6 +94,9 @@ func TestALongTableReadsLikeColumns(t *testing.T) {
 	if !bytes.Equal(wide.results["report"]["metrics.csv"], fromLong.results["report"]["metrics.csv"]) {
 		t.Error("the two tables give different metrics")
 	}
+	if fromLong.warned("no expert reads") || !runText(t, text, "train.epochs=1", "experts.ann.file="+long).warned(`lines for "Bob", which no expert reads`) {
+		t.Error("lines that nobody reads must be warned of, and no others")
+	}
 }
 
 func TestAddingAnExpertChangesNoOther(t *testing.T) {

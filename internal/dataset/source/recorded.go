@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -45,7 +46,7 @@ func (r reader) readRecorded(c *contents, s sheets) error {
 		return nil
 	}
 	c.recorded = map[string]dataset.SideColumns{}
-	files := map[string]*table.Table{}
+	files := map[string]*expertFile{}
 	for _, e := range r.Recorded {
 		var sides dataset.SideColumns
 		var err error
@@ -71,25 +72,40 @@ func (r reader) readRecorded(c *contents, s sheets) error {
 		}
 		c.recorded[e.Name] = sides
 	}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		var others []string
+		for _, name := range files[path].unread {
+			others = append(others, strconv.Quote(name))
+		}
+		if others != nil { // one of them may be a misspelling
+			c.warn("%s also has lines for %s, which no expert reads", path, dataset.Abbreviate(others, ", "))
+		}
+	}
 	return nil
 }
 
+// expertFile is a table that several experts may read.
+type expertFile struct {
+	*table.Table
+	unread []string // in a long table, the names that none has had so far
+}
+
 // readExpertFile reads a file that is a long table, or has a column for each expert, or is one expert's alone.
-func (r reader) readExpertFile(c *contents, s sheets, e Recorded, files map[string]*table.Table) (_ []int32, err error) {
+func (r reader) readExpertFile(c *contents, s sheets, e Recorded, files map[string]*expertFile) ([]int32, error) {
 	if e.Columns != nil || npy.IsArrayFile(e.File) {
 		return r.readAnswerFile(c, e.File, e.Columns)
 	}
 	long := *cmp.Or(e.Long, new(dataset.LongTable))
-	t := files[e.File]
-	if t == nil {
-		if t, err = table.ReadFile(e.File, r.tableOptions(nil)); err != nil {
-			if e.Long != nil {
-				return nil, err
-			}
+	if files[e.File] == nil {
+		t, err := table.ReadFile(e.File, r.tableOptions(nil))
+		if err != nil && e.Long != nil {
+			return nil, err
+		} else if err != nil {
 			return r.readAnswerFile(c, e.File, nil) // which allows a file without a header
 		}
-		files[e.File] = t
+		files[e.File] = &expertFile{Table: t}
 	}
+	t := files[e.File].Table
 	if _, err := t.Column(e.Name); err == nil && e.Long == nil && !slices.Contains(expertColumns(), table.NameKey(e.Name)) {
 		return r.readAnswerFile(c, e.File, []string{e.Name})
 	}
@@ -97,7 +113,7 @@ func (r reader) readExpertFile(c *contents, s sheets, e Recorded, files map[stri
 	switch {
 	case err == nil:
 		long.Name = cmp.Or(long.Name, e.Name)
-		return r.readLong(c, s, t, who, long)
+		return r.readLong(c, s, files[e.File], who, long)
 	case e.Long != nil:
 		return nil, err
 	case len(valueColumns(t)) > len(c.labels.Info.Tasks):
@@ -134,8 +150,8 @@ func usualColumn(t *table.Table, role, given string, usual []string) (int, error
 }
 
 // readLong reads one expert's answers from a table with a line for each row and expert.
-func (r reader) readLong(c *contents, s sheets, t *table.Table, who int, long dataset.LongTable) ([]int32, error) {
-	info := c.labels.Info
+func (r reader) readLong(c *contents, s sheets, file *expertFile, who int, long dataset.LongTable) ([]int32, error) {
+	t, info := file.Table, c.labels.Info
 	if len(info.Tasks) > 1 {
 		return nil, fmt.Errorf("a long table has one answer in a line, and the data has %d tasks; give each task a column", len(info.Tasks))
 	}
@@ -165,6 +181,10 @@ func (r reader) readLong(c *contents, s sheets, t *table.Table, who int, long da
 	if !found {
 		return nil, fmt.Errorf("%s: %s; if the table calls them otherwise, say so with long.name", t.Name, yamltree.Unknown("expert", long.Name, names))
 	}
+	if file.unread == nil {
+		file.unread = slices.Clone(names)
+	}
+	file.unread = slices.DeleteFunc(file.unread, func(name string) bool { return name == names[own] })
 	given, err := c.readAnswers([]column{tableColumn(t, answer)})
 	if err != nil {
 		return nil, err
