@@ -86,6 +86,19 @@ func TestCapacitiesHoldAndAreWellSpent(t *testing.T) {
 	near(t, o, "one-vs-all", "system_accuracy", 2.0/3+0.3/2)
 }
 
+func TestLongerCascadesEndInATeamOrACapacity(t *testing.T) {
+	text, _ := thirds(t)
+	for _, experts := range []string{"ann", "ann, bob"} {
+		o := runText(t, text+"cascade: {models: [tiny, net, "+experts+"], rules: [confidence, chain-skip, combine], targets: [{max_deferral: 0.9}]}",
+			"train.epochs=2", "models.tiny={arch: linear, cost: 0.01}", "models.net.cost=0.02", "experts.ann.capacity=0.1", "experts.ann.cost=1", "experts.bob.cost=1")
+		for _, rule := range []string{"confidence", "chain-skip", "combine"} {
+			if share, accuracy := o.mean(rule, "share:ann"), o.mean(rule, "system_accuracy"); !(share <= 0.1 && accuracy > 2.0/3) {
+				t.Errorf("with %s, %s sends ann %v of the rows, and has the accuracy %v", experts, rule, share, accuracy)
+			}
+		}
+	}
+}
+
 func TestALongTableReadsLikeColumns(t *testing.T) {
 	text, long := thirds(t)
 	text += "cascade: {models: [net, ann, bob], rules: [confidence]}"

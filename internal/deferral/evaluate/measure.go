@@ -43,11 +43,12 @@ func (t *task) measureFitted(o Outcome, c *deferral.Curve, knots []int, own int,
 	if c.OneStep() { // the curve is over the deferral rate, and so ends with as many rows handed on as can be
 		knots = append(slices.Clip(knots), c.KnotAt(math.Inf(-1)))
 	}
-	f, overCost := c.OverSpent(knots), c.OverAllCosts(knots)
+	rule, _ := deferral.Lookup(o.Rule)
+	f, overRate, overCost := c.OverSpent(knots), c.OverRate(knots), c.OverAllCosts(knots)
 	for step := range Steps + 1 {
 		x := float64(step) / Steps
-		if c.OneStep() {
-			o.ByRate = append(o.ByRate, t.sample(c, f.Find(x), nil))
+		if c.OneStep() || rule.Fit == nil { // along a common threshold, the rate tells the policies apart
+			o.ByRate = append(o.ByRate, t.sample(c, overRate.Find(x), nil))
 			o.ByRate[step].Rate = Number(x)
 		}
 		if len(c.Costs) > 2 {

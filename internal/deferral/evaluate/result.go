@@ -101,7 +101,7 @@ type Outcome struct {
 	Threshold Number `json:"threshold"`
 	// Own takes its place where rows are shared out among a team or within capacities. Rules then have one too.
 	Own *Choice `json:"own,omitzero"`
-	// ByRate is at deferral rates 0, 1/Steps, ..., 1. A fitted rule that can hand a row on twice has none.
+	// ByRate is at deferral rates 0, 1/Steps, ..., 1. A rule with a Fit that can hand a row on twice has none.
 	ByRate []Sample         `json:"by_rate"`
 	ByCost []Sample         `json:"by_cost,omitempty"` // likewise over the range of cost; three or more stages only
 	Points []OperatingPoint `json:"points,omitempty"`  // one for each target
