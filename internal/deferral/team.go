@@ -110,8 +110,8 @@ func fitTeam(s System) Family {
 		highest := math.Inf(-1)
 		for stage, o := range slices.Backward(s.Stages) {
 			for i, scorer := range f.Scorers {
-				if scorer.Stage == stage {
-					p.Steps[stage] = append(p.Steps[stage], Beyond(asks[i], i, min(tolls[asks[i]], 1))) // no gain exceeds 1
+				if toll := tolls[asks[i]]; scorer.Stage == stage && toll < 1 { // no gain exceeds 1
+					p.Steps[stage] = append(p.Steps[stage], Beyond(asks[i], i, toll))
 				}
 			}
 			worth[stage] = slices.Clone(o.Quality)

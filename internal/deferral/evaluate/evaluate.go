@@ -96,6 +96,7 @@ func (e *evaluator) readCosts(ctx context.Context) error {
 		return e.priceTeam(ctx)
 	}
 	e.costKnown = true
+	var recorded bool // some cost is a network's own
 	for i := range e.chain {
 		s := &e.chain[i]
 		if s.Cost > 0 {
@@ -106,9 +107,12 @@ func (e *evaluator) readCosts(ctx context.Context) error {
 			return err
 		}
 		s.Cost, s.byRow = reader.Cost, reader.CostsByRow()
-		e.costKnown = e.costKnown && (s.Cost > 0 || s.byRow)
+		e.costKnown, recorded = e.costKnown && (s.Cost > 0 || s.byRow), recorded || !s.byRow
 	}
 	if e.costKnown {
+		if recorded && teamSize(e.chain) > 0 {
+			e.notes = append(e.notes, "a model that was given no cost counts its multiply-adds, which are not in the experts' unit; give each model a cost")
+		}
 		return nil
 	}
 	for i := range e.chain {

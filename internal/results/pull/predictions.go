@@ -83,7 +83,7 @@ func (p *predictions) fetchStage(ctx context.Context, key, name string) error {
 	if err != nil {
 		return err
 	}
-	if reader.Tasks != len(p.data.Info.Tasks) {
+	if reader.Tasks%len(p.data.Info.Tasks) != 0 { // a second net has them once for each expert
 		return fmt.Errorf("%s's predictions would have %d tasks, and the data has %d", name, reader.Tasks, len(p.data.Info.Tasks))
 	}
 	return p.eachSplit(func(split stage.Split, rows *dataset.Split) (err error) {
