@@ -3,8 +3,11 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"image"
+	"image/jpeg"
 	"math"
 	"os"
 	"os/exec"
@@ -245,11 +248,19 @@ func BenchmarkCommandOverhead(b *testing.B) {
 	b.ReportMetric(sum/float64(rounds), "s-added/job")
 }
 
-// The training images are too many to be one array, so they are read from the shards, in random order.
+// Photographs are read from their shards, here in random order.
 func BenchmarkCommandDataset(b *testing.B) {
 	u, rounds, sum := pythonUser(b), 0, 0.0
+	var photo bytes.Buffer
+	testserver.Must(b, jpeg.Encode(&photo, image.NewRGBA(image.Rect(0, 0, 256, 256)), nil))
+	for folder, images := range map[string]int{"train/a": 1000, "train/b": 1000, "test/a": 10, "test/b": 10} {
+		testserver.Must(b, os.MkdirAll(filepath.Join(u.dir, "photos", folder), 0o700))
+		for i := range images { // bytes after an image's end make each file differ
+			u.write(fmt.Sprintf("photos/%s/%d.jpg", folder, i), fmt.Sprint(&photo, folder, i))
+		}
+	}
 	for ; b.Loop(); rounds++ {
-		rate, _ := timedModel(b, u, "{source: glyphs, glyphs: {train: 5600, test: 50, size: 256}, holdout: 50}", `
+		rate, _ := timedModel(b, u, "{source: folder, path: photos, holdout: 20}", `
 images = job.dataset("train")
 assert images[0][0].shape == (256, 256, 3) and (job.folder / "inputs/train/index.npy").exists()
 start = time.perf_counter()

@@ -39,7 +39,7 @@ func (f *folder) writeExamples(ctx context.Context) error {
 			return err
 		}
 		if table := examples.Resident(); table != nil {
-			err = f.dir.Write(s.file("x.npy"), encodeTable(info.Input, table))
+			err = f.dir.Stream(s.file("x.npy"), 0o600, func(w io.Writer) error { return writeTable(w, info.Input, table) })
 		} else {
 			err = f.writeIndex(ctx, s, shards)
 		}
@@ -60,14 +60,14 @@ func (f *folder) writeExamples(ctx context.Context) error {
 	return fetches.Wait()
 }
 
-func encodeTable(in dataset.Input, t *dataset.Table) []byte {
+func writeTable(w io.Writer, in dataset.Input, t *dataset.Table) error {
 	switch in.Kind {
 	case dataset.Image:
-		return npy.Encode([]int{t.Rows, in.StoredHeight, in.StoredWidth, in.Channels}, t.Pixels)
+		return npy.Write(w, []int{t.Rows, in.StoredHeight, in.StoredWidth, in.Channels}, t.Pixels)
 	case dataset.Tokens:
-		return npy.Encode([]int{t.Rows, in.Length}, t.Tokens)
+		return npy.Write(w, []int{t.Rows, in.Length}, t.Tokens)
 	}
-	return npy.Encode([]int{t.Rows, in.Features}, t.Features)
+	return npy.Write(w, []int{t.Rows, in.Features}, t.Features)
 }
 
 // writeIndex writes the shard and the byte offset of each row, and numbers the shards that are new.
@@ -100,15 +100,10 @@ func (f *folder) placeShard(ctx context.Context, stored storedShard, name string
 	if os.MkdirAll(f.dir.Path(path.Dir(name)), 0o700) == nil && os.Link(from.Name(), f.dir.Path(name)) == nil {
 		return nil
 	}
-	to, err := f.dir.Create(name, 0o400)
-	if err != nil {
+	return f.dir.Stream(name, 0o400, func(to io.Writer) error {
+		_, err := io.Copy(to, from)
 		return err
-	}
-	defer to.Close()
-	if _, err := io.Copy(to, from); err != nil {
-		return err
-	}
-	return to.Close()
+	})
 }
 
 // writeTexts writes the texts as they were before tokenising, for programs with a tokeniser of their own.

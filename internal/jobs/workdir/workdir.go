@@ -3,7 +3,9 @@
 package workdir
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -92,24 +94,23 @@ func (d Dir) Path(names ...string) string { return filepath.Join(string(d), file
 
 // Write writes a file in the folder, and the folders on the way to it.
 func (d Dir) Write(name string, data []byte) error {
-	f, err := d.Create(name, 0o600)
+	return d.Stream(name, 0o600, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// Stream is Write for content that is not in memory in one piece.
+func (d Dir) Stream(name string, mode fs.FileMode, write func(io.Writer) error) error {
+	if !filepath.IsLocal(name) {
+		return fmt.Errorf("%q lies outside the job's folder", name)
+	}
+	if err := os.MkdirAll(filepath.Dir(d.Path(name)), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(d.Path(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	if _, err := f.Write(data); err != nil {
-		return err
-	}
-	return f.Close()
-}
-
-// Create creates a file in the folder, and the folders on the way to it.
-func (d Dir) Create(name string, mode fs.FileMode) (*os.File, error) {
-	if !filepath.IsLocal(name) {
-		return nil, fmt.Errorf("%q lies outside the job's folder", name)
-	}
-	if err := os.MkdirAll(filepath.Dir(d.Path(name)), 0o700); err != nil {
-		return nil, err
-	}
-	return os.OpenFile(d.Path(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	return errors.Join(write(f), f.Close())
 }
