@@ -38,7 +38,7 @@ func TestOutHoldsOneSweep(t *testing.T) {
 	u.run(0, "compare", "--labels", "labels.npy", "small.npy", "large.npy", "--costs", "1,9", "--holdout", "0", "--out", "out")
 	first := costFigures()
 	u.run(0, "compare", "--labels", "labels.npy", "large.npy", "small.npy", "--name", "other", "--holdout", "0", "--out", "out")
-	if first != 3 || costFigures() != 0 {
+	if first != 4 || costFigures() != 0 { // three formats, and the figure's data
 		t.Errorf("the sweep with costs left %d such figures, and %d lie among those of the sweep without", first, costFigures())
 	}
 }
