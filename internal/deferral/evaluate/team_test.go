@@ -3,12 +3,12 @@ package evaluate_test
 import (
 	"math"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"testing"
 
+	"handoff/internal/dataset/datatest"
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/deferral/evaluate/evaluatetest"
@@ -118,10 +118,7 @@ func TestCombineReachesBayesRule(t *testing.T) {
 }
 
 func TestCombineOnCIFAR10H(t *testing.T) {
-	dir := os.Getenv("HANDOFF_DATA")
-	if dir == "" {
-		t.Skip("HANDOFF_DATA is not set")
-	}
+	dir := datatest.Real(t, ".")
 	read := func(name string) []float64 {
 		a, err := npy.ReadNamed(filepath.Join(dir, name))
 		if err != nil {
