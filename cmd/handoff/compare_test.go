@@ -134,3 +134,12 @@ func TestCompareGivesTheReferenceValues(t *testing.T) {
 		t.Error("the curves depend on the order of the rows")
 	}
 }
+
+func TestLabelsShowThatAnOddlyNamedColumnIsAClass(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("y.csv", "label\n"+strings.Repeat("0\n1\n2\n2\n", 10))
+	u.write("a.csv", "score_low,score_high,other\n"+strings.Repeat("2.5,0.1,-1.2\n0.3,1.5,-0.2\n-0.5,0.2,3.1\n1.5,0.4,0.7\n", 10))
+	u.run(0, "compare", "--labels", "y.csv", "a.csv", "a.csv", "--names", "a,b", "--holdout", "0", "--out", "out")
+	closeTo(t, "the accuracy", u.figureIn("out/metrics.csv", "value", "method", "model:a", "metric", "accuracy"), 0.75, 1e-9)
+}

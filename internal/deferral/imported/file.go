@@ -91,6 +91,13 @@ func (f *File) Classes(tasks int) int {
 	return width / tasks
 }
 
+// HasColumnsFor reports whether a table of one task has a column for each of some classes, which its
+// names alone did not show.
+func (f *File) HasColumnsFor(classes []string) bool {
+	s, ok := f.contents.(*sheet)
+	return ok && f.width() < len(classes) && s.choose(Expected{Tasks: 1, Classes: classes}).width() == len(classes)
+}
+
 // ClassNames returns what a table's header calls the classes, or nil if it has no name for each.
 func (f *File) ClassNames() []string {
 	used, _ := f.header()

@@ -77,7 +77,14 @@ func (p *planner) openSource(ctx context.Context, s source.Settings, guide *impo
 	if names := guide.ClassNames(); len(names) == s.Guide.Classes {
 		s.Guide.Names = names
 	}
-	return p.sources.Open(ctx, s)
+	src, err := p.sources.Open(ctx, s)
+	if err != nil { // the labels may show that a column which seemed to be no class is one
+		s.Guide = source.Guide{Rows: guide.Rows()}
+		if own, refused := p.sources.Open(ctx, s); refused == nil && guide.HasColumnsFor(own.Info.Classes) {
+			return own, nil
+		}
+	}
+	return src, err
 }
 
 // forSeed fills a seed into the name of a file.
