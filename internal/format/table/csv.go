@@ -13,8 +13,8 @@ import (
 	"handoff/internal/format/limit"
 )
 
-// readCSV reads the rows of a file that starts with sample, until it has the given number.
-func (t *Table) readCSV(sample string, file io.Reader, rows int) error {
+// readCSV reads the rows of a file that starts with sample.
+func (t *Table) readCSV(sample string, file io.Reader) error {
 	if isTooWide(sample) {
 		return fmt.Errorf("%s: %w", t.Name, errWide)
 	}
@@ -31,7 +31,7 @@ func (t *Table) readCSV(sample string, file io.Reader, rows int) error {
 	}
 	source := &replay{r: file, line: 1, delimiter: []byte(string(shape.delimiter))}
 	r, above := newReader(source, shape.delimiter, false), 0
-	for t.Len() < rows {
+	for {
 		cells, err := r.Read()
 		if errors.Is(err, csv.ErrBareQuote) { // as in 5" disk; a quote left open is still refused
 			source = &replay{r: io.MultiReader(bytes.NewReader(source.unused), file), line: source.line, delimiter: source.delimiter}

@@ -101,9 +101,6 @@ func TestFormatsReadAlike(t *testing.T) {
 		if cells := cellsOf(table); len(cells) != len(want) || cells["count"] != want["count"] || cells["id"] != "||" {
 			t.Errorf("%s: kept %q", name, cells)
 		}
-		if header, err := ReadHeader(path, Options{}); err != nil || !slices.Equal(header, table.Header) {
-			t.Errorf("%s: the header is %q, %v", name, header, err)
-		}
 	}
 }
 

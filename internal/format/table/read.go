@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"regexp"
 	"strings"
@@ -23,36 +22,16 @@ import (
 
 // ReadFile reads the table in a file. Its content tells the format, and not its name.
 func ReadFile(path string, options Options) (*Table, error) {
-	return readFile(path, options, math.MaxInt)
-}
-
-// ReadHeader returns the names of a file's columns. It reads all of a JSON Lines file, as any line
-// may bring another.
-func ReadHeader(path string, options Options) ([]string, error) {
-	options.Keep = func(string) bool { return false }
-	t, err := readFile(path, options, 1)
-	if err != nil {
-		return nil, err
-	}
-	return t.Header, nil
-}
-
-// Read reads a table from a stream, which it calls name in its messages.
-func Read(name string, r io.Reader, options Options) (*Table, error) {
-	return read(name, r, options, math.MaxInt)
-}
-
-func readFile(path string, options Options, rows int) (*Table, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, fault.Input(err)
 	}
 	defer f.Close()
-	return read(path, f, options, rows)
+	return Read(path, f, options)
 }
 
-// read reads at least so many rows, if there are as many.
-func read(name string, r io.Reader, options Options, rows int) (*Table, error) {
+// Read reads a table from a stream, which it calls name in its messages.
+func Read(name string, r io.Reader, options Options) (*Table, error) {
 	t := &Table{Name: name, options: options, known: map[string]uint64{}, marks: map[int]marks{}}
 	file := bufio.NewReaderSize(r, 1<<16)
 	var err error
@@ -66,9 +45,9 @@ func read(name string, r io.Reader, options Options, rows int) (*Table, error) {
 		if unzipped, err = gzip.NewReader(file); err != nil {
 			return nil, fault.Inputf("%s: %w", name, explain(err))
 		}
-		err = t.readText(unzipped, rows)
+		err = t.readText(unzipped)
 	default:
-		err = t.readText(file, rows)
+		err = t.readText(file)
 	}
 	if err != nil {
 		return nil, cmp.Or(t.Stopped(), fault.Input(err))
@@ -90,7 +69,7 @@ var (
 	jsonArrayStart = regexp.MustCompile(`^\s*\[\s*\{\s*"`)
 )
 
-func (t *Table) readText(file io.Reader, rows int) error {
+func (t *Table) readText(file io.Reader) error {
 	text := decode(file)
 	var sample bytes.Buffer
 	for lines := 0; lines < sampleLines && sample.Len() < limit.LineBytes; {
@@ -115,7 +94,7 @@ func (t *Table) readText(file io.Reader, rows int) error {
 		return fmt.Errorf("%s is one JSON array; save it as JSON Lines, with an object on each line (in pandas, lines=True)", t.Name)
 	}
 	t.Format = CSV
-	return t.readCSV(start, whole, rows)
+	return t.readCSV(start, whole)
 }
 
 // ReadLines reads a text file in the encodings and line endings that ReadFile knows. It leaves out
