@@ -39,8 +39,8 @@ for platform in "$@"; do
   mkdir -p "$work/$name/configs"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
     go build -trimpath -ldflags='-s -w' -o "$work/$name/handoff" ./cmd/handoff
-  cp -R LICENSE README.md docs "$work/$name"
-  cp configs/*.yaml "$work/$name/configs"
+  cp -R LICENSE README.md CONTRIBUTING.md docs python "$work/$name"
+  cp -R configs/*.yaml configs/log "$work/$name/configs"
   tar -czf "$out/$name.tar.gz" -C "$work" "$name"
   archives+=("$name.tar.gz")
   echo "$out/$name.tar.gz"
