@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"net/url"
 	"slices"
 	"sync"
 	"testing"
@@ -72,13 +73,24 @@ func checkReplace(t *testing.T, s *storage.Store) {
 	must(t, s.Create(t.Context(), "a/b/c", []byte("again")))
 }
 
+// sent repeats a request that met a connection which the server had just closed, as MinIO does after each
+// refusal. A store makes one try, and leaves repeating to the ledger.
+func sent(request func() error) (err error) {
+	for range 10 {
+		if err = request(); !errors.As(err, new(*url.Error)) {
+			break
+		}
+	}
+	return err
+}
+
 func checkCreate(t *testing.T, s *storage.Store) {
 	for round := range 5 {
 		name := fmt.Sprint("race/", round)
 		errs := make([]error, 8)
 		var racers sync.WaitGroup
 		for i := range errs {
-			racers.Go(func() { errs[i] = s.Create(t.Context(), name, fmt.Append(nil, i)) })
+			racers.Go(func() { errs[i] = sent(func() error { return s.Create(t.Context(), name, fmt.Append(nil, i)) }) })
 		}
 		racers.Wait()
 		winner := slices.Index(errs, nil)
@@ -89,8 +101,8 @@ func checkCreate(t *testing.T, s *storage.Store) {
 			}
 		}
 	}
-	must(t, s.Put(t.Context(), "empty", nil))
-	wantError(t, s.Create(t.Context(), "empty", []byte("x")), fs.ErrExist)
+	must(t, sent(func() error { return s.Put(t.Context(), "empty", nil) }))
+	wantError(t, sent(func() error { return s.Create(t.Context(), "empty", []byte("x")) }), fs.ErrExist)
 }
 
 func checkList(t *testing.T, s *storage.Store) {
