@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -301,8 +300,7 @@ func losePendingList(r *toyRun) {
 
 func offerRedisCluster(r *toyRun) {
 	sound := r.redis
-	_, bus, _ := net.SplitHostPort(testserver.FreeAddress(r.t))
-	r.redis = testserver.StartRedis(r.t, "--cluster-enabled", "yes", "--cluster-port", bus)
+	r.redis = testserver.StartRedis(r.t, "--cluster-enabled", "yes", "--cluster-port", "SPARE")
 	refused := func(args ...string) {
 		if output := r.command(nil, 1, args...); !strings.Contains(output, "is part of a Redis Cluster") {
 			r.t.Errorf("%v said:\n%s", args, output)

@@ -34,6 +34,10 @@ const (
 	// storeTimeout is the workers', a fifth of the default.
 	storeTimeout = 2 * time.Second
 	bulkBytes    = 1 << 20
+	stepTime     = 100 * time.Millisecond
+	// checkpointEvery has every step end in a checkpoint, which both writes and lists. So a job that passes the gate
+	// meets any fault. One that only wrote would finish while answers stall, and leave nothing to take back.
+	checkpointEvery = stepTime / 2
 )
 
 func serveIfCommand() {
@@ -60,7 +64,7 @@ func toyGraph(dir string) job.Graph {
 	for depth, width := range []int{4, 3, 2} {
 		var next []string
 		for i := range width {
-			spec := toy.Spec{Name: fmt.Sprint(depth, ".", i), Steps: 2, StepTime: 100 * time.Millisecond, Trace: filepath.Join(dir, "trace")}
+			spec := toy.Spec{Name: fmt.Sprint(depth, ".", i), Steps: 2, StepTime: stepTime, Trace: filepath.Join(dir, "trace")}
 			if depth == 0 {
 				spec.Until = filepath.Join(dir, "gate")
 			}
@@ -170,7 +174,7 @@ func (r *toyRun) addWorker(env ...string) *actor { return r.addWorkerBehind(r.ne
 
 func (r *toyRun) addWorkerBehind(relay *relay, env ...string) *actor {
 	env = append([]string{storage.TimeoutVariable + "=" + storeTimeout.String()}, env...)
-	return r.add("taking jobs", r.startWith(relay, env, "worker", "--slots", "2", "--claim-life", claimLife, "--checkpoint-interval", "150ms"))
+	return r.add("taking jobs", r.startWith(relay, env, "worker", "--slots", "2", "--claim-life", claimLife, "--checkpoint-interval", checkpointEvery.String()))
 }
 
 func (r *toyRun) awaitOutput(a *actor, text string) {

@@ -14,7 +14,8 @@ type Redis struct {
 	args    []string
 }
 
-// StartRedis starts a server. Settings are further arguments, in which PORT stands for its port.
+// StartRedis starts a server. Settings are further arguments, in which PORT stands for its port,
+// and SPARE for another that is free.
 func StartRedis(t testing.TB, settings ...string) *Redis {
 	t.Helper()
 	return startRedis(t, "redis-server", settings)
@@ -28,13 +29,16 @@ func StartValkey(t testing.TB) *Redis {
 
 func startRedis(t testing.TB, program string, settings []string) *Redis {
 	t.Helper()
-	r := &Redis{Address: FreeAddress(t), program: program}
-	_, port, _ := net.SplitHostPort(r.Address)
-	r.args = []string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir()}
-	for _, setting := range settings {
-		r.args = append(r.args, strings.ReplaceAll(setting, "PORT", port))
-	}
-	r.Restart(t)
+	r := &Redis{program: program}
+	r.start(t, func() { // on each try, as another server may have taken the port for good
+		r.Address = FreeAddress(t)
+		_, port, _ := net.SplitHostPort(r.Address)
+		_, spare, _ := net.SplitHostPort(FreeAddress(t))
+		r.args = []string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir()}
+		for _, setting := range settings {
+			r.args = append(r.args, strings.NewReplacer("PORT", port, "SPARE", spare).Replace(setting))
+		}
+	})
 	return r
 }
 
@@ -44,8 +48,15 @@ func (r *Redis) URL() string { return "redis://" + r.Address }
 // Restart starts a server that was killed again, empty and at the same address.
 func (r *Redis) Restart(t testing.TB) {
 	t.Helper()
+	r.start(t, func() {}) // some outgoing connection may hold the port for a moment
+}
+
+// start tries until the server is up, and calls configure before each try.
+func (r *Redis) start(t testing.TB, configure func()) {
+	t.Helper()
 	Eventually(t, r.program+" is up", func() bool {
-		if r.Process == nil || r.Exited() { // some outgoing connection may hold the port for a moment
+		if r.Process == nil || r.Exited() {
+			configure()
 			r.Process = Start(t, nil, Program(t, r.program), r.args...)
 		}
 		return strings.Contains(r.Output(), "Ready to accept connections")
