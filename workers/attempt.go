@@ -65,6 +65,7 @@ func (w *Worker) attempt(ctx, drain context.Context, task queue.Task, slot *slot
 	if claimed, err := w.queue.Claim(ctx, task.AttemptID, w.id, w.config.ClaimLife); !claimed {
 		if err != nil && ctx.Err() == nil {
 			w.dropTask("claim", err)
+			_ = outage.Sleep(drain, w.config.ClaimLife) // with its slots always free, it would win every task from the workers that are well
 		}
 		return
 	}
