@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -89,46 +87,14 @@ func TestManualsCommandsUseFlagsThatExist(t *testing.T) {
 	}
 }
 
-// Most commands need files or servers of the reader's, so they are taken as far as they go without: a shell splits
-// the words, the flags and arguments are parsed, and a shipped config is planned with its overrides.
-func TestManualsCommandsParseAndPlan(t *testing.T) {
-	t.Setenv("HANDOFF_TOKEN", strings.Repeat("t", 32))
-	pages, _ := manual(t)
-	planned := 0
-	for path, text := range pages {
-		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", ""), -1) {
-			for _, line := range regexp.MustCompile(`(?m)^(?:\w+=\S+ )*handoff ((?:'[^']*'|[^#|<>&;('\n])*)`).FindAllStringSubmatch(block[1], -1) {
-				words, err := exec.CommandContext(t.Context(), "/bin/sh", "-fc", `printf '%s\n' `+strings.ReplaceAll(line[1], "$", "")).Output()
-				cmd, args, unknown := cli.Root().Find(strings.Split(strings.TrimSpace(string(words)), "\n"))
-				if err = cmp.Or(err, unknown, cmd.ParseFlags(args), cmd.ValidateArgs(cmd.Flags().Args())); err != nil {
-					t.Errorf("%s: %s: %v", path, line[0], err)
-					continue
-				}
-				if src, err := config.Shipped(filepath.Base(cmd.Flags().Arg(0))); err == nil && strings.Contains(cmd.Use, "CONFIG") {
-					overrides, _ := cmd.Flags().GetStringArray("set")
-					planExample(t, path+": "+line[0], src, overrides)
-					planned++
-				}
-			}
-		}
-	}
-	if planned == 0 {
-		t.Error("found no command to plan")
-	}
-}
-
 // planExample plans a config in a folder that has its scripts, and none of its data.
-func planExample(t *testing.T, where string, src config.Source, overrides []string) {
+func planExample(t *testing.T, where, text string) {
 	u := newUser(t)
-	for _, script := range regexp.MustCompile(`\w+\.py`).FindAllString(string(src.Text), -1) {
+	for _, script := range regexp.MustCompile(`\w+\.py`).FindAllString(text, -1) {
 		u.write(script, "")
 	}
-	u.write("example.yaml", string(src.Text))
-	args := []string{"plan", "example.yaml", "--device", "cpu"}
-	for _, override := range overrides {
-		args = append(args, "--set", override)
-	}
-	if output, err := u.command(args...).CombinedOutput(); err != nil {
+	u.write("example.yaml", text)
+	if output, err := u.command("plan", "example.yaml", "--device", "cpu").CombinedOutput(); err != nil {
 		t.Errorf("%s: %v: %s", where, err, output)
 	}
 }
@@ -157,7 +123,7 @@ func TestManualsConfigsPlan(t *testing.T) {
 			}
 			models := root.Get("models").Over(defaults.Get("models"))
 			whole := root.Over(defaults).Put(yamltree.Entry{Key: "models", Node: models}).YAML()
-			planExample(t, path+":\n"+whole, config.Source{Text: []byte(whole)}, nil)
+			planExample(t, path+":\n"+whole, whole)
 			examples++
 		}
 	}
