@@ -27,7 +27,7 @@ func TestBenchInferenceOnChosenKernels(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	u.env = append(u.env, "HANDOFF_KERNELS=avx3")
-	for _, args := range []string{"bench", "selftest", "run quickstart", "worker"} {
+	for _, args := range []string{"bench", "selftest", "run quickstart", "compare", "worker"} {
 		_, stderr := u.run(2, strings.Fields(args)...)
 		contains(t, stderr, `HANDOFF_KERNELS is "avx3"`, "portable")
 	}

@@ -79,7 +79,7 @@ func exportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		printWarnings(cmd, warnings)
+		printWarnings(cmd.ErrOrStderr(), warnings...)
 		if *asJSON {
 			return command.PrintJSON(cmd, struct {
 				Bundle string `json:"bundle"`
@@ -107,12 +107,6 @@ func findSweep(ctx context.Context, l *ledger.Ledger, name string) (bundle.Sweep
 	graph, err := l.Graph(ctx, sweep.ID)
 	open := func(ctx context.Context, keys map[string]string) (job.Inputs, error) { return l.Inputs(ctx, keys) }
 	return bundle.Sweep{ID: sweep.ID, Graph: graph, Open: open}, err
-}
-
-func printWarnings(cmd *cobra.Command, warnings []string) {
-	for _, warning := range warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
-	}
 }
 
 func describeBundle(out io.Writer, path string, b *bundle.Bundle) {

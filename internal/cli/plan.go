@@ -39,9 +39,9 @@ func formatPlan(plan *pipeline.Plan) string {
 		if j.Cached {
 			state = "cached"
 		}
-		fmt.Fprintf(&out, "%-6s  %.*s  %s", state, shortKey, j.Key, j.Label)
+		fmt.Fprintf(&out, "%-6s  %.*s  %s", state, shortKey, j.Key, printable(j.Label))
 		if j.Differs != "" {
-			fmt.Fprintf(&out, "  (%s)", j.Differs)
+			fmt.Fprintf(&out, "  (%s)", printable(j.Differs))
 		}
 		out.WriteString("\n")
 	}

@@ -25,8 +25,8 @@ func predictCommand() *cobra.Command {
 	}
 	options := bundle.Options{
 		Backend: cpu.Backend{},
-		Note:    func(note string) { fmt.Fprintln(cmd.ErrOrStderr(), note) },
-		Warn:    func(warning string) { printWarnings(cmd, []string{warning}) },
+		Note:    func(note string) { fmt.Fprintln(cmd.ErrOrStderr(), printable(note)) },
+		Warn:    func(warning string) { printWarnings(cmd.ErrOrStderr(), warning) },
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print a line of JSON for each decision")
 	cmd.Flags().StringVar(&options.Stage, "stage", "", "the `stage` at which the inputs enter, for those that were deferred to it (default: the policy's first)")
@@ -43,7 +43,7 @@ func predictCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		printWarnings(cmd, b.Warnings())
+		printWarnings(cmd.ErrOrStderr(), b.Warnings()...)
 		options.Stdin = cmd.InOrStdin()
 		write := b.CSVWriter(cmd.OutOrStdout())
 		if *asJSON {

@@ -21,7 +21,7 @@ func Root() *cobra.Command {
 		commands  []*cobra.Command
 	}{
 		{"sweeps", "Sweeps:", []*cobra.Command{onChosenKernels(runCommand()), planCommand(), initCommand(), submitCommand()}},
-		{"results", "Results:", []*cobra.Command{pullCommand(), reportCommand(), compareCommand(), exportCommand(), predictCommand()}},
+		{"results", "Results:", []*cobra.Command{pullCommand(), reportCommand(), onChosenKernels(compareCommand()), exportCommand(), predictCommand()}},
 		{"cluster", "Cluster and store:", []*cobra.Command{
 			coordinatorCommand(), onChosenKernels(workerCommand()),
 			statusCommand(), logsCommand(), unpackCommand(), waitCommand(), cancelCommand(), retryCommand(),

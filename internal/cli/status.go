@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -153,21 +151,3 @@ func printWorkers(out io.Writer, workers []queue.Worker) {
 		printColumns(out, "WORKER SLOTS RUNNING DONE UP DEVICES RELEASE", rows)
 	}
 }
-
-// printColumns prints nothing if there are no rows.
-func printColumns(out io.Writer, heading string, rows [][]string) {
-	if len(rows) == 0 {
-		return
-	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, row := range append([][]string{strings.Fields(heading)}, rows...) {
-		for i, cell := range row {
-			row[i] = cmp.Or(oneLine(cell), "-")
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	_ = table.Flush() // as with any print to stdout, there is nobody to tell
-}
-
-// oneLine makes any text fit for a cell of a table.
-func oneLine(text string) string { return printable(strings.Join(strings.Fields(text), " ")) }

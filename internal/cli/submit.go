@@ -58,24 +58,15 @@ func (f *sweepFlags) submit(cmd *cobra.Command, client *pipeline.Client, config 
 }
 
 func describe(out io.Writer, title string, s pipeline.Summary) {
-	fmt.Fprintf(out, "%s: %s, %s, %s, on %s", title, s.Name, count(s.Points, "point"), count(s.Seeds, "seed"), s.Device)
+	fmt.Fprintf(out, "%s: %s, %s, %s, on %s", title, printable(s.Name), count(s.Points, "point"), count(s.Seeds, "seed"), s.Device)
 	if len(s.Precisions) > 0 {
 		fmt.Fprint(out, " in ", strings.Join(s.Precisions, " and "))
 	}
 	fmt.Fprintln(out)
 	for _, note := range s.Notes {
-		fmt.Fprintln(out, note)
+		fmt.Fprintln(out, printable(note))
 	}
-	for _, warning := range s.Warnings {
-		fmt.Fprintln(out, "warning:", warning)
-	}
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	printWarnings(out, s.Warnings...)
 }
 
 // gpuHere reports whether a worker on this machine would have a GPU.

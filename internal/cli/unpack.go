@@ -7,9 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -86,15 +84,4 @@ func findCommand(ctx context.Context, l *ledger.Ledger, name, pattern string) (j
 	default:
 		return job.Node{}, fault.Inputf("%d commands match %q, such as %q and %q; name one", len(found), pattern, found[0].Label, found[1].Label)
 	}
-}
-
-// shellWords writes words so that a shell takes each as it is.
-func shellWords(words ...string) string {
-	plain, quoted := regexp.MustCompile(`^[\w@%+:,./-]+$`), slices.Clone(words)
-	for i, word := range words {
-		if !plain.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }

@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"context"
-	"fmt"
 	"log/slog"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"handoff/internal/cluster"
 	"handoff/internal/fault"
-	"handoff/internal/jobs/job"
 	"handoff/internal/storage/ledger"
 	"handoff/workers"
 )
@@ -77,21 +72,6 @@ func (f *workerFlags) resolve(conn *connection, log *slog.Logger) workers.Config
 	return config
 }
 
-// gpuConfig is the config with the GPUs that were named, or else the first.
-func (f *workerFlags) gpuConfig() workers.Config {
-	config := f.config
-	if len(config.GPUs) == 0 {
-		config.GPUs = []int{0}
-	}
-	return config
-}
-
-// hasGPU reports whether the local worker would have a GPU. One that was named counts even if it
-// does not work, so that the worker says why and nothing falls back to the CPU.
-func (f *workerFlags) hasGPU(ctx context.Context) bool {
-	return len(f.config.GPUs) > 0 || !f.noSlots() && workers.CheckGPUs(ctx, f.gpuConfig()) == nil
-}
-
 func workerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "worker",
@@ -121,33 +101,4 @@ func workerCommand() *cobra.Command {
 		return worker.Run(cmd.Context())
 	}
 	return cmd
-}
-
-// workerFor returns the local worker for a sweep, or nil if there is to be none.
-func (f *workerFlags) workerFor(ctx context.Context, conn *connection, c *cluster.Cluster, id string) (*workers.Worker, error) {
-	config := f.resolve(conn, conn.stderr.logger(slog.LevelWarn))
-	config.Sweep = id // another run on the store has its own worker, with its own flags
-	if f.noSlots() && len(config.GPUs) == 0 {
-		return nil, nil
-	}
-	sweep, err := c.Status(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	if len(config.GPUs) == 0 && slices.Contains(sweep.Devices, job.CUDA) && sweep.Jobs.Done < sweep.Jobs.Total {
-		problem := workers.CheckGPUs(ctx, f.gpuConfig())
-		elsewhere, err := c.HasWorker(ctx, job.CUDA)
-		switch {
-		case err != nil:
-			return nil, err
-		case problem == nil:
-			config.GPUs = f.gpuConfig().GPUs
-		case !elsewhere:
-			return nil, fmt.Errorf("the sweep trains on CUDA, and no CUDA worker is connected (--slots 0 waits for one): %w", problem)
-		}
-	}
-	if err := f.allowCommands(ctx, &config, c, sweep); err != nil {
-		return nil, err
-	}
-	return workers.New(ctx, config)
 }

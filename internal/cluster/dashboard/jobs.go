@@ -48,6 +48,7 @@ func (s sweepView) row(j coordinator.Job) jobRow {
 
 func (s sweepView) why(j coordinator.Job) string {
 	unstarted := j.State == "ready" || j.State == "waiting"
+	_, isCommand := j.Device.CommandGPUs()
 	switch {
 	case j.State == withdrawn:
 		return "its result was damaged or has gone; 'handoff retry " + s.ID + "' computes it anew"
@@ -61,6 +62,8 @@ func (s sweepView) why(j coordinator.Job) string {
 		return "needs the sweep's data to be uploaded"
 	case j.State == "waiting":
 		return "needs an input that has not finished"
+	case j.State == "ready" && isCommand:
+		return "needs a worker with --allow-commands and room for it"
 	case j.State == "ready" && j.Device == job.CUDA:
 		return "needs a worker with a free GPU slot"
 	case j.State == "ready":
