@@ -40,7 +40,7 @@ func (r reader) chooseClasses(tasks []column, trainRows int) ([]string, error) {
 			return classes, nil
 		}
 	}
-	if hasNames {
+	if hasNames || ownErr == nil && r.Guide.HasColumnsFor(own) {
 		return own, nil
 	}
 	_, err := classifyLabels(tasks, Numbered(count))

@@ -85,6 +85,9 @@ type Guide struct {
 	Rows    int
 	Classes int      // 0 if their shape does not tell
 	Names   []string // the classes that their header names, if it does
+	// HasColumnsFor reports whether the predictions have a column for each of more classes than Classes
+	// says, as when one column is named unlike the others. It must be set if Classes is.
+	HasColumnsFor func(classes []string) bool `json:"-"`
 }
 
 // DecimalMark returns the setting decimal as table.Options takes it.

@@ -73,18 +73,11 @@ func (p *planner) openSource(ctx context.Context, s source.Settings, guide *impo
 	if s.Source != "labels" || guide == nil {
 		return p.sources.Open(ctx, s)
 	}
-	s.Guide = source.Guide{Rows: guide.Rows(), Classes: guide.Classes(max(1, len(s.Label)))}
+	s.Guide = source.Guide{Rows: guide.Rows(), Classes: guide.Classes(max(1, len(s.Label))), HasColumnsFor: guide.HasColumnsFor}
 	if names := guide.ClassNames(); len(names) == s.Guide.Classes {
 		s.Guide.Names = names
 	}
-	src, err := p.sources.Open(ctx, s)
-	if err != nil { // the labels may show that a column which seemed to be no class is one
-		s.Guide = source.Guide{Rows: guide.Rows()}
-		if own, refused := p.sources.Open(ctx, s); refused == nil && guide.HasColumnsFor(own.Info.Classes) {
-			return own, nil
-		}
-	}
-	return src, err
+	return p.sources.Open(ctx, s)
 }
 
 // forSeed fills a seed into the name of a file.
