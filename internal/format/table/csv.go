@@ -15,6 +15,7 @@ import (
 
 // readCSV reads the rows of a file that starts with sample.
 func (t *Table) readCSV(sample string, file io.Reader) error {
+	t.Format = CSV
 	if isTooWide(sample) {
 		return fmt.Errorf("%s: %w", t.Name, errWide)
 	}

@@ -263,3 +263,25 @@ func FuzzParquet(f *testing.F) {
 		}
 	})
 }
+
+func TestJSONLinesBelowATitle(t *testing.T) {
+	const rows = "{\"a\": 1}\n{\"a\": 2}\n"
+	for _, title := range []string{"# run 3\n", "/* run 3 */\n\n", "Calls of 3 May, by model\n", "[INFO] started\n"} {
+		table := mustRead(t, []byte(title+rows), Options{})
+		if got := fmt.Sprint(cellsOf(table), table.Skipped, " ", table.Format); got != "map[a:1|2] [1] JSON Lines" {
+			t.Errorf("%q: got %s", title, got)
+		}
+	}
+	for _, text := range []string{"reply,n\n\"x\n{\"\"a\"\": 1}\n\",1\n", "in\tout\n{\"a\": 1}\t{\"a\": 2}\n"} {
+		if table := mustRead(t, []byte(text), Options{}); table.Format != CSV || table.Len() != 1 {
+			t.Errorf("%q was read as %d rows of %s", text, table.Len(), table.Format)
+		}
+	}
+	// Further down a stream there is no title, and a line that is skipped would be a request without an answer.
+	for _, part := range []string{"# done\n", "oops\n" + rows} {
+		_, err := Read("f", strings.NewReader(part), Options{LinesAbove: 4})
+		if !strings.Contains(fmt.Sprint(err), "line 5: JSON needs an object") {
+			t.Errorf("%q: got %v", part, err)
+		}
+	}
+}

@@ -16,8 +16,9 @@ const deepestJSON = 100
 
 // jsonParser turns each line's object into a row. No library takes the NaN and Infinity that Python writes.
 type jsonParser struct {
-	t      *Table
-	fields map[string]*jsonField
+	t          *Table
+	titleLines int
+	fields     map[string]*jsonField
 
 	line   []byte
 	at     int
@@ -35,8 +36,10 @@ type jsonField struct {
 	nested bool
 }
 
-func (t *Table) readJSONLines(text io.Reader) error {
-	p := &jsonParser{t: t, fields: map[string]*jsonField{}}
+// readJSONLines reads the objects below so many lines of a title or comments.
+func (t *Table) readJSONLines(text io.Reader, titleLines int) error {
+	t.Format = JSONLines
+	p := &jsonParser{t: t, titleLines: titleLines, fields: map[string]*jsonField{}}
 	if err := eachLine(t.Name, text, t.options.LinesAbove, p.row); err != nil {
 		return err
 	}
@@ -54,6 +57,10 @@ func (t *Table) readJSONLines(text io.Reader) error {
 func (p *jsonParser) row(number int, line []byte) error {
 	p.line, p.at, p.path = bytes.TrimFunc(line, isPadding), 0, p.path[:0]
 	if len(p.line) == 0 {
+		return nil
+	}
+	if number <= p.titleLines && p.line[0] != '{' {
+		p.t.Skipped = append(p.t.Skipped, number)
 		return nil
 	}
 	if !p.take('{') {

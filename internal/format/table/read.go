@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -64,9 +65,9 @@ func Read(name string, r io.Reader, options Options) (*Table, error) {
 
 var (
 	jsonLinesStart = regexp.MustCompile(`^\s*\{\s*["}]`)
-	// notedJSONLines has comments or a Markdown fence above its first object.
-	notedJSONLines = regexp.MustCompile("^(\\s*(#|//|```).*\\n)+\\s*\\{\\s*\"")
 	jsonArrayStart = regexp.MustCompile(`^\s*\[\s*\{\s*"`)
+	// objectLine matches no line of a CSV file, which would double the quotes or have tabs between its cells.
+	objectLine = regexp.MustCompile(`^ *\{ *"[^"]+" *:[^\t]*\}\s*$`)
 )
 
 func (t *Table) readText(file io.Reader) error {
@@ -87,13 +88,16 @@ func (t *Table) readText(file io.Reader) error {
 	start := sample.String()
 	whole := io.MultiReader(strings.NewReader(start), text)
 	switch {
-	case jsonLinesStart.MatchString(start), notedJSONLines.MatchString(start):
-		t.Format = JSONLines
-		return t.readJSONLines(whole)
+	case jsonLinesStart.MatchString(start), t.options.LinesAbove > 0:
+		return t.readJSONLines(whole, 0)
 	case jsonArrayStart.MatchString(start):
 		return fmt.Errorf("%s is one JSON array; save it as JSON Lines, with an object on each line (in pandas, lines=True)", t.Name)
 	}
-	t.Format = CSV
+	const mostTitleLines = 20
+	lines := strings.SplitN(start, "\n", mostTitleLines+1)
+	if title := slices.IndexFunc(lines[:min(len(lines), mostTitleLines)], objectLine.MatchString); title >= 0 {
+		return t.readJSONLines(whole, title)
+	}
 	return t.readCSV(start, whole)
 }
 

@@ -40,7 +40,7 @@ type Table struct {
 	Header []string
 
 	Format Format
-	// Skipped is the lines of a CSV file that have text and are neither rows nor the header: a title, or the header again.
+	// Skipped is the lines that have text and are neither rows nor the header: a title, or the header again.
 	Skipped []int
 
 	columns []cells
