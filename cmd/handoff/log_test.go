@@ -145,6 +145,7 @@ func TestFaultyLogsAreNamed(t *testing.T) {
 		{log.With("id", inRow7("q1-3")), "", `line 9, column "id": the ID "q1-3" is repeated from line 5`, 2},
 		{log.With("grade", each(0.5)).With("grade", inRow7(7.0)), "--column a.quality=grade", `line 9, column "grade": the grade 7 is outside 0 to 1`, 2},
 		{log.With("b.cost", inRow7(-1.0)), "", `line 9, column "b.cost": the cost -1 is negative`, 2},
+		{log.With("a.cost", each("$0.64")).With("b.cost", each("3 €")), "", `column "b.cost": this amount is in €, and an earlier one in $`, 2},
 		{log.With("a.logprob", inRow7(math.NaN())), "", `line 9, column "a.logprob": the value is missing or NaN`, 2},
 		{log, "--rules margin", "--rules: the rule margin needs class probabilities from a", 2},
 		{onlyDeferred, "", "100 of 200 rows lack the outcome of b", 2},

@@ -23,8 +23,6 @@ func readColumn(t *table.Table, name string, read cellReader) ([]float64, error)
 	return values, err
 }
 
-func number(t *table.Table, row, column int) (float64, error) { return t.Number(row, column) }
-
 // truth reads true and false as programs and spreadsheets write them.
 func truth(cell string) (value float64, ok bool) {
 	switch strings.ToLower(cell) {
@@ -61,7 +59,7 @@ func grade(t *table.Table, row, column int) (float64, error) {
 
 func cost(t *table.Table, row, column int) (float64, error) {
 	const most = 1e30 // so that sums stay finite
-	v, err := t.Number(row, column)
+	v, err := t.Amount(row, column)
 	if err == nil && (v < 0 || v > most) {
 		err = fault.Inputf("%s: the cost %v is negative, or above %g", t.Where(row, column), v, most)
 	}

@@ -185,7 +185,7 @@ func (f Form) readSignals(r *reading, t *table.Table) (err error) {
 		case s.Column == f.TokenLogprobs:
 			values = tokens[s.statistic]
 		default:
-			if values, err = readColumn(t, s.Column, number); err != nil {
+			if values, err = readColumn(t, s.Column, (*table.Table).Number); err != nil {
 				return err
 			}
 			if s.Negated {

@@ -1,10 +1,12 @@
 package table
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"handoff/internal/fault"
 )
@@ -76,7 +78,30 @@ func (t *Table) Number(row, column int) (float64, error) {
 	case c.isNumber() && (t.Format != CSV || !c.mayBeThousands() || t.decimalMark(column) == point):
 		return c.number(), nil
 	}
-	cell := t.Cell(row, column)
+	return t.parse(t.Cell(row, column), row, column)
+}
+
+// Amount is Number for a cell that may have the sign of a currency, as $0.64 and 0,64 € do. All the
+// amounts of a table must be in one currency.
+func (t *Table) Amount(row, column int) (float64, error) {
+	if t.columns[column].at(row).form != text {
+		return t.Number(row, column)
+	}
+	number, sign := cutCurrency(t.Cell(row, column))
+	if t.currency = cmp.Or(t.currency, sign); sign != "" && sign != t.currency {
+		return 0, fault.Inputf("%s: this amount is in %s, and an earlier one in %s; convert them to one unit", t.Where(row, column), sign, t.currency)
+	}
+	return t.parse(number, row, column)
+}
+
+// cutCurrency parts a cell into the sign of a currency at either end, if it has one, and the rest.
+func cutCurrency(cell string) (rest, sign string) {
+	rest = strings.TrimFunc(cell, func(r rune) bool { return unicode.Is(unicode.Sc, r) })
+	return strings.TrimSpace(rest), strings.Replace(cell, rest, "", 1)
+}
+
+// parse reads the text of a cell as a number.
+func (t *Table) parse(cell string, row, column int) (float64, error) {
 	byPoint, byComma, fits := readings(cell)
 	if fits == point|comma && byPoint != byComma && !math.IsNaN(byPoint) {
 		fits = t.decimalMark(column)
@@ -143,7 +168,7 @@ func (t *Table) marksIn(column int) marks {
 			}
 			continue
 		}
-		cell := t.Cell(row, column)
+		cell, _ := cutCurrency(t.Cell(row, column))
 		_, _, fits := readings(cell)
 		if fits == point || fits == comma {
 			seen |= fits

@@ -53,8 +53,9 @@ type Table struct {
 	lists   [][]float64
 	scratch []byte
 
-	options Options
-	marks   map[int]marks // the decimal marks seen so far, by column
+	options  Options
+	marks    map[int]marks // the decimal marks seen so far, by column
+	currency string        // the sign that Amount has seen
 }
 
 // Format is a kind of file.

@@ -172,3 +172,22 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAmounts(t *testing.T) {
+	for cells, want := range map[string]string{
+		"$0.64|$1,234.50|2|$ 3|": "[0.64 1234.5 2 3 NaN]",
+		"0,64\u00a0€|1.234 €":    "[0.64 1234]",
+		"$1,234":                 "may be 1234 or 1.234",
+		"$0.64|12¢":              `line 3, column "cost": this amount is in ¢, and an earlier one in $`,
+	} {
+		table := mustRead(t, []byte("id;cost\nx;"+strings.ReplaceAll(cells, "|", "\nx;")), Options{})
+		amounts := make([]float64, table.Len())
+		var err error
+		for row := 0; row < len(amounts) && err == nil; row++ {
+			amounts[row], err = table.Amount(row, 1)
+		}
+		if got := fmt.Sprint(amounts, err); !strings.Contains(got, want) {
+			t.Errorf("%q: got %s, want %s", cells, got, want)
+		}
+	}
+}
