@@ -76,8 +76,18 @@ func sniff(sample string, options Options) layout {
 	start := best.records[first]
 	shape := layout{delimiter: best.delimiter, width: extent(start.cells), firstLine: start.line, hasHeader: hasHeader}
 	shape.namedHeader = hasHeader && shape.width > 1 && !slices.ContainsFunc(start.cells, IsNumber)
-	if options.Header != nil {
+	if named := len(options.Header); named > 0 {
 		shape.hasHeader, shape.namedHeader = false, true
+		if shape.width < named && named <= len(start.cells) { // the last cells of the row are gaps
+			shape.width = named
+		}
+	}
+	// Without a header, the first rows may be narrow only for their gaps. A title has a single cell.
+	for _, above := range slices.Backward(best.records[:first]) {
+		if shape.hasHeader || len(above.cells) != len(start.cells) || extent(above.cells) < 2 || above.line != shape.firstLine-1 {
+			break
+		}
+		shape.firstLine = above.line
 	}
 	return shape
 }

@@ -191,3 +191,18 @@ func TestAmounts(t *testing.T) {
 		}
 	}
 }
+
+func TestGapsInTheFirstRowsOfAFileWithoutAHeader(t *testing.T) {
+	for text, want := range map[string]string{
+		"1,2,\n3,4,5\n6,7,8\n":          "map[a:1|3|6 b:2|4|7 c:|5|8]",
+		"Title,,\n1,2,\n3,4,5\n6,7,8\n": "map[a:1|3|6 b:2|4|7 c:|5|8]",
+		"1,2,\n3,4,\n6,7,8\n":           "map[a:1|3|6 b:2|4|7 c:||8]",
+	} {
+		if got := fmt.Sprint(cellsOf(mustRead(t, []byte(text), Options{Header: []string{"a", "b", "c"}}))); got != want {
+			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+	}
+	if votes := mustRead(t, []byte("4,5,\n1,2,3\n3,2,1\n"), Options{IsData: IsNumber}); votes.Len() != 3 {
+		t.Errorf("got %d rows, want 3", votes.Len())
+	}
+}
