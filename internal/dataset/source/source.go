@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/fingerprint"
@@ -296,11 +297,18 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// findIn returns the first of names that is in dir, as a path, or "".
+// findIn returns the first of names that is in dir, as a path, or "". An entry of dir itself may differ
+// in letter case, as Test does from test.
 func findIn(dir string, names ...string) string {
 	for _, name := range names {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
 			return filepath.Join(dir, name)
+		}
+	}
+	entries, _ := os.ReadDir(dir) // what cannot be listed has none
+	for _, name := range names {
+		if at := slices.IndexFunc(entries, func(e os.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); at >= 0 {
+			return filepath.Join(dir, entries[at].Name())
 		}
 	}
 	return ""

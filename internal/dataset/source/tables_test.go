@@ -3,6 +3,7 @@ package source
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -170,4 +171,12 @@ func TestLabelsAlone(t *testing.T) {
 	refuses(t, "the noise is for training rows", "source: labels, label_noise: {first: 1}, path: %q", array[int64](t, 0, 1, 2))
 	refuses(t, "thins the training rows", "source: labels, long_tail: {first: 1}, corrupt: test, path: %q", array[int64](t, 0, 1, 2))
 	refuses(t, "not one-hot", "source: labels, path: %q", write(t, "p.npy", npy.Encode([]int{1, 2}, []float32{0.3, 0.7})))
+}
+
+func TestTheTestFileIsFoundInAnyLetterCase(t *testing.T) {
+	dir := filepath.Dir(write(t, "train.csv", trainTable))
+	datatest.Write(t, filepath.Join(dir, "Test.CSV"), []byte(testTable))
+	if info := open(t, "source: csv, path: %q, %s", dir, tableRoles).Info; info.TrainRows != 4 || info.TestRows != 2 {
+		t.Errorf("got %d training rows and %d test rows, want 4 and 2", info.TrainRows, info.TestRows)
+	}
 }
