@@ -147,6 +147,7 @@ func TestFaultyLogsAreNamed(t *testing.T) {
 		{log.With("b.cost", inRow7(-1.0)), "", `line 9, column "b.cost": the cost -1 is negative`, 2},
 		{log.With("a.cost", each("$0.64")).With("b.cost", each("3 €")), "", `column "b.cost": this amount is in €, and an earlier one in $`, 2},
 		{log.With("a.logprob", inRow7(math.NaN())), "", `line 9, column "a.logprob": the value is missing or NaN`, 2},
+		{log.With("label", each("4")).With("label", inRow7("NA")).With("c.answer", each("4")), "--models a,c --costs 1,2", `the label "NA" is taken for the right answer`, 0},
 		{log, "--rules margin", "--rules: the rule margin needs class probabilities from a", 2},
 		{onlyDeferred, "", "100 of 200 rows lack the outcome of b", 2},
 		{onlyDeferred, "--skip-incomplete", "the figures are for those 100 rows alone", 0},

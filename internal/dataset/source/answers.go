@@ -8,10 +8,10 @@ import (
 	"handoff/internal/dataset/agree"
 )
 
-// checkAnswers warns of an expert's answers that look misread, and lists the rows that have none. A
-// person may well be wrong on purpose in an experiment, so nothing is refused.
-func (c *contents) checkAnswers() {
-	answers, labels, info := c.sides.Answers, c.labels.Clean, c.labels.Info
+// checkAnswers warns of an expert's answers that look misread. A person may well be wrong on purpose in
+// an experiment, so nothing is refused.
+func (c *contents) checkAnswers(whose string, answers []int32) {
+	labels, info := c.labels.Clean, c.labels.Info
 	if len(answers) == 0 {
 		return
 	}
@@ -21,10 +21,18 @@ func (c *contents) checkAnswers() {
 		for answer, class := range order {
 			names[answer] = info.Classes[class]
 		}
-		c.warn("the expert's answers are right on %.1f%% of their rows, and would be on %.1f%% if %s stood for %s; check how they are coded",
-			score.Percent(), agree.Of(agree.Reorder(answers, order), labels).Percent(), dataset.Abbreviate(info.Classes, ", "), dataset.Abbreviate(names, ", "))
+		c.warn("%s answers are right on %.1f%% of their rows, and would be on %.1f%% if %s stood for %s; check how they are coded",
+			whose, score.Percent(), agree.Of(agree.Reorder(answers, order), labels).Percent(), dataset.Abbreviate(info.Classes, ", "), dataset.Abbreviate(names, ", "))
 	} else if score.AtChance() {
-		c.warn("the expert's answers are right on %.1f%% of their rows, which chance alone would give; check that they are in the data's order", score.Percent())
+		c.warn("%s answers are right on %.1f%% of their rows, which chance alone would give; check that they are in the data's order", whose, score.Percent())
+	}
+}
+
+// listUnanswered lists the rows for which the data's own answers have none.
+func (c *contents) listUnanswered() {
+	answers, info := c.sides.Answers, c.labels.Info
+	if len(answers) == 0 {
+		return
 	}
 	tasks := len(info.Tasks)
 	for i, part := range [][]int32{answers[:info.TrainRows*tasks], answers[info.TrainRows*tasks:]} {

@@ -151,7 +151,7 @@ func (r reader) labelled(tasks []column, trainRows int) (*contents, error) {
 	return c, nil
 }
 
-// warnOfTypos points out classes that are words and have a single row.
+// warnOfTypos points out classes that may stand for no label, and those that are words and have a single row.
 func (c *contents) warnOfTypos() {
 	classes := c.labels.Info.Classes
 	counts := map[int32]int{}
@@ -160,7 +160,9 @@ func (c *contents) warnOfTypos() {
 	}
 	var lone []string
 	for class, name := range classes {
-		if counts[int32(class)] == 1 && !table.IsNumber(name) {
+		if table.LooksLikeAGap(name) {
+			c.warn("the label %q is taken for a class; if it stands for a missing label, remove those rows", name)
+		} else if counts[int32(class)] == 1 && !table.IsNumber(name) {
 			lone = append(lone, strconv.Quote(name))
 		}
 	}

@@ -35,7 +35,7 @@ func (s *Source) Of(expert string) *Source {
 	}
 	own, c := *s, *s.contents
 	sides.GroupNames, sides.Groups = c.sides.GroupNames, c.sides.Groups
-	c.sides, c.sidesKey = sides, uploadKey("columns", sides)
+	c.sides, c.sidesKey, c.trainingFile = sides, uploadKey("columns", sides), trainingFile{}
 	own.contents, own.Info.Sides = &c, sides.Sides()
 	return &own
 }
@@ -71,6 +71,7 @@ func (r reader) readRecorded(c *contents, s sheets) error {
 			return fault.Under(e.Key, err)
 		}
 		c.recorded[e.Name] = sides
+		c.checkAnswers(e.Name+"'s", sides.Answers)
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		var others []string

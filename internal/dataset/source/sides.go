@@ -179,7 +179,8 @@ func (r reader) readSideFiles(c *contents) (err error) {
 			return fault.Under("votes_file", err)
 		}
 	}
-	c.checkAnswers()
+	c.checkAnswers("the expert's", c.sides.Answers)
+	c.listUnanswered()
 	if r.GroupFile != "" {
 		return fault.Under("group_file", r.readGroupFile(c))
 	}

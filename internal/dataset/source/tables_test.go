@@ -180,3 +180,16 @@ func TestTheTestFileIsFoundInAnyLetterCase(t *testing.T) {
 		t.Errorf("got %d training rows and %d test rows, want 4 and 2", info.TrainRows, info.TestRows)
 	}
 }
+
+func TestWhatMayBeMisreadGetsAWarning(t *testing.T) {
+	src := open(t, "source: csv, path: %q, holdout: 0", write(t, "a.csv", "x,label\n"+strings.Repeat("1,yes\n2,None\n3,NA\n", 4)))
+	if len(src.Warnings) != 1 || !strings.Contains(src.Warnings[0], `the label "NA" is taken for a class`) {
+		t.Errorf("the warnings are %q", src.Warnings)
+	}
+	team := Files{Source: "labels", Path: write(t, "b.csv", "label,ann,bo\n"+strings.Repeat("0,0,1\n1,1,0\n", 30))}
+	team.Recorded = []Recorded{{Name: "ann", Columns: []string{"ann"}}, {Name: "bo", Columns: []string{"bo"}}}
+	src = must(NewOpener(options(t)).Open(t.Context(), Settings{Files: team}))(t)
+	if len(src.Warnings) != 1 || !strings.Contains(src.Warnings[0], "bo's answers are right on 0.0% of their rows, and would be on 100.0%") {
+		t.Errorf("the warnings are %q", src.Warnings)
+	}
+}

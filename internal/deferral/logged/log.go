@@ -153,6 +153,10 @@ func (l *Log) readLabels() error {
 			l.Labels = append(l.Labels, t.Strings(column)...)
 		}
 	}
+	needed := slices.ContainsFunc(l.Forms, func(f Form) bool { return f.Correct+f.Quality == "" })
+	if at := slices.IndexFunc(l.Labels, table.LooksLikeAGap); at >= 0 && needed {
+		l.Warnings = append(l.Warnings, fmt.Sprintf("the label %q is taken for the right answer; if it stands for a missing label, leave those cells empty", l.Labels[at]))
+	}
 	return nil
 }
 

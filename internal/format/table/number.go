@@ -38,6 +38,12 @@ func IsMissing(cell string) bool {
 	return false
 }
 
+// LooksLikeAGap reports whether a label is what R, pandas or a spreadsheet writes for no value. It may
+// still be a class, so it is cause for a warning. None is too usual a class for that.
+func LooksLikeAGap(label string) bool {
+	return label != "" && IsMissing(label) && !strings.EqualFold(label, "none")
+}
+
 // IsNumber reports whether a cell can be read as a number.
 func IsNumber(cell string) bool {
 	_, _, fits := readings(cell)
