@@ -21,8 +21,8 @@ import (
 
 // The limits on one image.
 const (
-	MaxPixels    = 100_000_000
-	MaxFileBytes = 1 << 29
+	maxPixels    = 100_000_000
+	maxFileBytes = 1 << 29
 )
 
 // HasImageExtension reports whether a file's name says that it is an image. Its content alone
@@ -40,8 +40,8 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, errors.Unwrap(err)
 	case !info.Mode().IsRegular():
 		return nil, errors.New("not a regular file")
-	case info.Size() > MaxFileBytes:
-		return nil, fmt.Errorf("its %d bytes are past the limit of %d", info.Size(), MaxFileBytes)
+	case info.Size() > maxFileBytes:
+		return nil, fmt.Errorf("its %d bytes are past the limit of %d", info.Size(), maxFileBytes)
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -88,8 +88,8 @@ func decodeConfig(file []byte) (image.Config, string, error) {
 		err = damaged(err)
 	case config.Width <= 0 || config.Height <= 0:
 		err = errNoPixels
-	case config.Width > MaxPixels/config.Height:
-		err = fmt.Errorf("%d x %d pixels is past the limit of %d", config.Width, config.Height, MaxPixels)
+	case config.Width > maxPixels/config.Height:
+		err = fmt.Errorf("%d x %d pixels is past the limit of %d", config.Width, config.Height, maxPixels)
 	}
 	return config, format, err
 }

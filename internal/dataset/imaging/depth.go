@@ -8,8 +8,8 @@ import (
 	"math"
 )
 
-// Range is the values that stand for black and white in images of 16 bits. Scanners often fill only
-// 10 or 12 of them, and a picture keeps only the highest 8.
+// Range is the values that stand for black and white in images of more than 8 bits. Scanners often
+// fill only 10 or 12 of a file's 16, and a picture keeps only the highest 8.
 type Range struct {
 	Black float64 `json:"black"`
 	White float64 `json:"white"`

@@ -37,7 +37,7 @@ func Of(t *table.Table, names ...string) IDs {
 		case t.IsRowNames(i):
 			ids.columns = append(ids.columns, column{cells: t.Strings(i)})
 		case alone: // it holds the file's values, even if it is called species_id
-		case table.IsIDName(name), slices.ContainsFunc(names, func(n string) bool { return sameName(n, name) }):
+		case table.IsIDName(name), slices.ContainsFunc(names, func(n string) bool { return table.SameName(n, name) }):
 			ids.columns = append(ids.columns, column{name: name, cells: t.Strings(i)})
 		case looksUnique(t, i):
 			ids.columns = append(ids.columns, column{cells: t.Strings(i), name: name, unnamed: true})
@@ -97,7 +97,7 @@ func (ids IDs) Sorted() []int {
 // Then returns the IDs of the rows of one file followed by those of the next.
 func (ids IDs) Then(next IDs) IDs {
 	both := IDs{file: ids.file + " with " + next.file}
-	for _, p := range pairs(ids, next, sameName) {
+	for _, p := range pairs(ids, next, table.SameName) {
 		both.columns = append(both.columns, column{p.want.name, slices.Concat(p.want.cells, p.have.cells), p.want.unnamed})
 		both.place = func(row int) string {
 			if first := len(p.want.cells); row >= first {
@@ -108,8 +108,6 @@ func (ids IDs) Then(next IDs) IDs {
 	}
 	return both
 }
-
-func sameName(a, b string) bool { return a != "" && table.NameKey(a) == table.NameKey(b) }
 
 // Match says which row of a file belongs to each row of the data.
 type Match struct {
@@ -122,7 +120,7 @@ type Match struct {
 // Rows matches the rows of a file to those that are wanted. It refuses IDs that are missing, extra or
 // repeated, unless the two files list the same ones in the same order.
 func Rows(want, have IDs) (Match, error) {
-	shared := slices.DeleteFunc(pairs(want, have, sameName), func(p pair) bool { return p.want.unnamed || p.have.unnamed || p.isOfCalls() })
+	shared := slices.DeleteFunc(pairs(want, have, table.SameName), func(p pair) bool { return p.want.unnamed || p.have.unnamed || p.isOfCalls() })
 	if len(shared) == 0 {
 		return hinted(want, have), nil
 	}

@@ -43,12 +43,6 @@ func (l Layout) Picture(pixels []uint8) imaging.Picture {
 	return imaging.Picture{Size: l.Size, Pixels: pixels}
 }
 
-// Levels is the values that stand for black and white.
-type Levels struct {
-	Black float64 `json:"black"`
-	White float64 `json:"white"`
-}
-
 // IsPixels reports whether an array is uint8, and so is taken as it is.
 func IsPixels(h npy.Header) bool { return h.Kind == npy.Uint && h.Width == 1 }
 
@@ -72,14 +66,14 @@ func Range(a *npy.Array, firstRow int) (low, high float64, err error) {
 	return low, high, nil
 }
 
-// Pixels rounds an array to 256 levels. Only for uint8 may the levels be nil.
-func (l *Levels) Pixels(a *npy.Array) []uint8 {
+// Pixels rounds an array to 256 levels. Unless it is uint8, the description must have Levels.
+func (d *Description) Pixels(a *npy.Array) []uint8 {
 	if IsPixels(a.Header) {
 		return a.Raw()
 	}
 	pixels := make([]uint8, a.Len())
 	for i := range pixels {
-		share := (a.At(i) - l.Black) / (l.White - l.Black)
+		share := (a.At(i) - d.Levels.Black) / (d.Levels.White - d.Levels.Black)
 		pixels[i] = uint8(math.Round(min(max(share, 0), 1) * math.MaxUint8))
 	}
 	return pixels

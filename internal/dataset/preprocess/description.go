@@ -24,7 +24,7 @@ type Description struct {
 	Input   dataset.Input `json:"input"`
 
 	// Levels is the values that stand for black and white in arrays of images that are not uint8.
-	Levels *Levels `json:"levels,omitempty"`
+	Levels *imaging.Range `json:"levels,omitempty"`
 	// PixelRange is the same for image files of 16 bits, if they do not use them all.
 	PixelRange *imaging.Range `json:"pixel_range,omitempty"`
 	// Recentered says that images are stored with regard to the model's view. It is set only if that
@@ -68,6 +68,18 @@ func (d *Description) View() imaging.Size {
 
 // isTable reports whether records hold the cells of a table, rather than an array's floats.
 func (d *Description) isTable() bool { return len(d.Columns) > 0 && d.Columns[0].Name != "" }
+
+// ColumnNames lists the columns of a table that the examples come from. It is nil if they come from none.
+func (d *Description) ColumnNames() []string {
+	if d.Input.Kind == dataset.Tokens {
+		return []string{d.Text}
+	}
+	var names []string
+	for i := 0; i < len(d.Columns) && d.isTable(); i++ {
+		names = append(names, d.Columns[i].Name)
+	}
+	return names
+}
 
 // Write adds the description to the result of a split job.
 func (d *Description) Write(ctx context.Context, out job.Outputs) error {

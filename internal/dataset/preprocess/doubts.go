@@ -10,24 +10,6 @@ import (
 	"handoff/internal/format/table"
 )
 
-// ColumnNames lists the columns of a table that the examples come from. It is nil if they come from none.
-func (d *Description) ColumnNames() []string {
-	if d.Input.Kind == dataset.Tokens {
-		return []string{d.Text}
-	}
-	var names []string
-	for i := 0; i < len(d.Columns) && d.isTable(); i++ {
-		names = append(names, d.Columns[i].Name)
-	}
-	return names
-}
-
-// Records is TableRecords for rows that come after training. One odd cell must not stop the others from
-// being answered, so text in a numeric column counts as missing, and is added to the doubts.
-func (d *Description) Records(t *table.Table, doubts *Doubts) ([][]byte, error) {
-	return d.records(t, doubts)
-}
-
 // Doubts gathers the cells of new rows that a model can make nothing of. Its zero value has none.
 type Doubts struct {
 	columns []*doubt

@@ -19,7 +19,7 @@ func encode(d Description, csv string) (*dataset.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	records, err := d.TableRecords(t)
+	records, err := d.Records(t, nil)
 	size := len(records) * d.Input.RowLen()
 	into := &dataset.Table{Features: slices.Repeat([]float32{9}, size), Tokens: slices.Repeat([]int32{9}, size)}
 	for row := 0; row < len(records) && err == nil; row++ {

@@ -205,6 +205,6 @@ func (e *Encoder) arrayRecords(h npy.Header) (func(*npy.Array) []byte, error) {
 		return nil, errors.New("is not uint8, and the model was trained on pixels from 0 to 255 of that type")
 	}
 	return func(a *npy.Array) []byte {
-		return layout.Picture(e.Levels.Pixels(a)).Fit(StoredSize(e.Input), e.View()).Pixels
+		return layout.Picture(e.Pixels(a)).Fit(StoredSize(e.Input), e.View()).Pixels
 	}, nil
 }

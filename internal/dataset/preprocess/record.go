@@ -24,11 +24,10 @@ func FloatRecord(values []float32) []byte {
 	return record
 }
 
-// TableRecords returns the record of each row of a table of features or text.
-func (d *Description) TableRecords(t *table.Table) ([][]byte, error) { return d.records(t, nil) }
-
-// records refuses text in a numeric column, unless there are doubts to add it to.
-func (d *Description) records(t *table.Table, doubts *Doubts) ([][]byte, error) {
+// Records returns the record of each row of a table of features or text. With nil doubts it refuses text
+// in a numeric column. After training, one odd cell must not stop the other rows from being answered, so
+// there such text counts as missing, and is added to the doubts.
+func (d *Description) Records(t *table.Table, doubts *Doubts) ([][]byte, error) {
 	records := make([][]byte, t.Len())
 	if d.Input.Kind == dataset.Tokens {
 		column, err := t.Column(d.Text)

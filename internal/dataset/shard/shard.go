@@ -12,8 +12,8 @@ import (
 	"handoff/internal/jobs/job"
 )
 
-// TargetBytes is the size that a shard stays under, unless one record is larger.
-const TargetBytes = 8 << 20
+// targetBytes is the size that a shard stays under, unless one record is larger.
+const targetBytes = 8 << 20
 
 // Record is one example.
 type Record struct {
@@ -50,13 +50,13 @@ func NewWriter(out job.Outputs) *Writer { return &Writer{out: out} }
 
 // Add appends a copy of a record. Either all records of a part have names, or none.
 func (w *Writer) Add(ctx context.Context, r Record) error {
-	if len(w.data)+len(r.Data) > TargetBytes {
+	if len(w.data)+len(r.Data) > targetBytes {
 		if err := w.flush(ctx); err != nil {
 			return err
 		}
 	}
 	if w.data == nil {
-		w.data = make([]byte, 0, TargetBytes)
+		w.data = make([]byte, 0, targetBytes)
 	}
 	w.data = append(w.data, r.Data...)
 	w.current.Rows = append(w.current.Rows, r.Row)

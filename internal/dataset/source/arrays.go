@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"handoff/internal/dataset/fingerprint"
+	"handoff/internal/dataset/imaging"
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/format/npy"
 )
@@ -166,7 +167,7 @@ func (r reader) readArrays(ctx context.Context) (*contents, error) {
 		if layout, err = r.describeImageArray(c, train); err != nil {
 			return nil, err
 		}
-		recordBytes, convert = layout.Len(), c.description.Levels.Pixels
+		recordBytes, convert = layout.Len(), c.description.Pixels
 	}
 	newBlock := func(label string, s arraySplit) block {
 		return block{
@@ -195,13 +196,13 @@ func (r reader) describeImageArray(c *contents, train arraySplit) (*preprocess.L
 	case len(r.PixelRange) > 0:
 		r.applyPixelRange(&c.description)
 	case low >= 0 && high <= 1:
-		c.description.Levels = &preprocess.Levels{White: 1}
+		c.description.Levels = &imaging.Range{White: 1}
 	case low >= 0 && high >= brightEnough && high <= math.MaxUint8:
-		c.description.Levels = &preprocess.Levels{White: math.MaxUint8}
+		c.description.Levels = &imaging.Range{White: math.MaxUint8}
 	case low == high:
 		return nil, fmt.Errorf("%s holds nothing but %v", train.x, low)
 	default:
-		c.description.Levels = &preprocess.Levels{Black: low, White: high}
+		c.description.Levels = &imaging.Range{Black: low, White: high}
 		if low < 0 { // already centred, so the model gets the values back
 			set.normalize = Normalize{Mean: []float64{-low / (high - low)}, Std: []float64{1 / (high - low)}}
 		}

@@ -52,38 +52,6 @@ func (s sheets) columns(key string, names []string) ([]column, error) {
 	return columns, nil
 }
 
-func (r reader) tableOptions(columns []string) table.Options {
-	return table.Options{
-		Columns:   columns,
-		Delimiter: map[string]rune{"comma": ',', "semicolon": ';', "tab": '\t', "pipe": '|'}[r.Delimiter],
-		Decimal:   r.DecimalMark(),
-		Stop:      r.stop,
-	}
-}
-
-// namedColumns lists the columns of the data's own table that the settings give a role other than
-// that of a feature.
-func (r reader) namedColumns() []string {
-	names := slices.Concat(r.Label, r.Ignore, []string{r.Text, r.Image, r.Group, r.SplitBy, r.ID})
-	if r.AnswersFile == "" {
-		names = append(names, r.Answers...)
-	}
-	if r.NoisyLabels == "" {
-		names = append(names, r.NoisyLabel...)
-	}
-	if r.VotesFile == "" {
-		names = append(names, r.Votes...)
-	}
-	for _, e := range r.Recorded {
-		if e.File == "" {
-			names = append(names, e.Columns...)
-		} else if e.Long != nil {
-			names = append(names, e.Long.Row)
-		}
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
-}
-
 // labelColumns returns the columns that the setting label names. Without it, the source labels
 // takes a table's only column, or the one with a usual name.
 func (r reader) labelColumns(s sheets) ([]column, error) {
@@ -139,7 +107,7 @@ func (r reader) readCSV(ctx context.Context) (*contents, error) {
 	if len(r.Label) == 0 {
 		r.Label = []string{"label"}
 	}
-	s, err := r.readSheets()
+	s, err := r.ReadTables(r.stop, r.SharedColumns(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -166,23 +134,6 @@ func (r reader) readCSV(ctx context.Context) (*contents, error) {
 		err = r.addFeatures(c, s)
 	}
 	return c, err
-}
-
-func (r reader) readSheets() (sheets, error) {
-	return r.ReadTables(r.stop, r.SharedColumns(), nil)
-}
-
-func (r reader) sheetPaths() ([]string, error) {
-	paths := []string{r.Path, r.TestPath}
-	if isDir(r.Path) {
-		if paths[0] = findTable(r.Path, "train"); paths[0] == "" {
-			return nil, fault.Setting("path", "%s is a folder with no train.csv, train.jsonl or train.parquet", r.Path)
-		}
-		if r.TestPath == "" {
-			paths[1] = findTable(r.Path, "test")
-		}
-	}
-	return slices.DeleteFunc(paths, func(p string) bool { return p == "" }), nil
 }
 
 func findTable(dir, name string) string {
@@ -242,7 +193,7 @@ func (r reader) addFeatures(c *contents, s sheets) error {
 func (c *contents) addRecords(s sheets) error {
 	var records [][]byte
 	for _, t := range s {
-		more, err := c.description.TableRecords(t)
+		more, err := c.description.Records(t, nil)
 		if err != nil {
 			return err
 		}
@@ -356,4 +307,49 @@ func numberValues(c column) (names []string, values []int32) {
 		values[row] = int32(value)
 	}
 	return names, values
+}
+
+func (r reader) tableOptions(columns []string) table.Options {
+	return table.Options{
+		Columns:   columns,
+		Delimiter: map[string]rune{"comma": ',', "semicolon": ';', "tab": '\t', "pipe": '|'}[r.Delimiter],
+		Decimal:   r.DecimalMark(),
+		Stop:      r.stop,
+	}
+}
+
+// namedColumns lists the columns of the data's own table that the settings give a role other than
+// that of a feature.
+func (f Files) namedColumns() []string {
+	names := slices.Concat(f.Label, f.Ignore, []string{f.Text, f.Image, f.Group, f.SplitBy, f.ID})
+	if f.AnswersFile == "" {
+		names = append(names, f.Answers...)
+	}
+	if f.NoisyLabels == "" {
+		names = append(names, f.NoisyLabel...)
+	}
+	if f.VotesFile == "" {
+		names = append(names, f.Votes...)
+	}
+	for _, e := range f.Recorded {
+		if e.File == "" {
+			names = append(names, e.Columns...)
+		} else if e.Long != nil {
+			names = append(names, e.Long.Row)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+func (f Files) sheetPaths() ([]string, error) {
+	paths := []string{f.Path, f.TestPath}
+	if isDir(f.Path) {
+		if paths[0] = findTable(f.Path, "train"); paths[0] == "" {
+			return nil, fault.Setting("path", "%s is a folder with no train.csv, train.jsonl or train.parquet", f.Path)
+		}
+		if f.TestPath == "" {
+			paths[1] = findTable(f.Path, "test")
+		}
+	}
+	return slices.DeleteFunc(paths, func(p string) bool { return p == "" }), nil
 }

@@ -20,8 +20,7 @@ const (
 // have more than 8 bits. It then holds for arrays and for files alike, as predict takes either.
 func (f Files) applyPixelRange(d *preprocess.Description) {
 	if len(f.PixelRange) > 0 {
-		given := f.pixelRange()
-		d.PixelRange, d.Levels = &given, new(preprocess.Levels(given))
+		d.PixelRange, d.Levels = new(f.pixelRange()), new(f.pixelRange())
 	}
 }
 

@@ -24,13 +24,13 @@ type LogUse struct {
 
 // SharedColumns lists the columns of the data's table that the settings name.
 func (f Files) SharedColumns() []string {
-	return slices.Concat(reader{Files: f}.namedColumns(), f.Features, f.Categorical)
+	return slices.Concat(f.namedColumns(), f.Features, f.Categorical)
 }
 
 // ReadTables reads the data's table, and that of its test rows if it has one. It holds only the columns
 // that keep accepts, and header helps to find them. An error from stop ends the reading.
 func (f Files) ReadTables(stop func() error, header []string, keep func(column string) bool) ([]*table.Table, error) {
-	paths, err := reader{Files: f}.sheetPaths()
+	paths, err := f.sheetPaths()
 	tables := make([]*table.Table, len(paths))
 	options := reader{Files: f, stop: stop}.tableOptions(header)
 	options.Header, options.Keep = f.Header, keep

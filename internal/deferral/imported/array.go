@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"handoff/internal/fault"
 	"handoff/internal/format/limit"
@@ -16,24 +14,21 @@ import (
 // array is a .npy file or an array of a .npz file. It is read anew each time, as it may be large.
 type array struct {
 	npy.Header
-	name, path string
-	names      []string // the arrays to look for
+	name string // as npy.OpenNamed takes it
 }
 
-func openArray(name, path, chosen string) (*array, error) {
-	a := &array{name: name, path: path, names: []string{"probs", "probabilities", "logits", "predictions", "preds", "scores", "answers"}}
-	if chosen != "" {
-		a.names = []string{chosen}
-	}
-	if err := a.checkArchive(chosen); err != nil {
-		return nil, err
-	}
-	r, err := npy.OpenNamed(path, a.names...)
+// usualArrays lists the names by which predictions are found in a .npz file that holds several arrays.
+func usualArrays() []string {
+	return []string{"probs", "probabilities", "logits", "predictions", "preds", "scores", "answers"}
+}
+
+func openArray(name string) (*array, error) {
+	r, err := npy.OpenNamed(name, usualArrays()...)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	a.Header = r.Header
+	a := &array{r.Header, name}
 	if len(a.Shape) == 0 || len(a.Shape) > 3 || a.Len() == 0 {
 		return nil, fault.Inputf("%s has shape %s; predictions are (rows, classes), or (rows,) for plain answers", name, npy.FormatShape(a.Shape))
 	}
@@ -41,26 +36,6 @@ func openArray(name, path, chosen string) (*array, error) {
 		return nil, fault.Inputf("%s has shape %s, which is beyond the limit of %d values", name, npy.FormatShape(a.Shape), limit.Predictions)
 	}
 	return a, nil
-}
-
-// checkArchive refuses a .npz file in which it is not clear which array is meant.
-func (a *array) checkArchive(chosen string) error {
-	if !npy.IsArchive(a.path) {
-		return nil
-	}
-	archive, err := npy.OpenArchive(a.path)
-	if err != nil {
-		return err
-	}
-	defer archive.Close()
-	have := archive.Names()
-	switch {
-	case len(have) == 0:
-		return fault.Inputf("%s holds no array", a.path)
-	case len(have) == 1 && chosen == "", slices.ContainsFunc(a.names, func(name string) bool { return slices.Contains(have, name) }):
-		return nil
-	}
-	return fault.Inputf("%s has the arrays %s; choose one, as in %s:%s", a.path, strings.Join(have, ", "), filepath.Base(a.path), have[0])
 }
 
 func (a *array) shape() []int                     { return a.Shape }
@@ -74,7 +49,7 @@ func (a *array) cells() ([]string, error) {
 	if a.Len() > limit.Labels {
 		return nil, fault.Inputf("%s has shape %s, which is beyond the limit of %d answers", a.name, npy.FormatShape(a.Shape), limit.Labels)
 	}
-	whole, err := npy.ReadNamed(a.path, a.names...)
+	whole, err := npy.ReadNamed(a.name, usualArrays()...)
 	if err != nil {
 		return nil, err
 	}
@@ -85,13 +60,13 @@ func (a *array) scan(rows int, visit func([]float64) error) error {
 	if a.IsText() {
 		return fault.Inputf("%s holds text, not numbers", a.name)
 	}
-	r, err := npy.OpenNamed(a.path, a.names...)
+	r, err := npy.OpenNamed(a.name, usualArrays()...)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
 	if !slices.Equal(r.Shape, a.Shape) {
-		return fault.Inputf("%s changed while it was being read", a.path)
+		return fault.Inputf("%s changed while it was being read", a.name)
 	}
 	for {
 		part, err := r.Next(rows)

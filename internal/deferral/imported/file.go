@@ -44,7 +44,7 @@ type contents interface {
 // Open opens a .npy file, an array of a .npz file, or a table. The decimal mark is that of
 // table.Options.
 func Open(ctx context.Context, name string, decimal rune) (*File, error) {
-	path, array := npy.SplitName(name)
+	path, _ := npy.SplitName(name)
 	if info, err := os.Stat(path); err != nil {
 		return nil, fault.Input(fmt.Errorf("%s: %w", path, errors.Unwrap(err)))
 	} else if info.IsDir() {
@@ -57,7 +57,7 @@ func Open(ctx context.Context, name string, decimal rune) (*File, error) {
 	}
 	switch extension := strings.ToLower(filepath.Ext(path)); {
 	case npy.IsArrayFile(path):
-		f.contents, err = openArray(name, path, array)
+		f.contents, err = openArray(name)
 	case slices.Contains([]string{".pt", ".pth", ".pkl", ".pickle", ".joblib"}, extension):
 		err = fault.Inputf("%s holds pickled Python objects, which are never loaded; save the predictions with numpy.save", path)
 	default:

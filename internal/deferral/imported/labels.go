@@ -13,8 +13,8 @@ import (
 	"handoff/internal/fault"
 )
 
-// verdicts is what a file answers for each row and task.
-type verdicts struct {
+// picks is what a file answers for each row and task.
+type picks struct {
 	highest []int32
 	lowest  []int32   // the class with the lowest value, if there are more than two
 	second  []float64 // the second class's probability, if there are two
@@ -23,7 +23,7 @@ type verdicts struct {
 // checkAgainstLabels refuses a file that would be far more accurate if it were read in another way,
 // and warns of one that does no better than chance. The labels never choose a reading.
 func (p *Predictions) checkAgainstLabels(ctx context.Context) error {
-	v, err := p.verdicts(ctx)
+	v, err := p.picks(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,8 +54,8 @@ func (p *Predictions) checkAgainstLabels(ctx context.Context) error {
 	return nil
 }
 
-func (p *Predictions) verdicts(ctx context.Context) (verdicts, error) {
-	var v verdicts
+func (p *Predictions) picks(ctx context.Context) (picks, error) {
+	var v picks
 	classes := len(p.want.Classes)
 	pair := make([]float64, 2)
 	err := p.blocks(ctx, func(block []float64) error {
@@ -88,7 +88,7 @@ func (p *Predictions) verdicts(ctx context.Context) (verdicts, error) {
 }
 
 // ownLabels compares the labels with those that the file has beside its predictions.
-func (p *Predictions) ownLabels(v verdicts) reading {
+func (p *Predictions) ownLabels(v picks) reading {
 	s, ok := p.file.contents.(*sheet)
 	if !ok || p.want.Tasks > 1 {
 		return reading{}

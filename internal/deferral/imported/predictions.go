@@ -176,7 +176,7 @@ func (p *Predictions) checkValues(ctx context.Context) error {
 		return err
 	}
 	var odd finding
-	switch p.Kind, odd = seen.verdict(p.want.As, p.Binary); {
+	switch p.Kind, odd = seen.kind(p.want.As, p.Binary); {
 	case odd.problem == "":
 		return nil
 	case odd == seen.unscaled:

@@ -56,7 +56,7 @@ func (p *Predictions) rowOrders() []reading {
 
 // readings returns those that are far more accurate than the one taken, with the rows in one order,
 // either sign, and the columns as they are or in their best order.
-func (p *Predictions) readings(v verdicts, rows reading) []reading {
+func (p *Predictions) readings(v picks, rows reading) []reading {
 	var better []reading
 	labels := p.want.Labels
 	negated := rows.with("with the opposite sign", "If its values are losses or distances, save their negatives")

@@ -74,9 +74,9 @@ func (s *survey) add(row int, values []float64) error {
 	return nil
 }
 
-// verdict returns what the values are. If they can be neither what the user said nor plainly one
+// kind returns what the values are. If they can be neither what the user said nor plainly one
 // kind, it returns the row that stands in the way.
-func (s *survey) verdict(as Kind, binary bool) (Kind, finding) {
+func (s *survey) kind(as Kind, binary bool) (Kind, finding) {
 	// Logits hardly ever sum to 1, but a single logit often lies between 0 and 1.
 	telling := 0.5
 	if binary {

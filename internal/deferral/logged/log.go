@@ -32,7 +32,7 @@ type Request struct {
 // MayUse reports whether reading the request could need a column.
 func (r Request) MayUse(column string) bool {
 	named := slices.Concat(r.Features, r.Others, []string{cmp.Or(r.ID, usualID), r.Text, cmp.Or(r.Label, usualLabel)})
-	return slices.ContainsFunc(named, func(name string) bool { return sameName(name, column) }) ||
+	return slices.ContainsFunc(named, func(name string) bool { return table.SameName(name, column) }) ||
 		slices.ContainsFunc(r.Models, func(m Model) bool { return m.MayUse(column) })
 }
 
@@ -125,7 +125,7 @@ func (l *Log) checkRoles() error {
 	var idle []string
 	for _, column := range t.Header {
 		_, claimed := used[table.NameKey(column)]
-		if column != "" && !claimed && !slices.ContainsFunc(l.Others, func(name string) bool { return sameName(name, column) }) {
+		if column != "" && !claimed && !slices.ContainsFunc(l.Others, func(name string) bool { return table.SameName(name, column) }) {
 			idle = append(idle, column)
 		}
 	}

@@ -46,7 +46,7 @@ func (f Form) needs(r role, use Use) bool {
 // confidence or its answer, and such a row is refused if it lacks something of use. classes may be nil.
 func (f Form) Replies(t *table.Table, classes []string, use Use) (Replies, error) {
 	has := func(column string) bool {
-		return slices.ContainsFunc(t.Header, func(name string) bool { return sameName(name, column) })
+		return slices.ContainsFunc(t.Header, func(name string) bool { return table.SameName(name, column) })
 	}
 	f = f.reduced(use, has)
 	out := Replies{Asked: make([]bool, t.Len())}

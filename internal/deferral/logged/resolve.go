@@ -32,23 +32,21 @@ func (m Model) fits(column, role string) bool {
 // prefix that the user named, a number needs no dot, as in p0.
 func (m Model) classOf(column string) (string, bool) {
 	for i, c := range column {
-		if c == '.' && i+1 < len(column) && (m.Probabilities == "" && m.fits(column[:i], "probabilities") || sameName(column[:i], m.Probabilities)) {
+		if c == '.' && i+1 < len(column) && (m.Probabilities == "" && m.fits(column[:i], "probabilities") || table.SameName(column[:i], m.Probabilities)) {
 			return column[i+1:], true
 		}
 	}
-	if stem := strings.TrimRight(column, "0123456789"); stem != column && sameName(stem, m.Probabilities) {
+	if stem := strings.TrimRight(column, "0123456789"); stem != column && table.SameName(stem, m.Probabilities) {
 		return column[len(stem):], true
 	}
 	return "", false
 }
 
-func sameName(a, b string) bool { return a != "" && table.NameKey(a) == table.NameKey(b) }
-
 // MayUse reports whether a column could have a role. No other needs to be held in memory.
 func (m Model) MayUse(column string) bool {
 	_, isClass := m.classOf(column)
-	return isClass || sameName(column, m.prefix()) || slices.ContainsFunc(m.all(), func(r role) bool {
-		return sameName(column, *r.column) || r.name != SignalsRole && m.fits(column, r.name)
+	return isClass || table.SameName(column, m.prefix()) || slices.ContainsFunc(m.all(), func(r role) bool {
+		return table.SameName(column, *r.column) || r.name != SignalsRole && m.fits(column, r.name)
 	})
 }
 

@@ -41,6 +41,9 @@ func NameKey(name string) string {
 	return strings.Join(words, "_")
 }
 
+// SameName reports whether two names are spellings of one. The empty name is none.
+func SameName(a, b string) bool { return a != "" && NameKey(a) == NameKey(b) }
+
 // IsIDName reports whether a column's name is a usual one for what identifies a row.
 func IsIDName(name string) bool {
 	key := NameKey(name)
