@@ -15,22 +15,6 @@ import (
 	"handoff/internal/format/table"
 )
 
-// column is a cell for each row, from a table or an array.
-type column struct {
-	cells []string
-	where func(row int) string // names a cell for a message
-}
-
-// then returns the rows of c followed by those of next.
-func (c column) then(next column) column {
-	return column{slices.Concat(c.cells, next.cells), func(row int) string {
-		if row < len(c.cells) {
-			return c.where(row)
-		}
-		return next.where(row - len(c.cells))
-	}}
-}
-
 // arrayColumns returns the columns of an array of one or two axes.
 func arrayColumns(name string, a *npy.Array) ([]column, error) {
 	if len(a.Shape) == 0 || len(a.Shape) > 2 || a.Len() == 0 {
@@ -127,6 +111,23 @@ func looksOneBased(cells []string, classes int) bool {
 	}
 	lowest, err := strconv.Atoi(values[0])
 	return err == nil && lowest >= 1 && values[len(values)-1] == strconv.Itoa(classes)
+}
+
+// labelColumns returns the columns that the setting label names. Without it, the source labels
+// takes a table's only column, or the one with a usual name.
+func (r reader) labelColumns(s sheets) ([]column, error) {
+	if len(r.Label) > 0 {
+		return s.columns("label", r.Label)
+	}
+	if columns := valueColumns(s[0]); len(columns) == 1 {
+		return []column{tableColumn(s[0], columns[0])}, nil
+	}
+	for _, name := range []string{"label", "labels", "class", "target", "y"} {
+		if labels, err := s.column("label", name); err == nil {
+			return []column{labels}, nil
+		}
+	}
+	return nil, fault.Setting("label", "is required, as %s has several columns and none is named label", r.Path)
 }
 
 // labelled starts the contents of a source from its labels, a column for each task.

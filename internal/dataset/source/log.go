@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"handoff/internal/fault"
 	"handoff/internal/format/table"
@@ -20,24 +19,6 @@ type LogUse struct {
 	// Tables and Labels are what has been read already, so that a large file is read once.
 	Tables []*table.Table `json:"-"`
 	Labels []string       `json:"-"` // nil if there are none
-}
-
-// SharedColumns lists the columns of the data's table that the settings name.
-func (f Files) SharedColumns() []string {
-	return slices.Concat(f.namedColumns(), f.Features, f.Categorical)
-}
-
-// ReadTables reads the data's table, and that of its test rows if it has one. It holds only the columns
-// that keep accepts, and header helps to find them. An error from stop ends the reading.
-func (f Files) ReadTables(stop func() error, header []string, keep func(column string) bool) ([]*table.Table, error) {
-	paths, err := f.sheetPaths()
-	tables := make([]*table.Table, len(paths))
-	options := reader{Files: f, stop: stop}.tableOptions(header)
-	options.Header, options.Keep = f.Header, keep
-	for i := 0; i < len(paths) && err == nil; i++ {
-		tables[i], err = table.ReadFile(paths[i], options)
-	}
-	return tables, err
 }
 
 // readLog reads the rows of a log. Unless a model is trained on them, none of them is a training row.

@@ -139,6 +139,12 @@ func (c *contents) warn(format string, args ...any) {
 	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
 }
 
+// noteFile says how a file was read.
+func (c *contents) noteFile(path, what string, rows int, remarks ...string) {
+	text := fmt.Sprintf("%s was read as %s: %d rows", filepath.Base(path), what, rows)
+	c.notes = append(c.notes, strings.Join(append([]string{text}, slices.DeleteFunc(remarks, func(r string) bool { return r == "" })...), "; "))
+}
+
 // seal fingerprints the labels and the side columns, which must not change after it.
 func (c *contents) seal() *contents {
 	c.description.Version = preprocess.Version
