@@ -42,7 +42,7 @@ func (p Policy) Limit(s System, scores [][]float64) (priced Policy, ok bool) {
 	}
 	priced = Policy{First: p.First, Limits: &Limits{Capacity: s.Capacity, Unpriced: p}}
 	batch := priced.NewBatch(s.Len())
-	batch.run(&s, scores)
+	batch.run(&s, scores, make([]int8, s.Len()), make([]float64, s.Len()))
 	raise := func(stage int) []Branch {
 		branches := slices.Clone(p.branchesFrom(stage))
 		for i, b := range branches {
@@ -71,7 +71,7 @@ func (p *Policy) branchesFrom(stage int) []Branch {
 // Batch takes some rows through a policy together, so that no stage is asked about more than its capacity.
 type Batch struct {
 	policy *Policy
-	room   []int               // by stage; nil without limits
+	places []int               // by stage: how many more rows it can take; nil without limits
 	priced map[branchAt]Number // the thresholds that a price has raised
 }
 
@@ -85,33 +85,33 @@ func (p *Policy) NewBatch(rows int) *Batch {
 	b := &Batch{policy: &p.Limits.Unpriced, priced: map[branchAt]Number{}}
 	for _, share := range p.Limits.Capacity {
 		const rounding = 1e-12 // 0.29 of 100 rows is 29
-		b.room = append(b.room, int(share*float64(rows)*(1+rounding)))
+		b.places = append(b.places, int(share*float64(rows)*(1+rounding)))
 	}
 	return b
 }
 
 // Next is Policy.Next for all the rows that have reached a stage, or Policy.Start for BeforeAnyStage.
-// The stages must come in order, and once each. Where a stage lacks room, the rows are assigned so that
+// The stages must come in order, and once each. Where a stage has too few places, the rows are assigned so that
 // the sum of their scores, less the thresholds, is largest.
 func (b *Batch) Next(stage int, scores [][]float64, rows []int) []int {
 	branches, otherwise := b.policy.branchesFrom(stage), Answer
 	if stage == BeforeAnyStage {
 		otherwise = b.policy.First
 	}
-	next, wanted := make([]int, len(rows)), make([]int, len(b.room))
+	next, wanted := make([]int, len(rows)), make([]int, len(b.places))
 	fits := true
 	for i, row := range rows {
-		if next[i] = choose(branches, scores, row, otherwise); b.room != nil && next[i] != otherwise {
+		if next[i] = choose(branches, scores, row, otherwise); b.places != nil && next[i] != otherwise {
 			wanted[next[i]]++
-			fits = fits && wanted[next[i]] <= b.room[next[i]]
+			fits = fits && wanted[next[i]] <= b.places[next[i]]
 		}
 	}
 	if !fits {
 		b.assign(stage, scores, rows, otherwise, next)
 	}
 	for _, to := range next {
-		if b.room != nil && to != otherwise {
-			b.room[to]--
+		if b.places != nil && to != otherwise {
+			b.places[to]--
 		}
 	}
 	return next
@@ -121,7 +121,7 @@ func (b *Batch) Next(stage int, scores [][]float64, rows []int) []int {
 func (b *Batch) assign(stage int, scores [][]float64, rows []int, otherwise int, next []int) {
 	branches, barred := b.policy.branchesFrom(stage), slices.Repeat([]float64{math.Inf(-1)}, len(rows))
 	values := [][]float64{make([]float64, len(rows))}
-	for range b.room {
+	for range b.places {
 		values = append(values, slices.Clone(barred))
 	}
 	floors := make([]float64, len(branches))
@@ -134,7 +134,7 @@ func (b *Batch) assign(stage int, scores [][]float64, rows []int, otherwise int,
 			}
 		}
 	}
-	chosen, prices := assign.Solve(values, append([]int{len(rows)}, b.room...))
+	chosen, prices := assign.Solve(values, append([]int{len(rows)}, b.places...))
 	for i, option := range chosen {
 		if next[i] = option - 1; option == 0 {
 			next[i] = otherwise
@@ -162,9 +162,18 @@ func finiteRange(scores []float64, rows []int, threshold float64) (floor, ceilin
 	return threshold, max(high, threshold) + 1
 }
 
-// run takes all rows of a system through, and returns the stage that answers each and the cost of all that ran.
-func (b *Batch) run(s *System, scores [][]float64) (stages []int8, costs []float64) {
-	stages, costs = slices.Repeat([]int8{BeforeAnyStage}, s.Len()), make([]float64, s.Len())
+// run takes all rows of a system through. It sets the stage that answers each, and the cost of all that ran.
+func (b *Batch) run(s *System, scores [][]float64, stages []int8, costs []float64) {
+	if b.places == nil { // no row depends on another, and one at a time is quicker
+		for row := range stages {
+			stage, cost := b.policy.Run(s, scores, row)
+			stages[row], costs[row] = int8(stage), cost
+		}
+		return
+	}
+	for row := range stages {
+		stages[row], costs[row] = BeforeAnyStage, 0
+	}
 	rows := make([]int, 0, s.Len())
 	for stage := BeforeAnyStage; stage < len(b.policy.Steps); stage++ {
 		rows = rows[:0]
@@ -179,5 +188,4 @@ func (b *Batch) run(s *System, scores [][]float64) (stages []int8, costs []float
 			}
 		}
 	}
-	return stages, costs
 }

@@ -40,14 +40,17 @@ func (Family) Cut(i int) float64 { return -float64(i) - 0.5 }
 // Curve runs each policy in turn on a system, and keeps what it changes as moves. The curve ends, after
 // the last policy, with the last stage alone, unless that is one of a team or a capacity may forbid it.
 func (f Family) Curve(s System, scores [][]float64) *Curve {
-	var room int
-	if s.Len() > MaxFitRows { // the moves are the most that a large log needs, and growing would double them
-		few, theirs := Thin(s, scores)
-		room = len(f.moves(few, theirs, nil)) * (s.Len() + s.Len()/20) / few.Len()
+	// The moves take most of the memory of a large log, and a slice that grew would need twice as much.
+	// So a sample tells how many to expect, to which 5% are added.
+	var expected int
+	if s.Len() > MaxFitRows {
+		sample, sampleScores := Thin(s, scores)
+		expected = len(f.moves(sample, sampleScores, nil)) * (s.Len() + s.Len()/20) / sample.Len()
 	}
-	return newCurve(s, f.moves(s, scores, make([]Move, 0, room)), true)
+	return newCurve(s, f.moves(s, scores, make([]Move, 0, expected)), true)
 }
 
+// moves appends what each policy changes from the one before, starting from the first stage alone.
 func (f Family) moves(s System, scores [][]float64, moves []Move) []Move {
 	stages, costs := make([]int8, s.Len()), make([]float64, s.Len())
 	for row := range costs {
@@ -59,14 +62,7 @@ func (f Family) moves(s System, scores [][]float64, moves []Move) []Move {
 		policies = append(policies, Policy{First: len(s.Stages) - 1})
 	}
 	for i, p := range policies {
-		if p.Limits != nil {
-			after, paid = p.NewBatch(s.Len()).run(&s, scores)
-		} else {
-			for row := range after {
-				stage, cost := p.Run(&s, scores, row)
-				after[row], paid[row] = int8(stage), cost
-			}
-		}
+		p.NewBatch(s.Len()).run(&s, scores, after, paid)
 		for row, before := range stages {
 			if after[row] != before || paid[row] != costs[row] {
 				moves = append(moves, Move{Score: -float64(i), Cost: paid[row] - costs[row], Row: int32(row), From: before, To: after[row]})

@@ -1,4 +1,4 @@
-// Package assign gives each row one of a few options, some of which have room for only so many rows,
+// Package assign gives each row one of a few options, some of which can take only so many rows,
 // so that the summed value is largest. That is a transportation problem, which it solves exactly.
 package assign
 
@@ -9,19 +9,19 @@ import (
 )
 
 // Solve returns each row's option, and each option's price: the dual solution. Every row has an option
-// whose value less its price is highest, and an option with room to spare has the price 0.
+// whose value less its price is highest, and an option with places to spare has the price 0.
 //
-// values is by option and then by row. Option 0 has room for all rows, whatever room says, and finite
+// values is by option and then by row. Option 0 can take all rows, whatever places says, and has finite
 // values. In another, minus infinity bars a row. Rows that tie for the last places get them in an order
 // that is fixed, but unrelated to their own.
 //
 // Each row starts at its best option under a guess at the prices, and idle rows, which value all options
 // alike, take the places that are left. Then each row too many is passed on along the cheapest chain of
 // options that ends at one with too few (successive shortest paths), and the prices move to match.
-func Solve(values [][]float64, room []int) (chosen []int, prices []float64) {
+func Solve(values [][]float64, places []int) (chosen []int, prices []float64) {
 	options, rows := len(values), len(values[0])
 	s := solver{
-		values: values, chosen: make([]int, rows), prices: guessPrices(values, room),
+		values: values, chosen: make([]int, rows), prices: guessPrices(values, places),
 		excess: make([]int, options), idle: make([]int, options), leaving: make([][]queue, options),
 		distance: make([]float64, options), via: make([]step, options), settled: make([]bool, options),
 	}
@@ -38,7 +38,7 @@ func Solve(values [][]float64, room []int) (chosen []int, prices []float64) {
 	// Option 0 has a place more than there are rows, so it ends with an idle row, and the lowest price.
 	s.idle[0], s.excess[0] = rows+1-s.excess[0], 0
 	for option := 1; option < options; option++ {
-		if s.excess[option] -= min(room[option], rows); s.excess[option] < 0 && s.prices[option] == 0 {
+		if s.excess[option] -= min(places[option], rows); s.excess[option] < 0 && s.prices[option] == 0 {
 			s.idle[option], s.excess[option] = -s.excess[option], 0
 		}
 		s.idle[0], s.excess[0] = s.idle[0]-s.excess[option], s.excess[0]-s.excess[option]
@@ -58,15 +58,15 @@ func Solve(values [][]float64, room []int) (chosen []int, prices []float64) {
 }
 
 // guessPrices solves a sample of the rows. A good guess leaves few rows to pass on, and a bad one only costs time.
-func guessPrices(values [][]float64, room []int) []float64 {
+func guessPrices(values [][]float64, places []int) []float64 {
 	const fewRows, thinning = 4, 4
 	rows := len(values[0])
 	if rows <= fewRows {
 		return make([]float64, len(values))
 	}
-	sample, less := make([][]float64, len(values)), make([]int, len(room))
+	sample, less := make([][]float64, len(values)), make([]int, len(places))
 	for option := range values {
-		sample[option], less[option] = make([]float64, rows/thinning), (room[option]+thinning/2)/thinning
+		sample[option], less[option] = make([]float64, rows/thinning), (places[option]+thinning/2)/thinning
 		for i := range sample[option] {
 			sample[option][i] = values[option][i*thinning+int(rng.Stream(1).At(uint64(i))%thinning)]
 		}
