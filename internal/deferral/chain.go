@@ -44,7 +44,7 @@ func fitBackwards(s System, skip bool) Family {
 func signalScorer(s System, stage int) Scorer {
 	switch o := &s.Stages[stage]; {
 	case len(o.Signals) > 0:
-		return Scorer{Stage: stage, Estimate: NewEstimate(o)}
+		return Scorer{Stage: stage, Estimate: newEstimate(o)}
 	case o.Columns.Has(HasConfidence):
 		return Scorer{Stage: stage, Rule: Confidence}
 	}
@@ -145,7 +145,7 @@ func (l *link) decide(stage int, lines []line, worth [][]float64) []Branch {
 			branches[len(branches)-1].AtMost = Number(cut)
 		}
 		if previous = ask; ask != Answer {
-			branches = append(branches, Beyond(ask, stage, cut))
+			branches = append(branches, beyond(ask, stage, cut))
 		}
 	}
 	return branches

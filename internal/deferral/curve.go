@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 )
 
 // Curve is what a family of policies does on some rows as its threshold falls. It has a knot before
@@ -231,6 +232,30 @@ func (c *Curve) Influence() []float64 {
 	mean := 2*c.Area() - c.Accuracy(0)
 	for row := range influence {
 		influence[row] -= mean
+	}
+	return influence
+}
+
+// Knots lists all of the curve's knots, for a Frontier that is the curve itself.
+func (c *Curve) Knots() []int {
+	knots := make([]int, len(c.made))
+	for i := range knots {
+		knots[i] = i
+	}
+	return knots
+}
+
+// InfluenceAt returns each row's effect on the accuracy at a knot, with mean 0.
+func (c *Curve) InfluenceAt(knot int) []float64 {
+	influence := make([]float64, c.Len())
+	for row := range influence {
+		influence[row] = c.quality(0, row) - c.Accuracy(knot)
+	}
+	for _, m := range c.Between(0, knot) {
+		influence[m.Row] += c.Gain(m)
+	}
+	if c.Sparse() { // what unanswered rows are charged belongs to no one row
+		floats.AddConst(-stat.Mean(influence, nil), influence)
 	}
 	return influence
 }

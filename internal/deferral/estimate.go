@@ -18,14 +18,14 @@ type Estimate struct {
 	ByClass []float64 `json:"by_class,omitempty"`
 }
 
-// NewEstimate fits an estimate to a stage's outcome on the held-out rows.
-func NewEstimate(o *Outcome) *Estimate { return estimateOf(o, o, nil) }
+// newEstimate fits an estimate to a stage's outcome on the held-out rows.
+func newEstimate(o *Outcome) *Estimate { return estimateOf(o, o, nil) }
 
 // estimateOf fits an estimate of one stage's quality, on the rows that it answered, to another's outcome.
 // With labels it reads that outcome's probabilities too, if it holds them.
 func estimateOf(subject, o *Outcome, labels []int32) *Estimate {
 	const penalty = 5 // a few hundred rows must not give weight to a signal that is noise
-	e := &Estimate{Scales: NewScales(o)}
+	e := &Estimate{Scales: newScales(o)}
 	rows := subject.Answered()
 	qualities, features := Pick(subject.Quality, rows), make([][]float64, len(e.Scales))
 	for i, signal := range o.AllSignals() {

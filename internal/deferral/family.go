@@ -9,9 +9,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// MaxFitRows is the most held-out rows that a rule is fitted on, if it learns from signals. Such fits
+// maxFitRows is the most held-out rows that a rule is fitted on, if it learns from signals. Such fits
 // have few parameters, and gain nothing from more.
-const MaxFitRows = 50_000
+const maxFitRows = 50_000
 
 // prices is how many prices of cost a fit tries, besides 0 and one that no gain can pay.
 const prices = 120
@@ -43,7 +43,7 @@ func (f Family) Curve(s System, scores [][]float64) *Curve {
 	// The moves take most of the memory of a large log, and a slice that grew would need twice as much.
 	// So a sample tells how many to expect, to which 5% are added.
 	var expected int
-	if s.Len() > MaxFitRows {
+	if s.Len() > maxFitRows {
 		sample, sampleScores := Thin(s, scores)
 		expected = len(f.moves(sample, sampleScores, nil)) * (s.Len() + s.Len()/20) / sample.Len()
 	}
@@ -82,9 +82,9 @@ func Thin(s System, scores [][]float64) (System, [][]float64) {
 	return s.Select(rows), picked
 }
 
-// FitRows returns the rows to fit on, of so many: all, or MaxFitRows that are evenly spread.
+// FitRows returns the rows to fit on, of so many: all, or maxFitRows that are evenly spread.
 func FitRows(rows int) []int {
-	chosen := make([]int, min(rows, MaxFitRows))
+	chosen := make([]int, min(rows, maxFitRows))
 	for i := range chosen {
 		chosen[i] = i * rows / len(chosen)
 	}

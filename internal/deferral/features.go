@@ -64,8 +64,8 @@ func (s Scale) Standard(v float64) float64 {
 // Scales holds a Scale for each of Outcome.AllSignals.
 type Scales []Scale
 
-// NewScales returns the scales of a stage's signals.
-func NewScales(o *Outcome) Scales {
+// newScales returns the scales of a stage's signals.
+func newScales(o *Outcome) Scales {
 	var scales Scales
 	for _, signal := range o.AllSignals() {
 		scales = append(scales, NewScale(signal))
@@ -94,7 +94,7 @@ func NewRuleInput(o *Outcome, classes int) RuleInput {
 		in.Classes = classes
 	}
 	if in.Classes == 0 || len(o.Signals) > 0 {
-		in.Scales = NewScales(o)
+		in.Scales = newScales(o)
 	}
 	return in
 }

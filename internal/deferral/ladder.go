@@ -62,7 +62,7 @@ func (l Ladder) Policy(t float64) Policy {
 	const belowAll = -2
 	p.Steps[0] = nil
 	for member := range l.scores {
-		p.Steps[0] = append(p.Steps[0], Beyond(1+member, member, max(t*l.weight(member, t), belowAll)))
+		p.Steps[0] = append(p.Steps[0], beyond(1+member, member, max(t*l.weight(member, t), belowAll)))
 	}
 	return p
 }

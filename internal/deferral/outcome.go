@@ -3,9 +3,7 @@
 // Curve is what such a family does on some rows.
 package deferral
 
-import (
-	"math"
-)
+import "math"
 
 // Columns says what a stage's outcome holds besides its quality. Rules and figures ask for these, and
 // never for the kind of stage.

@@ -30,8 +30,8 @@ type Branch struct {
 	AtMost Number `json:"at_most"`
 }
 
-// Beyond returns the branch that asks a stage where a score is above a threshold.
-func Beyond(ask, score int, threshold float64) Branch {
+// beyond returns the branch that asks a stage where a score is above a threshold.
+func beyond(ask, score int, threshold float64) Branch {
 	return Branch{Ask: ask, Score: score, Above: Number(threshold), AtMost: Number(math.Inf(1))}
 }
 
@@ -40,7 +40,7 @@ func Beyond(ask, score int, threshold float64) Branch {
 func CommonThreshold(stages int, t float64) Policy {
 	p := Policy{Steps: make([][]Branch, stages-1)}
 	for stage := range p.Steps {
-		p.Steps[stage] = []Branch{Beyond(stage+1, stage, t)}
+		p.Steps[stage] = []Branch{beyond(stage+1, stage, t)}
 	}
 	return p
 }

@@ -42,7 +42,7 @@ func fitRouter(s System) Family {
 		gains := floats.SubTo(make([]float64, len(rows)), fit.Stages[stage].Quality, fit.Stages[0].Quality)
 		r := blank
 		r.Bias, r.Weights = x.ridge(gains, routerPenalty, func(int) bool { return true })
-		heldOut := r.Gains(s.Inputs)
+		heldOut := r.gains(s.Inputs)
 		for fold := range min(routerFolds, len(rows)-1) {
 			bias, weights := x.ridge(gains, routerPenalty, func(i int) bool { return i%routerFolds != fold })
 			for i := fold; i < len(rows); i += routerFolds {
@@ -60,7 +60,7 @@ func route(costs []float64, gains [][]float64, lambda float64) Policy {
 	var p Policy
 	for i, gain := range gains {
 		if price := lambda * (costs[i+1] - costs[0]); price < floats.Max(gain) {
-			p.Route = append(p.Route, Beyond(i+1, i, price))
+			p.Route = append(p.Route, beyond(i+1, i, price))
 		}
 	}
 	return p
@@ -182,8 +182,8 @@ func (r *Router) Check(in *Inputs) error {
 	return nil
 }
 
-// Gains returns the prediction for each row.
-func (r *Router) Gains(in *Inputs) []float64 {
+// gains returns the prediction for each row.
+func (r *Router) gains(in *Inputs) []float64 {
 	gains, vector := make([]float64, in.Len()), r.vectors(in)
 	for row := range gains {
 		gains[row] = r.Bias + dot(vector(row), r.Weights)

@@ -1,9 +1,12 @@
 package deferral
 
 import (
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"handoff/internal/rng"
 )
 
 // BeforeAnyStage is the Stage of a scorer that reads the input itself.
@@ -22,9 +25,9 @@ type Scorer struct {
 	Gain     *Gain     `json:"gain,omitzero"`
 	Lottery  int       `json:"lottery,omitzero"` // which draw of random scores, from 1
 
-	// The others come from a network, and name the result of the job that ran it. The score is that
-	// job's own, or the Rejector's probability of class 1, or else 1; less the stage's confidence with
-	// MinusConfidence.
+	// Stored and Rejector name the result of a job that ran a network. The score is the one that Stored
+	// holds, or Rejector's probability of class 1, or 1 if neither is named. MinusConfidence subtracts the
+	// stage's confidence from it.
 	Stored          string `json:"stored,omitzero"`
 	Rejector        string `json:"rejector,omitzero"`
 	MinusConfidence bool   `json:"minus_confidence,omitzero"`
@@ -37,7 +40,7 @@ type Scorer struct {
 // stage but the scorer's own.
 func (c Scorer) Column(s System) []float64 {
 	if c.Router != nil {
-		return c.Router.Gains(s.Inputs)
+		return c.Router.gains(s.Inputs)
 	}
 	o := &s.Stages[c.Stage]
 	switch {
@@ -131,4 +134,17 @@ func (c Scorer) Unit(s System) Unit {
 		return Unit{Name: c.Rule + " score"}
 	}
 	return Unit{Name: "deferral score"}
+}
+
+// LowestDraw is the lowest score of a lottery.
+const LowestDraw = -1
+
+// lottery returns scores from LowestDraw up to 0 that say nothing of the rows. They depend on the confidences too,
+// so that rows which come one at a time do not all get the same.
+func lottery(o *Outcome, draw int) []float64 {
+	scores, draws := make([]float64, o.Len()), rng.New(int64(draw), "lottery")
+	for row := range scores {
+		scores[row] = draws.Sub(math.Float64bits(o.At(row).Confidence)).Float(uint64(row)) + LowestDraw
+	}
+	return scores
 }

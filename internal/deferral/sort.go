@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// sortMoves orders moves by falling score, and keeps ties in their order. It is a radix sort, as comparing
-// them one by one took most of the time of a curve.
+// sortMoves orders moves by falling score, and keeps ties in their order. It is a radix sort, as a sort by
+// comparisons would take most of the time of a curve.
 func sortMoves(moves []Move) {
 	if slices.IsSortedFunc(moves, func(a, b Move) int { return cmp.Compare(b.Score, a.Score) }) {
-		return // as a family's many moves are, and sorting needs thrice their memory
+		return // a family's moves come sorted, and are so many that the copies below would be costly
 	}
 	const digitBits, digits = 11, 6
 	type keyed struct {

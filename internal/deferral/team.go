@@ -6,8 +6,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
-
-	"handoff/internal/rng"
 )
 
 // Deciding returns how many stages can hand a row on: all before the team, or else all but the last.
@@ -62,19 +60,6 @@ func (s System) takesAll(stage int) bool {
 	return !s.limited(stage) && s.Stages[stage].Unanswered == nil
 }
 
-// LowestDraw is the lowest score of a lottery.
-const LowestDraw = -1
-
-// lottery returns scores from LowestDraw up to 0 that say nothing of the rows. They depend on the confidences too,
-// so that rows which come one at a time do not all get the same.
-func lottery(o *Outcome, draw int) []float64 {
-	scores, draws := make([]float64, o.Len()), rng.New(int64(draw), "lottery")
-	for row := range scores {
-		scores[row] = draws.Sub(math.Float64bits(o.At(row).Confidence)).Float(uint64(row)) + LowestDraw
-	}
-	return scores
-}
-
 // Gain predicts how much better a later stage would do than the one that was asked, from the latter's outcome.
 type Gain struct {
 	Own   *Estimate `json:"own"`
@@ -111,7 +96,7 @@ func fitTeam(s System) Family {
 		for stage, o := range slices.Backward(s.Stages) {
 			for i, scorer := range f.Scorers {
 				if toll := tolls[asks[i]]; scorer.Stage == stage && toll < 1 { // no gain exceeds 1
-					p.Steps[stage] = append(p.Steps[stage], Beyond(asks[i], i, toll))
+					p.Steps[stage] = append(p.Steps[stage], beyond(asks[i], i, toll))
 				}
 			}
 			worth[stage] = slices.Clone(o.Quality)

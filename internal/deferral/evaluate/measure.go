@@ -58,7 +58,7 @@ func (t *task) measureFitted(o Outcome, c *deferral.Curve, knots []int, own int,
 	o.add(MetricArea, Number(f.Area()))
 	t.measureOwn(&o.Measures, c, own, f.RowAreas(), ranks)
 	if o.Own != nil && t.costKnown {
-		o.add(MetricMeanCost, o.Own.Test.MeanCost)
+		o.add(metricMeanCost, o.Own.Test.MeanCost)
 	}
 	o.Influence = t.byUnit(f.Influence())
 	return o
@@ -137,7 +137,7 @@ func (t *task) measureStage(s deferral.System, stage int) Measures {
 	accuracy := func(n tally) []Metric { return []Metric{{Name: MetricAccuracy, Value: ratio(n.keptRight, n.rows)}} }
 	m := Measures{Metrics: accuracy(counts.all)}
 	if t.chain[stage].Name != "" {
-		m.add(MetricAnswered, Number(counts.all.rows))
+		m.add(metricAnswered, Number(counts.all.rows))
 	}
 	if t.votes != nil {
 		m.addRanking(t.votes.rank(aloneOn(&s.Stages[0], int8(stage))))

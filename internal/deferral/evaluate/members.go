@@ -17,10 +17,10 @@ const (
 	PrefixAccuracy = "accuracy:"
 	// MetricUnanswered is the share of the rows that go to an expert who did not answer them.
 	MetricUnanswered = "unanswered"
-	// MetricAnswered is the number of test rows that an expert alone answered, and is measured on.
-	MetricAnswered = "answered"
-	// MetricMeanCost is the mean cost of an input under a method's own policy.
-	MetricMeanCost = "mean_cost"
+	// metricAnswered is the number of test rows that an expert alone answered, and is measured on.
+	metricAnswered = "answered"
+	// metricMeanCost is the mean cost of an input under a method's own policy.
+	metricMeanCost = "mean_cost"
 )
 
 // workload counts the rows that one stage is sent.

@@ -7,8 +7,8 @@ import (
 	"handoff/internal/fault"
 )
 
-// DefaultProbability is how surely a guarantee holds unless its target says otherwise.
-const DefaultProbability = 0.95
+// defaultProbability is how surely a guarantee holds unless its target says otherwise.
+const defaultProbability = 0.95
 
 // Target is one entry of `targets`: what an operating point must achieve. It is both the setting
 // and, once Resolved, its form in a Spec.
@@ -51,7 +51,7 @@ func (t Target) Validate() error {
 // Resolved returns the target with its default filled in, as a Spec needs it.
 func (t Target) Resolved() Target {
 	if t.Cost == nil && t.Probability == nil {
-		t.Probability = new(DefaultProbability)
+		t.Probability = new(defaultProbability)
 	}
 	return t
 }
@@ -70,7 +70,7 @@ func (t Target) String() string {
 	case t.Cost != nil:
 		text = fmt.Sprint("cost=", *t.Cost)
 	}
-	if t.Probability != nil && *t.Probability != DefaultProbability {
+	if t.Probability != nil && *t.Probability != defaultProbability {
 		text += fmt.Sprint("@", *t.Probability)
 	}
 	return text

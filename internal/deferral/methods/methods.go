@@ -45,9 +45,9 @@ type Method struct {
 	Loss               string
 	FromPlain, Imputes bool
 
-	// The others keep the plain classifier. Their score is the probability that a SecondNet gives to its
-	// subject, or the expert's true Accuracy on the row's group, or a Lottery, or else 1; less the
-	// classifier's confidence with MinusConfidence.
+	// Methods without a Loss keep the plain classifier. Their score is the probability that a SecondNet
+	// gives to its subject, the expert's true Accuracy on the row's group, a random draw with Lottery, or
+	// else 1. MinusConfidence subtracts the classifier's confidence from it.
 	SecondNet                          train.Subject
 	Accuracy, Lottery, MinusConfidence bool
 	// Threshold is their own cut. Without one it is tuned on the held-out rows.

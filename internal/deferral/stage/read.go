@@ -25,7 +25,7 @@ type Reader struct {
 // Open returns a reader of the stage in an input.
 func Open(ctx context.Context, in job.Inputs, input string) (*Reader, error) {
 	var stored storedInfo
-	if err := job.ReadJSON(ctx, in, input, InfoFile, &stored); err != nil {
+	if err := job.ReadJSON(ctx, in, input, infoFile, &stored); err != nil {
 		return nil, err
 	}
 	if err := checkVersion("stage", input, stored.Version); err != nil {

@@ -28,8 +28,8 @@ const (
 	Test        Split = "test"
 )
 
-// InfoFile is the file that holds a stage's Info.
-const InfoFile = "stage.json"
+// infoFile holds a stage's Info.
+const infoFile = "stage.json"
 
 // Info describes a stage.
 type Info struct {
@@ -58,7 +58,7 @@ func answersFile(split Split) string       { return string(split) + ".answers.np
 
 // WriteInfo adds the description of a stage to a job's result. Every stage needs it.
 func WriteInfo(ctx context.Context, out job.Outputs, info Info) error {
-	return job.WriteJSON(ctx, out, InfoFile, storedInfo{Version: version, Info: info})
+	return job.WriteJSON(ctx, out, infoFile, storedInfo{Version: version, Info: info})
 }
 
 // WriteProbabilities adds a split's probabilities, rows x tasks x classes, to a job's result. They

@@ -62,22 +62,6 @@ func (s Summary) halfWidth(alpha float64) float64 {
 // Interval is an estimate and its 95% interval.
 type Interval struct{ Value, Low, High float64 }
 
-// PairedDifference returns the mean of one difference for each seed. Its interval covers two sources
-// of chance, the seeds and the sample of test rows, which gives the mean the variance rowVariance.
-// The intervals of all comparisons hold together (Bonferroni).
-//
-// Each source keeps its own quantile (Banerjee 1961). Pooled degrees of freedom would trust two or
-// three seeds that happen to agree. With one seed only the rows count.
-func PairedDifference(differences []float64, rowVariance float64, comparisons int) Interval {
-	each := alpha / float64(max(comparisons, 1))
-	s := Moments(differences)
-	half := distuv.UnitNormal.Quantile(1-each/2) * math.Sqrt(rowVariance)
-	if s.N > 1 {
-		half = math.Hypot(half, s.halfWidth(each))
-	}
-	return Interval{Value: s.Mean, Low: s.Mean - half, High: s.Mean + half}
-}
-
 // Proportion returns hits / trials with Wilson's score interval.
 func Proportion(hits, trials int) Interval {
 	if trials == 0 {

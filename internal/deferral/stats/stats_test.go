@@ -31,10 +31,12 @@ func TestSummarize(t *testing.T) {
 }
 
 func TestPairedDifference(t *testing.T) {
-	near(t, "one seed's bound", stats.PairedDifference([]float64{1}, 4, 5).High, 1+2*2.575829, 1e-5)
+	one := stats.Evidence{Differences: []float64{1}, RowVariance: 4, Comparisons: 5}
+	near(t, "one seed's bound", one.Interval().High, 1+2*2.575829, 1e-5)
 	// With one degree of freedom t is Cauchy.
 	want := 1 - math.Hypot(2*1.959964, math.Tan(math.Pi*0.475))
-	near(t, "two seeds' bound", stats.PairedDifference([]float64{0, 2}, 4, 1).Low, want, 1e-5)
+	two := stats.Evidence{Differences: []float64{0, 2}, RowVariance: 4, Comparisons: 1}
+	near(t, "two seeds' bound", two.Interval().Low, want, 1e-5)
 }
 
 func TestProportions(t *testing.T) {
