@@ -16,12 +16,12 @@ import (
 // evaluator holds what all tasks of one job share.
 type evaluator struct {
 	spec      Spec
-	source    *source
+	reader    *reader
 	chain     []Stage // a cascade's stages, or the plain classifier and the experts, with their costs
 	costKnown bool
 	negative  int32 // the class whose false positives are counted, or -1
 	notes     []string
-	criterion *Criterion // if set, all that is measured of a method
+	criterion *Criterion // if set, nothing else is measured of a method
 }
 
 // Run evaluates the stages and scores in a job's inputs against the labels in data. It calls
@@ -31,7 +31,7 @@ func Run(ctx context.Context, spec Spec, data *dataset.Data, in job.Inputs, prog
 }
 
 func (e *evaluator) run(ctx context.Context, data *dataset.Data, in job.Inputs, progress func(job.Progress)) (*Result, error) {
-	e.source = &source{in: in, data: data, outcomes: map[inputSplit]deferral.Outcome{}}
+	e.reader = newReader(in, data)
 	if err := e.prepare(ctx); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (e *evaluator) prepare(ctx context.Context) error {
 			return fault.Under("targets", err)
 		}
 	}
-	classes := e.source.data.Info.Classes
+	classes := e.reader.data.Info.Classes
 	e.negative = int32(slices.Index(classes, e.spec.Negative))
 	switch {
 	case e.spec.Negative == "" && len(classes) == 2:
@@ -89,42 +89,6 @@ func (e *evaluator) prepare(ctx context.Context) error {
 		return fault.Inputf("the negative class %q is not among the classes %q", e.spec.Negative, classes)
 	}
 	return e.readCosts(ctx)
-}
-
-func (e *evaluator) readCosts(ctx context.Context) error {
-	if teamSize(e.chain) == len(e.chain)-1 {
-		return e.priceTeam(ctx)
-	}
-	e.costKnown = true
-	var recorded bool // some cost is a network's own
-	for i := range e.chain {
-		s := &e.chain[i]
-		if s.Cost > 0 {
-			continue
-		}
-		reader, err := stage.Open(ctx, e.source.in, s.Input)
-		if err != nil {
-			return err
-		}
-		s.Cost, s.byRow = reader.Cost, reader.CostsByRow()
-		e.costKnown, recorded = e.costKnown && (s.Cost > 0 || s.byRow), recorded || !s.byRow
-	}
-	if e.costKnown {
-		if recorded && teamSize(e.chain) > 0 {
-			e.notes = append(e.notes, "a model that was given no cost counts its multiply-adds, which are not in the experts' unit; give each model a cost")
-		}
-		return nil
-	}
-	for i := range e.chain {
-		e.chain[i].Cost, e.chain[i].byRow = 1, false
-	}
-	if len(e.chain) == 2 {
-		e.chain[0].Cost = 0 // the deferral rate stands in for the cost, which is not reported
-		return nil
-	}
-	e.costKnown = true
-	e.notes = append(e.notes, "a stage has no cost, so all stages count as equally costly")
-	return nil
 }
 
 // task evaluates one task.
@@ -140,9 +104,9 @@ type task struct {
 }
 
 func (e *evaluator) newTask(ctx context.Context, index int) (*task, error) {
-	t := &task{evaluator: e, name: e.source.data.Info.Tasks[index], calibration: &rows{}}
+	t := &task{evaluator: e, name: e.reader.data.Info.Tasks[index], calibration: &rows{}}
 	var err error
-	if t.test, err = e.source.rows(ctx, stage.Test, index, e.chain); err != nil {
+	if t.test, err = e.reader.rows(ctx, stage.Test, index, e.chain); err != nil {
 		return nil, err
 	}
 	if n := t.test.unanswered; n > 0 {
@@ -152,29 +116,31 @@ func (e *evaluator) newTask(ctx context.Context, index int) (*task, error) {
 		}
 		t.note(fmt.Sprintf("%d of %d labelled test rows lack an answer from %s and are left out", n, n+len(t.test.cells), whom))
 	}
-	if t.holdout, err = e.source.rows(ctx, stage.Holdout, index, e.chain); err != nil {
+	if t.holdout, err = e.reader.rows(ctx, stage.Holdout, index, e.chain); err != nil {
 		return nil, err
 	}
 	if len(e.spec.Targets) > 0 {
-		t.calibration, err = e.source.rows(ctx, stage.Calibration, index, e.chain)
+		t.calibration, err = e.reader.rows(ctx, stage.Calibration, index, e.chain)
 	}
 	return t, err
+}
+
+func (e *evaluator) note(text string) {
+	if !slices.Contains(e.notes, text) {
+		e.notes = append(e.notes, text)
+	}
 }
 
 func (t *task) note(text string) {
 	if t.name != "" {
 		text = t.name + ": " + text
 	}
-	if !slices.Contains(t.notes, text) {
-		t.notes = append(t.notes, text)
-	}
+	t.evaluator.note(text)
 }
-
-func (t *task) binary() bool { return len(t.source.data.Info.Classes) == 2 }
 
 // ranked reports whether a system has an AU-ROC.
 func (t *task) ranked(s deferral.System) bool {
-	return t.binary() && !slices.ContainsFunc(s.Stages, func(o deferral.Outcome) bool { return o.Positive == nil })
+	return len(t.reader.data.Info.Classes) == 2 && !slices.ContainsFunc(s.Stages, func(o deferral.Outcome) bool { return o.Positive == nil })
 }
 
 func (t *task) run(ctx context.Context, progress func(done, total int)) (Task, error) {

@@ -3,7 +3,6 @@ package evaluate
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"handoff/internal/deferral"
 )
@@ -31,7 +30,7 @@ type workload struct {
 
 // addMembers adds what each named expert does, given the stage that answers each test row.
 func (t *task) addMembers(m *Measures, s deferral.System, stages []int8) {
-	info := t.source.data.Info
+	info := t.reader.data.Info
 	byPart := func(part func(row int) int32, parts int) (loads [][]workload, rows []int) {
 		loads, rows = make([][]workload, len(s.Stages)), make([]int, parts)
 		for stage := range loads {
@@ -89,10 +88,10 @@ func (t *task) noteTeam(s deferral.System) {
 			"which flatters them and any policy that defers, and a mistake that most of them share counts as right")
 	}
 	const few = 2000
-	if all := t.source.data.Test.Len(); all < few {
+	if all := t.reader.data.Test.Len(); all < few {
 		t.note(fmt.Sprintf("there are only %d test rows, so an accuracy is uncertain by up to %.1f points either way (95%%), and one on "+
 			"the rows sent to a single expert by more. With %d held-out rows, which expert looks best may be chance. "+
-			"Trust only the differences that the verdict finds", all, 98/math.Sqrt(float64(all)), t.source.data.Holdout.Len()))
+			"Trust only the differences that the verdict finds", all, 98/math.Sqrt(float64(all)), t.reader.data.Holdout.Len()))
 	}
 }
 
@@ -118,17 +117,3 @@ func labelIsMajority(s deferral.System) bool {
 	}
 	return disputes >= fewestDisputes
 }
-
-// aloneOn returns who answers each row if one stage is alone: that stage, or noStage where it gave no answer.
-func aloneOn(o *deferral.Outcome, stage int8) []int8 {
-	stages := slices.Repeat([]int8{stage}, o.Len())
-	for row, unanswered := range o.Unanswered {
-		if unanswered {
-			stages[row] = noStage
-		}
-	}
-	return stages
-}
-
-// noStage leaves a row out of a count.
-const noStage = -1

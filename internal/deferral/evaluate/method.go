@@ -2,10 +2,6 @@ package evaluate
 
 import (
 	"context"
-	"math"
-	"slices"
-
-	"gonum.org/v1/gonum/floats"
 
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/combine"
@@ -37,15 +33,11 @@ func (m method) system(ctx context.Context, r *rows) (deferral.System, error) {
 }
 
 // scores returns the method's scores on some rows, of which s is its system.
-func (m method) scores(ctx context.Context, r *rows, s deferral.System) (scores [][]float64, err error) {
+func (m method) scores(ctx context.Context, r *rows, s deferral.System) ([][]float64, error) {
 	if r.split == stage.Holdout && m.family.HeldOut != nil {
 		return m.family.HeldOut, nil
 	}
-	scores = make([][]float64, len(m.family.Scorers))
-	for i := 0; i < len(scores) && err == nil; i++ {
-		scores[i], err = r.column(ctx, s, m.family.Scorers[i])
-	}
-	return scores, err
+	return r.scores(ctx, s, m.family.Scorers)
 }
 
 // curve returns what the method does on some rows.
@@ -85,7 +77,7 @@ func seenAt(c *deferral.Curve, knot int) *Seen {
 
 // options returns the policies that the held-out rows give a method, from the cheapest to the dearest.
 func (t *task) options(ctx context.Context, m method) ([]option, error) {
-	if t.holdout.empty() || m.outcome.Diagnostic || !t.source.covers(m.family.Scorers, stage.Holdout) {
+	if t.holdout.empty() || m.outcome.Diagnostic || !t.reader.covers(m.family.Scorers, stage.Holdout) {
 		return nil, nil
 	}
 	curve, err := m.curve(ctx, t.holdout)
@@ -159,17 +151,6 @@ func (t *task) measure(ctx context.Context, m method) (Outcome, error) {
 		o.CostInfluence = t.byUnit(frontier.Influence())
 	}
 	return o, nil
-}
-
-// sharedRange returns the costs over which all rules can be compared: from the first stage alone to
-// the dearest alone or, if that is the first, to all stages in turn. It is nil if nothing costs anything.
-func sharedRange(costs []float64) *CostRange {
-	for _, high := range []float64{slices.Max(costs), floats.Sum(costs)} {
-		if high > costs[0] && !math.IsInf(high, 0) {
-			return &CostRange{Low: costs[0], High: high}
-		}
-	}
-	return nil
 }
 
 // addSingle adds what one stage alone achieves over the shared range of cost.

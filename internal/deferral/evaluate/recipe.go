@@ -75,24 +75,49 @@ func inputsOf(chain []Stage) []string {
 	return inputs
 }
 
+func (r Recipe) chain() []Stage {
+	chain := make([]Stage, len(r.Stages))
+	for i, input := range r.Stages {
+		chain[i].Input = input
+	}
+	return chain
+}
+
 // TestRows returns a recipe's stages and scores on the test rows of one task, on which a policy can then
 // be run. in holds the inputs of the evaluate job. The recipe must not route on the input.
 func (r Recipe) TestRows(ctx context.Context, data *dataset.Data, in job.Inputs, task int) (s deferral.System, scores [][]float64, err error) {
-	var chain []Stage
-	for _, input := range r.Stages {
-		chain = append(chain, Stage{Input: input})
-	}
+	chain := r.chain()
 	if r.Combiner != nil {
 		chain = withProbabilities(chain)
 	}
-	source := &source{in: in, data: data, outcomes: map[inputSplit]deferral.Outcome{}}
-	test, err := source.rows(ctx, stage.Test, task, chain)
-	if err == nil {
-		s, err = method{chain: chain, combiner: r.Combiner}.system(ctx, test)
+	test, err := newReader(in, data).rows(ctx, stage.Test, task, chain)
+	if err != nil {
+		return s, nil, err
 	}
-	scores = make([][]float64, len(r.Scorers))
-	for i := 0; i < len(scores) && err == nil; i++ {
-		scores[i], err = test.column(ctx, s, r.Scorers[i])
+	if s, err = (method{chain: chain, combiner: r.Combiner}).system(ctx, test); err != nil {
+		return s, nil, err
 	}
+	scores, err = test.scores(ctx, s, r.Scorers)
 	return s, scores, err
+}
+
+// Scores returns a function that gives a recipe's scores on every row of a split, for one task, by scorer
+// and then by row. It gives nil if the recipe has none there. The inputs are those of the evaluate job,
+// and the method is neither a fitted rule nor a diagnostic.
+func Scores(in job.Inputs, data *dataset.Data) func(ctx context.Context, recipe Recipe, split stage.Split, task int) ([][]float64, error) {
+	s := newReader(in, data)
+	return func(ctx context.Context, recipe Recipe, split stage.Split, task int) ([][]float64, error) {
+		r := &rows{reader: s, split: split, cells: make([]int, s.split(split).Len())}
+		if r.empty() || !s.covers(recipe.Scorers, split) {
+			return nil, nil
+		}
+		for row := range r.cells {
+			r.cells[row] = row*len(data.Info.Tasks) + task
+		}
+		system, err := r.system(ctx, recipe.chain())
+		if err != nil {
+			return nil, err
+		}
+		return r.scores(ctx, system, recipe.Scorers)
+	}
 }

@@ -72,7 +72,7 @@ func (t *task) remeasure(ctx context.Context, m method) (Outcome, error) {
 	return o, nil
 }
 
-// reachable returns the knots of a method's curve on the test rows that its area runs through.
+// reachable returns the knots of a method's curve that its area runs through.
 func (t *task) reachable(ctx context.Context, m method, c *deferral.Curve) ([]int, error) {
 	if !m.fitted() {
 		return c.Knots(), nil

@@ -15,11 +15,15 @@ import (
 	"handoff/internal/jobs/job"
 )
 
-// source reads a job's stages and scores, each at most once.
-type source struct {
+// reader reads a job's stages and scores, each at most once.
+type reader struct {
 	in       job.Inputs
 	data     *dataset.Data
 	outcomes map[inputSplit]deferral.Outcome
+}
+
+func newReader(in job.Inputs, data *dataset.Data) *reader {
+	return &reader{in: in, data: data, outcomes: map[inputSplit]deferral.Outcome{}}
 }
 
 type inputSplit struct {
@@ -27,28 +31,28 @@ type inputSplit struct {
 	split stage.Split
 }
 
-func (s *source) split(name stage.Split) *dataset.Split { return s.data.Splits()[string(name)] }
+func (s *reader) split(name stage.Split) *dataset.Split { return s.data.Splits()[string(name)] }
 
 // read returns a stage's outcome, rows x tasks. A rejector has two classes of its own, to which the
 // labels do not apply, and may have a task for each expert too.
-func (s *source) read(ctx context.Context, input string, split stage.Split, rejector bool) (deferral.Outcome, error) {
+func (s *reader) read(ctx context.Context, input string, split stage.Split, rejector bool) (deferral.Outcome, error) {
 	if outcome, ok := s.outcomes[inputSplit{input, split}]; ok {
 		return outcome, nil
 	}
-	reader, err := stage.Open(ctx, s.in, input)
+	stored, err := stage.Open(ctx, s.in, input)
 	if err != nil {
 		return deferral.Outcome{}, err
 	}
 	labels, tasks, classes := s.split(split).Labels, len(s.data.Info.Tasks), len(s.data.Info.Classes)
 	if rejector {
-		experts := max(reader.Tasks/tasks, 1)
+		experts := max(stored.Tasks/tasks, 1)
 		labels, tasks, classes = slices.Repeat([]int32{-1}, len(labels)*experts), tasks*experts, 2
 	}
-	if reader.Tasks != tasks || reader.Classes != classes && min(reader.Classes, classes) > 0 {
+	if stored.Tasks != tasks || stored.Classes != classes && min(stored.Classes, classes) > 0 {
 		return deferral.Outcome{}, fault.Inputf("input %s answers %d task(s) of %d classes, but %d of %d are needed",
-			input, reader.Tasks, reader.Classes, tasks, classes)
+			input, stored.Tasks, stored.Classes, tasks, classes)
 	}
-	outcome, err := reader.Outcome(ctx, split, labels)
+	outcome, err := stored.Outcome(ctx, split, labels)
 	if err == nil {
 		s.outcomes[inputSplit{input, split}] = outcome
 	}
@@ -58,7 +62,7 @@ func (s *source) read(ctx context.Context, input string, split stage.Split, reje
 // rows is the rows of one split on which one task is evaluated: those with a label and an outcome
 // from every stage, or in a team from some member.
 type rows struct {
-	source     *source
+	reader     *reader
 	split      stage.Split
 	cells      []int   // where each row lies in an array of rows x tasks
 	labels     []int32 // nil if the data has no classes
@@ -68,7 +72,7 @@ type rows struct {
 	inputs     *deferral.Inputs // if a rule routes on them
 }
 
-func (s *source) rows(ctx context.Context, split stage.Split, task int, chain []Stage) (*rows, error) {
+func (s *reader) rows(ctx context.Context, split stage.Split, task int, chain []Stage) (*rows, error) {
 	var qualities, team [][]float64
 	for _, st := range chain {
 		outcome, err := s.read(ctx, st.Input, split, false)
@@ -82,7 +86,7 @@ func (s *source) rows(ctx context.Context, split stage.Split, task int, chain []
 		}
 	}
 	all := s.split(split)
-	r := &rows{source: s, split: split, cells: make([]int, 0, all.Len())}
+	r := &rows{reader: s, split: split, cells: make([]int, 0, all.Len())}
 	for row := range all.Len() {
 		cell := row*len(s.data.Info.Tasks) + task
 		known := func(quality []float64) bool { return !math.IsNaN(quality[cell]) }
@@ -109,7 +113,7 @@ func (r *rows) empty() bool { return len(r.cells) == 0 }
 
 // places returns where each row lies in its split.
 func (r *rows) places() []int {
-	tasks := len(r.source.data.Info.Tasks)
+	tasks := len(r.reader.data.Info.Tasks)
 	if tasks == 1 {
 		return r.cells
 	}
@@ -127,9 +131,9 @@ func (r *rows) system(ctx context.Context, chain []Stage) (deferral.System, erro
 		s.Capacity = slices.Repeat([]float64{1}, len(chain))
 	}
 	for i, st := range chain {
-		outcome, err := r.source.read(ctx, st.Input, r.split, false)
-		if outcome.Probabilities = nil; err == nil && st.whole {
-			outcome.Probabilities, err = r.source.probabilities(ctx, st.Input, r.split)
+		outcome, err := r.reader.read(ctx, st.Input, r.split, false)
+		if outcome.Probabilities = nil; err == nil && st.probabilities {
+			outcome.Probabilities, err = r.reader.probabilities(ctx, st.Input, r.split)
 		}
 		if err != nil {
 			return s, err
@@ -150,23 +154,33 @@ func (r *rows) system(ctx context.Context, chain []Stage) (deferral.System, erro
 	return s, nil
 }
 
-// column returns a scorer's scores on these rows, of which s is the system.
-func (r *rows) column(ctx context.Context, s deferral.System, c deferral.Scorer) ([]float64, error) {
-	data := r.source
-	scores, err := c.Scores(s, deferral.Networks{
-		Scores: func(input string) ([]float64, error) {
-			scores, err := stage.ReadScores(ctx, data.in, input, r.split, data.split(r.split).Len(), len(data.data.Info.Tasks)*max(c.Experts, 1))
-			return c.Pick(scores, r.cells), err
-		},
-		Chances: func(input string) ([]float64, error) {
-			outcome, err := data.read(ctx, input, r.split, true)
-			return c.Pick(outcome.Positive, r.cells), err
-		},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("reading deferral scores: %w", err)
+// scores returns the scores on these rows, by scorer and then by row. s is their system.
+func (r *rows) scores(ctx context.Context, s deferral.System, scorers []deferral.Scorer) ([][]float64, error) {
+	from, columns := r.reader, make([][]float64, len(scorers))
+	for i, c := range scorers {
+		column, err := c.Scores(s, deferral.Networks{
+			Scores: func(input string) ([]float64, error) {
+				width := len(from.data.Info.Tasks) * max(c.Experts, 1)
+				scores, err := stage.ReadScores(ctx, from.in, input, r.split, from.split(r.split).Len(), width)
+				return c.Pick(scores, r.cells), err
+			},
+			Chances: func(input string) ([]float64, error) {
+				outcome, err := from.read(ctx, input, r.split, true)
+				return c.Pick(outcome.Positive, r.cells), err
+			},
+		})
+		if err != nil {
+			return nil, fmt.Errorf("reading deferral scores: %w", err)
+		}
+		columns[i] = column
 	}
-	return scores, nil
+	return columns, nil
+}
+
+// covers reports whether the stored scores among some scorers' have a split. A user's file may hold the
+// test rows alone.
+func (s *reader) covers(scorers []deferral.Scorer, split stage.Split) bool {
+	return !slices.ContainsFunc(scorers, func(c deferral.Scorer) bool { return c.Stored != "" && !stage.HasScores(s.in, c.Stored, split) })
 }
 
 // unitIndex returns the distinct units in order, and the place of each row's unit among them.
@@ -177,4 +191,32 @@ func unitIndex(units []int32) (distinct []int32, place []int) {
 		place[row], _ = slices.BinarySearch(distinct, unit)
 	}
 	return distinct, place
+}
+
+// withProbabilities returns the chain with Outcome.Probabilities for each stage that can hand a row on.
+func withProbabilities(chain []Stage) []Stage {
+	chain = slices.Clone(chain)
+	for i := range chain {
+		chain[i].probabilities = !chain[i].member && i < len(chain)-1
+	}
+	return chain
+}
+
+// probabilities returns those of a stage, for each of a split's rows and tasks.
+func (s *reader) probabilities(ctx context.Context, input string, split stage.Split) ([][]float32, error) {
+	key := inputSplit{input, split}
+	outcome := s.outcomes[key]
+	if outcome.Probabilities != nil || !outcome.Columns.Has(deferral.Classifier) {
+		return outcome.Probabilities, nil
+	}
+	stored, err := stage.Open(ctx, s.in, input)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Probabilities = make([][]float32, outcome.Len())
+	err = stored.Scan(ctx, split, s.split(split).Len(), func(row, task int, p []float64) {
+		outcome.Probabilities[row*stored.Tasks+task] = deferral.Narrow(p)
+	})
+	s.outcomes[key] = outcome
+	return outcome.Probabilities, err
 }

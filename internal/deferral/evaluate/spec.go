@@ -41,9 +41,9 @@ type Stage struct {
 	// Name is that of one of several experts, for the metrics that are about them.
 	Name string `json:"name,omitzero"`
 
-	byRow  bool // each row has a cost of its own
-	member bool // of a team
-	whole  bool // its outcome holds its probabilities, if it has any
+	byRow         bool // each row has a cost of its own
+	member        bool // of a team
+	probabilities bool // are read too, if it has any
 }
 
 // Cascade is two or more stages, cheapest first, and the rules to compare on them.

@@ -7,7 +7,6 @@ import (
 
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/combine"
-	"handoff/internal/deferral/stage"
 	"handoff/internal/fault"
 )
 
@@ -30,54 +29,6 @@ func limited(s Stage) bool { return s.Capacity != nil }
 // shares is deferral.System.Shares, before any rows are read.
 func (e *evaluator) shares() bool {
 	return teamSize(e.chain) > 0 || slices.ContainsFunc(e.chain, limited)
-}
-
-// priceTeam gives costs to one model and a team, in the experts' unit. Multiply-adds are not in that unit.
-func (e *evaluator) priceTeam(ctx context.Context) error {
-	first := &e.chain[0]
-	reader, err := stage.Open(ctx, e.source.in, first.Input)
-	if err != nil {
-		return err
-	}
-	first.byRow, e.costKnown = first.Cost == 0 && reader.CostsByRow(), true
-	for i := range e.chain[1:] {
-		if member := &e.chain[1+i]; member.Cost == 0 {
-			member.Cost = 1
-			e.notes = append(e.notes[:0], "an expert who was given no cost counts 1 for each answer")
-		}
-	}
-	if first.Cost == 0 && !first.byRow {
-		e.notes = append(e.notes, "the model was given no cost, so beside the experts it counts as free")
-	}
-	return nil
-}
-
-// withProbabilities returns the chain whose classifiers hold their probabilities.
-func withProbabilities(chain []Stage) []Stage {
-	chain = slices.Clone(chain)
-	for i := range chain {
-		chain[i].whole = !chain[i].member && i < len(chain)-1
-	}
-	return chain
-}
-
-// probabilities returns those of a stage, for each of a split's rows and tasks.
-func (s *source) probabilities(ctx context.Context, input string, split stage.Split) ([][]float32, error) {
-	key := inputSplit{input, split}
-	outcome := s.outcomes[key]
-	if outcome.Probabilities != nil || !outcome.Columns.Has(deferral.Classifier) {
-		return outcome.Probabilities, nil
-	}
-	reader, err := stage.Open(ctx, s.in, input)
-	if err != nil {
-		return nil, err
-	}
-	outcome.Probabilities = make([][]float32, outcome.Len())
-	err = reader.Scan(ctx, split, s.split(split).Len(), func(row, task int, p []float64) {
-		outcome.Probabilities[row*reader.Tasks+task] = deferral.Narrow(p)
-	})
-	s.outcomes[key] = outcome
-	return outcome.Probabilities, err
 }
 
 // needHoldout returns a method's system on the held-out rows, which something needs.

@@ -39,7 +39,7 @@ func (t *task) tune(ctx context.Context, m Method) (Outcome, error) {
 	case len(m.Candidates) == 0 || unknown != nil:
 		return best, fault.Final(errors.New("a deferral method has no candidate, or an objective that this release lacks"))
 	case m.Objective == AUROC && t.votes == nil:
-		return best, fault.Inputf("tuning for AU-ROC needs two classes with their probabilities, and the data has %d", len(t.source.data.Info.Classes))
+		return best, fault.Inputf("tuning for AU-ROC needs two classes with their probabilities, and the data has %d", len(t.reader.data.Info.Classes))
 	case t.holdout.empty() && len(m.Candidates) > 1:
 		return best, fault.Inputf("tuning alpha needs held-out rows with a label and an expert's answer, and there are none")
 	case t.holdout.empty() && m.TuneThreshold:
@@ -85,7 +85,7 @@ func (t *task) ownThreshold(ctx context.Context, m Method, c Candidate) (Number,
 	}
 	own := m.Threshold
 	if own == nil && c.Scores != "" {
-		info, err := stage.ReadScoresInfo(ctx, t.source.in, c.Scores)
+		info, err := stage.ReadScoresInfo(ctx, t.reader.in, c.Scores)
 		if err != nil {
 			return 0, err
 		}
