@@ -76,8 +76,9 @@ func seenAt(c *deferral.Curve, knot int) *Seen {
 }
 
 // options returns the policies that the held-out rows give a method, from the cheapest to the dearest.
+// A diagnostic has none, unless a capacity makes its curve run through them.
 func (t *task) options(ctx context.Context, m method) ([]option, error) {
-	if t.holdout.empty() || m.outcome.Diagnostic || !t.reader.covers(m.family.Scorers, stage.Holdout) {
+	if t.holdout.empty() || m.outcome.Diagnostic && !m.fitted() || !t.reader.covers(m.family.Scorers, stage.Holdout) {
 		return nil, nil
 	}
 	curve, err := m.curve(ctx, t.holdout)
@@ -145,7 +146,9 @@ func (t *task) measure(ctx context.Context, m method) (Outcome, error) {
 	} else {
 		o = t.measureCurve(o, curve, t.rankSweep(m, curve))
 	}
-	if t.shared != nil && len(knots) > 0 {
+	if o.Diagnostic { // it cannot be shipped, so it offers no policies
+		o.Frontier = nil
+	} else if t.shared != nil && len(knots) > 0 {
 		frontier := curve.OverCost(knots, t.shared.Low, t.shared.High)
 		o.add(MetricCostArea, Number(frontier.Area()))
 		o.CostInfluence = t.byUnit(frontier.Influence())

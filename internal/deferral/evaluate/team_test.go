@@ -13,6 +13,7 @@ import (
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/deferral/evaluate/evaluatetest"
 	"handoff/internal/format/npy"
+	"handoff/internal/jobs/job/jobtest"
 	"handoff/internal/rng"
 )
 
@@ -150,5 +151,29 @@ func TestCombineOnCIFAR10H(t *testing.T) {
 		}
 		t.Log(file, mean)
 		near(t, file, mean, want, 0.004)
+	}
+}
+
+// The model is wrong on the first 40 of 100 rows, which have the highest scores, and the expert is always
+// right. So the accuracy rises from 0.6 with the deferral rate, until the capacity is full.
+func TestADiagnosticKeepsItsCurveUnderACapacity(t *testing.T) {
+	w := evaluatetest.New(t, rng.New(5, "").Rand(), shape{Classes: 3, Holdout: 100, Test: 100})
+	model := w.AddExpert("model", func(c cell) int32 { return w.Answer(c, c.Row >= 40) })
+	expert := w.AddExpert("expert", func(c cell) int32 { return c.Label })
+	model.Cost, expert.Cost, expert.Capacity = 1, 5, new(0.2)
+	deployable := scored(model, w.AddScores("scores", func(c cell) float64 { return 9.5 - float64(c.Row) }))
+	diagnostic := deployable
+	diagnostic.Diagnostic = true
+	stored := jobtest.NewEnv(t, map[string]jobtest.Result{"e": w.Files(deferTo(model, expert, deployable, diagnostic))})
+	result, err := evaluate.ReadResult(t.Context(), stored, "e")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range result.Tasks[0].Methods {
+		near(t, "the area", m.Value("area"), 0.2*0.7+0.8*0.8, 1e-12)
+		near(t, "the accuracy at its own threshold", m.Value("system_accuracy"), 0.7, 1e-12)
+		if offers := m.Frontier != nil; offers == m.Diagnostic {
+			t.Errorf("diagnostic is %v, and there are %d policies to ship", m.Diagnostic, len(m.Frontier))
+		}
 	}
 }
