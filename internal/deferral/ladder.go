@@ -15,11 +15,21 @@ type Ladder struct {
 
 	system System
 	scores [][]float64
+	// floor stands in for a threshold of minus infinity, above which all members would be equally far.
+	floor float64
 }
 
 // NewLadder returns the ladder of some scores on the held-out rows. Its Member is the best there.
 func NewLadder(s System, scores [][]float64) Ladder {
-	return Ladder{Member: s.BestMember(), system: s, scores: scores}
+	lowest := -1.0 // that a difference of chances can be; a user's scores may have any scale
+	for _, column := range scores {
+		for _, score := range column {
+			if !math.IsInf(score, -1) {
+				lowest = min(lowest, score)
+			}
+		}
+	}
+	return Ladder{Member: s.BestMember(), system: s, scores: scores, floor: 2 * lowest}
 }
 
 // Chooses reports whether there is a score for each member.
@@ -58,11 +68,9 @@ func (l Ladder) Policy(t float64) Policy {
 		p.Steps[deciding-1][0].Ask = l.Member
 		return p
 	}
-	// The scores are differences of chances. Above minus infinity they would all be equally far.
-	const belowAll = -2
 	p.Steps[0] = nil
 	for member := range l.scores {
-		p.Steps[0] = append(p.Steps[0], beyond(1+member, member, max(t*l.weight(member, t), belowAll)))
+		p.Steps[0] = append(p.Steps[0], beyond(1+member, member, max(t*l.weight(member, t), l.floor)))
 	}
 	return p
 }

@@ -177,3 +177,22 @@ func TestADiagnosticKeepsItsCurveUnderACapacity(t *testing.T) {
 		}
 	}
 }
+
+// The model is always wrong, and each row's highest score is that of the expert who knows its class. So
+// the accuracy equals the deferral rate, whatever the scale of the scores.
+func TestATeamsCurveIsWholeForScoresOfAnyScale(t *testing.T) {
+	for _, scale := range []float64{1, 50} {
+		r := rng.New(6, "").Rand()
+		w := evaluatetest.New(t, r, shape{Classes: 6, Holdout: 100, Test: 100})
+		team, model := specialists(w, r).Stages[1:], w.AddExpert("wrong", func(c cell) int32 { return w.Answer(c, false) })
+		method := scored(model, w.AddTeamScores("scores", len(team), func(c cell, member int) float64 {
+			return -scale * (float64(c.Row)/200 + count(member != int(c.Label)/2)/2)
+		}))
+		method.Candidates[0].Each = true
+		spec := deferTo(model, team[0], method)
+		spec.Defer.Others = team[1:]
+		m := w.Evaluate(spec).Tasks[0].Methods[0]
+		near(t, "the area", m.Value("area"), 0.5, 1e-12)
+		near(t, "the accuracy with every row deferred", m.ByRate[evaluate.Steps].Accuracy, 1, 1e-12)
+	}
+}

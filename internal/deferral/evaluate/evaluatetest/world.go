@@ -149,9 +149,19 @@ func (w *World) AddLogged(input string, from deferral.Outcome, draw func(Cell) i
 
 // AddScores adds deferral scores whose own rule is score >= 0.
 func (w *World) AddScores(input string, score func(Cell) float64) string {
-	info := stage.ScoresInfo{Tasks: len(w.Data.Info.Tasks), Threshold: &deferral.Threshold{Inclusive: true}}
+	return w.AddTeamScores(input, 1, func(c Cell, _ int) float64 { return score(c) })
+}
+
+// AddTeamScores is AddScores with a score for each member of a team.
+func (w *World) AddTeamScores(input string, members int, score func(c Cell, member int) float64) string {
+	info := stage.ScoresInfo{Tasks: len(w.Data.Info.Tasks) * members, Threshold: &deferral.Threshold{Inclusive: true}}
 	w.check(stage.WriteScoresInfo(w.t.Context(), w.output(input), info))
-	fill(w, func(c Cell) []float64 { return []float64{score(c)} }, func(split stage.Split, scores []float64) error {
+	fill(w, func(c Cell) (scores []float64) {
+		for member := range members {
+			scores = append(scores, score(c, member))
+		}
+		return scores
+	}, func(split stage.Split, scores []float64) error {
 		return stage.WriteScores(w.t.Context(), w.output(input), split, info, scores)
 	})
 	return input
