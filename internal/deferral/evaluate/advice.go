@@ -60,8 +60,9 @@ func (t *Task) Advise() []Advice {
 		return c.Seen.Cost * math.Pow(1+branchPrice, float64(len(policy.Route)+len(slices.Concat(policy.Steps...))))
 	}
 	for method, o := range t.Methods {
-		if rule, _ := deferral.Lookup(o.Rule); rule.Trained() {
-			continue // its network has learnt the held-out rows, so they flatter it
+		// A rule's network has learnt the held-out rows, so they flatter it. A user's rule may have too.
+		if rule, builtIn := deferral.Lookup(o.Rule); rule.Trained() || o.Rule != "" && !builtIn {
+			continue
 		}
 		for i, c := range o.Frontier {
 			if c.Seen.Accuracy >= goal && price(c) < price(best.Choice)*(1-1e-9) {

@@ -11,6 +11,7 @@ import (
 	"handoff/internal/dataset/datatest"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/deferral/evaluate/evaluatetest"
+	"handoff/internal/deferral/stage"
 	"handoff/internal/fault"
 	"handoff/internal/format/npy"
 	"handoff/internal/jobs/job/jobtest"
@@ -216,4 +217,15 @@ func BenchmarkUntrainedRules(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestAdviceDistrustsARuleThatMayHaveLearntTheHeldOutRows(t *testing.T) {
+	w := evaluatetest.New(t, rng.New(6, "").Rand(), shape{Classes: 3, Holdout: 100, Test: 100})
+	small := w.AddExpert("small", func(c cell) int32 { return w.Answer(c, c.Row >= 20) })
+	large := w.AddExpert("large", func(c cell) int32 { return c.Label })
+	small.Cost, large.Cost = 1, 10
+	memorised := w.AddScores("memorised", func(c cell) float64 { return count(c.Split == stage.Holdout && c.Row < 20) })
+	own := evaluate.Rule{Name: "mine", Own: true, Scores: []string{memorised}}
+	advice := w.Evaluate(cascade([]evaluate.Rule{own, {Name: "best-single"}}, small, large)).Tasks[0].Advise()
+	near(t, "the accuracy of the advised policy", advice[0].Test.Accuracy, 1, 0)
 }
