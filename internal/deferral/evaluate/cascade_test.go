@@ -193,6 +193,7 @@ func TestRefusals(t *testing.T) {
 		`negative class "neither"`: {Cascade: two, Negative: "neither"},
 		"need calibration rows":    {Cascade: two, Targets: []evaluate.Target{{Cost: new(0.1)}}},
 		"exactly one of":           {Cascade: two, Targets: []evaluate.Target{{}}},
+		"lack an answer":           deferTo(a, b, scored(silent, w.AddScores("scores", skill(0)))),
 		"needs two classes":        {Defer: &evaluate.Defer{Model: a, Expert: b, Methods: []evaluate.Method{byAUROC}}},
 	} {
 		if _, err := w.Try(spec); !fault.IsFinal(err) || !strings.Contains(err.Error(), want) {

@@ -2,10 +2,13 @@ package evaluate
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/combine"
 	"handoff/internal/deferral/stage"
+	"handoff/internal/fault"
 )
 
 // method is a family of policies over some stages, ready to be measured.
@@ -26,10 +29,15 @@ func (m method) fitted() bool { return m.family.Policies != nil }
 // system returns the method's stages on some rows.
 func (m method) system(ctx context.Context, r *rows) (deferral.System, error) {
 	s, err := r.system(ctx, m.chain)
-	if err == nil && m.combiner != nil {
+	switch {
+	case err != nil:
+		return s, err
+	case slices.ContainsFunc(s.Stages[0].Quality, math.IsNaN): // the plain classifier chose the rows
+		return s, fault.Inputf("a method's predictions lack an answer on some %s rows that defer.model answers", r.split)
+	case m.combiner != nil:
 		s = m.combiner.Apply(s)
 	}
-	return s, err
+	return s, nil
 }
 
 // scores returns the method's scores on some rows, of which s is its system.
