@@ -119,6 +119,7 @@ func TestSettingsMustHaveAnEffectSomewhere(t *testing.T) {
 		"data.corrupt: has no effect":                              {"data.corrupt=test"},
 		"data.file_rows: has no effect":                            {"data.file_rows=test"},
 		"expert.answered: has no effect":                           {expert, "expert.answered=0.5"},
+		"experts.ann.resample: has no effect":                      {"experts.ann={kind: votes, resample: true}"},
 		"defer.methods.train.temperature_scaling: has no effect":   {expert, "defer={model: small, methods: {method: lce, train: {temperature_scaling: true}}}"},
 		"that of a rule of the cascade":                            {expert, "cascade.rules=entropy", "defer={model: small, methods: {method: lce, name: confidence}}"},
 	} {

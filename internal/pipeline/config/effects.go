@@ -55,15 +55,14 @@ func (p *Point) conditions() []condition {
 	d := p.Data
 	hasSideFile := d.AnswersFile+d.VotesFile+d.GroupFile != ""
 	for _, name := range p.Team {
-		path := []string{"experts", name, "answered"}
-		if hasSideFile = hasSideFile || p.Experts[name].File != ""; p.OwnName(name) == "" {
-			path = []string{p.ExpertKey(name), "answered"}
+		hasSideFile = hasSideFile || p.Experts[name].File != ""
+		for _, key := range []string{"answered", "resample"} {
+			const needs = "without defer: a cascade reads no answers on training rows"
+			all = append(all, condition{append(p.expertPath(name), key), p.Defer != nil, needs, p.root.Get("defer")})
 		}
-		all = append(all, condition{path, p.Defer != nil, "without defer: a cascade reads no answers on training rows", p.root.Get("defer")})
 	}
 	isCorrupted := d.LabelNoise != nil || d.LongTail != nil || d.NoisyLabels != "" || d.NoisyLabel != nil
 	return append(all,
-		condition{[]string{"expert", "resample"}, p.Defer != nil, "without defer: a cascade reads no answers on training rows", p.root.Get("defer")},
 		condition{[]string{"data", "corrupt"}, isCorrupted, "without label_noise, long_tail or noisy labels", nil},
 		condition{[]string{"data", "file_rows"}, hasSideFile, "without a file of answers, votes or groups", nil},
 	)

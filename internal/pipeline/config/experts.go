@@ -9,14 +9,16 @@ import (
 	"handoff/internal/deferral/expert"
 	"handoff/internal/deferral/methods"
 	"handoff/internal/fault"
+	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/yamltree"
 )
 
-// completeExperts makes `expert:` the one entry of Experts, and lists them as section has them.
+// completeExperts fills in Team, in the order of section, which is `experts:`. It turns `expert:` into the
+// one entry of Experts, so that no code outside this file has to tell the two sections apart.
 func (s *Settings) completeExperts(section *yamltree.Node) {
 	maps.DeleteFunc(s.Experts, func(_ string, e *expert.Settings) bool { return e == nil })
 	if len(s.Experts) == 0 && s.Expert != nil {
-		s.Experts, s.Team = map[string]*expert.Settings{ExpertSource: s.Expert}, []string{ExpertSource}
+		s.Experts, s.Team = map[string]*expert.Settings{layout.SoleExpert: s.Expert}, []string{layout.SoleExpert}
 		return
 	}
 	for i := 0; len(s.Team) < len(s.Experts); i++ {
@@ -26,7 +28,7 @@ func (s *Settings) completeExperts(section *yamltree.Node) {
 	}
 }
 
-// OwnName returns what sets a stage apart from other experts: its name if it is an entry of `experts:`, and else nothing.
+// OwnName returns a stage's name if it is an entry of `experts:`, and else nothing.
 func (s *Settings) OwnName(stage string) string {
 	if s.Expert != nil || s.Experts[stage] == nil {
 		return ""
@@ -35,11 +37,13 @@ func (s *Settings) OwnName(stage string) string {
 }
 
 // ExpertKey returns the key of an expert's section.
-func (s *Settings) ExpertKey(name string) string {
+func (s *Settings) ExpertKey(name string) string { return strings.Join(s.expertPath(name), ".") }
+
+func (s *Settings) expertPath(name string) []string {
 	if s.Expert != nil {
-		return ExpertSource
+		return []string{"expert"}
 	}
-	return "experts." + name
+	return []string{"experts", name}
 }
 
 // TeamSize returns how many experts end a list of stages, if several do, and else 0. A row goes to at most one of them.
@@ -56,7 +60,7 @@ func (s *Settings) TeamSize(stages []string) int {
 
 func (s *Settings) checkExperts() error {
 	switch {
-	case s.Expert != nil && s.Experts[ExpertSource] != s.Expert:
+	case s.Expert != nil && s.Experts[layout.SoleExpert] != s.Expert:
 		return fault.Setting("experts", "give expert or experts, not both; move the one expert into experts, under a name")
 	case len(s.Team) >= deferral.MaxStages:
 		return fault.Setting("experts", "lists %d experts, and the limit is %d", len(s.Team), deferral.MaxStages-1)
@@ -101,7 +105,7 @@ func (s *Settings) checkStage(key, name string) error {
 		return nil
 	case len(s.Team) > 0 && s.Expert == nil:
 		return fault.Setting(key, "%s", yamltree.Unknown("model or expert", name, slices.Concat(slices.Sorted(maps.Keys(s.Models)), s.Team)))
-	case name == ExpertSource:
+	case name == layout.SoleExpert:
 		return fault.Setting(key, "there is no expert section to say who the expert is")
 	}
 	return s.checkModel(key, name)

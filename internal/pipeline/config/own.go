@@ -7,6 +7,7 @@ import (
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/imported"
 	"handoff/internal/fault"
+	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/yamltree"
 )
 
@@ -55,7 +56,7 @@ func checkName(name string) error {
 	switch {
 	case name == "":
 		return fault.Setting("", "needs a name, by which the results call it")
-	case name == ExpertSource || strings.HasPrefix(name, "model:") || strings.HasPrefix(name, ExpertSource+":"):
+	case layout.IsStageLabel(name):
 		return fault.Setting("name", "the results use %q for a stage alone; choose another name", name)
 	}
 	return nil

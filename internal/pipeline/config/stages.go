@@ -22,8 +22,7 @@ import (
 // The sources of stages that no field of Model stands for.
 const (
 	TrainedSource = "arch"
-	// ExpertSource is also the name of the stage that the section `expert:` describes.
-	ExpertSource = "expert"
+	ExpertSource  = "expert"
 )
 
 // Model is one entry of `models:`. A field with the tag source gives the model's outcome in place of

@@ -5,7 +5,6 @@ package layout
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 )
 
 // version is the version of the stored form of a Layout.
@@ -54,30 +53,6 @@ type Evaluation struct {
 	Agreement bool `json:"agreement,omitzero"`
 	// Methods names the methods of learning to defer. A cascade's rules have their own names.
 	Methods []string `json:"methods,omitempty"`
-}
-
-// NewEvaluation names the stages of an evaluation. It stores no labels that are implied, so that the
-// report of a sweep from before there were any keeps its key.
-func NewEvaluation(stages, labels []string) Evaluation {
-	e := Evaluation{Stages: stages}
-	if !slices.Equal(labels, e.StageLabels()) {
-		e.Labels = labels
-	}
-	return e
-}
-
-// StageLabels returns what the results call each stage alone.
-func (e Evaluation) StageLabels() []string {
-	if e.Labels != nil {
-		return e.Labels
-	}
-	labels := slices.Clone(e.Stages)
-	for i, name := range labels {
-		if name != "expert" {
-			labels[i] = "model:" + name
-		}
-	}
-	return labels
 }
 
 // Model is a named model or other stage. Either key may be empty.

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"fmt"
 	"slices"
 
 	"handoff/internal/deferral"
@@ -94,7 +93,7 @@ func (r *run) needOutcomes(key, what, split string, stages ...string) error {
 func (r *run) nameStages(stages ...string) layout.Evaluation {
 	labels := make([]string, len(stages))
 	for i, name := range stages {
-		labels[i] = fmt.Sprint("model:", name)
+		labels[i] = layout.ModelLabel(name)
 		if labelled, ok := r.sourceOf(name).(labelledSource); ok {
 			labels[i] = labelled.label()
 		}

@@ -28,12 +28,7 @@ func (r *run) expert(name string) expertSource { return expertSource{r, name, r.
 
 func (expertSource) columns() deferral.Columns { return deferral.PlainAnswers }
 
-func (s expertSource) label() string {
-	if own := s.OwnName(s.name); own != "" {
-		return config.ExpertSource + ":" + own
-	}
-	return s.name
-}
+func (s expertSource) label() string { return layout.ExpertLabel(s.OwnName(s.name)) }
 
 // ownData returns the data with the answers or votes that are this expert's.
 func (s expertSource) ownData() *source.Source { return s.source.Of(s.name) }
