@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -168,4 +169,24 @@ func (s *Settings) checkDefer() error {
 		return err
 	}
 	return s.checkNetworks(d)
+}
+
+// checkNetworks refuses the methods that would train a model which is no network of our own.
+func (s *Settings) checkNetworks(d *Defer) error {
+	first, second := s.Models[d.Model], s.Models[d.SecondModel]
+	for i, m := range d.Methods {
+		key := fmt.Sprint("defer.methods.", i)
+		if err := s.checkTeam(key, &m); err != nil {
+			return err
+		}
+		switch {
+		case m.Kind().Loss != "" && !first.Trained():
+			return fault.Setting(key, "%s trains the model, and %s is only %s; list methods from %s", m.Method, d.Model, first.Source(),
+				strings.Join(methods.Names(func(m methods.Method) bool { return m.Loss == "" }), ", "))
+		case m.Kind().Trains() && !second.Trained():
+			return fault.Setting(key, "%s takes any second net from %s, which is only %s; name a model with an arch as defer.second_model",
+				m.Method, d.SecondModel, second.Source())
+		}
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"handoff/internal/deferral/expert"
 	"handoff/internal/deferral/imported"
 	"handoff/internal/deferral/logged"
-	"handoff/internal/deferral/methods"
 	"handoff/internal/fault"
 	"handoff/internal/nn/model"
 	"handoff/internal/nn/train"
@@ -160,26 +158,6 @@ func (s *Settings) checkLogged() error {
 			"use source log or csv, or give the model's file as its predictions", s.Data.Source)
 	case from != "" && !slices.Contains(models, from):
 		return fault.Setting("data.label_from", "%s", yamltree.Unknown("logged model", from, models))
-	}
-	return nil
-}
-
-// checkNetworks refuses the methods that would train a model which is no network of our own.
-func (s *Settings) checkNetworks(d *Defer) error {
-	first, second := s.Models[d.Model], s.Models[d.SecondModel]
-	for i, m := range d.Methods {
-		key := fmt.Sprint("defer.methods.", i)
-		if err := s.checkTeam(key, &m); err != nil {
-			return err
-		}
-		switch {
-		case m.Kind().Loss != "" && !first.Trained():
-			return fault.Setting(key, "%s trains the model, and %s is only %s; list methods from %s", m.Method, d.Model, first.Source(),
-				strings.Join(methods.Names(func(m methods.Method) bool { return m.Loss == "" }), ", "))
-		case m.Kind().Trains() && !second.Trained():
-			return fault.Setting(key, "%s takes any second net from %s, which is only %s; name a model with an arch as defer.second_model",
-				m.Method, d.SecondModel, second.Source())
-		}
 	}
 	return nil
 }

@@ -8,9 +8,6 @@ import (
 	"handoff/internal/deferral"
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/fault"
-	"handoff/internal/jobs/job"
-	"handoff/internal/nn/train"
-	"handoff/internal/pipeline/layout"
 )
 
 // cascade plans the stages of `cascade:`, its trained rules and its evaluation.
@@ -24,7 +21,8 @@ func (r *run) cascade() error {
 		spec: evaluate.Spec{Cascade: &evaluate.Cascade{Team: r.TeamSize(c.Models)}, Targets: resolveTargets(c.Targets), Focus: r.focus(c.Models...)},
 	}
 	offer := deferral.Offer{
-		Names: c.Models, Inputs: evaluate.CanRouteOn(r.info.Input), Holdout: r.source.Sizes.Holdout > 0 || r.info.Placeholder,
+		Names: c.Models, Team: e.spec.Cascade.Team, Limited: r.limited(c.Models),
+		Inputs: evaluate.CanRouteOn(r.info.Input), Holdout: r.source.Sizes.Holdout > 0 || r.info.Placeholder,
 	}
 	logInputs := r.log != nil && r.log.inputs != nil
 	offer.Inputs = offer.Inputs || logInputs || r.info.Placeholder && r.Data.Text != ""
@@ -38,8 +36,7 @@ func (r *run) cascade() error {
 		e.inputs[input], stages, offer.Columns = keys.stage, append(stages, keys.stage), append(offer.Columns, r.sourceOf(name).columns())
 		e.spec.Cascade.Stages = append(e.spec.Cascade.Stages, r.evaluated(name, input))
 	}
-	offer.Team, offer.Limited = e.spec.Cascade.Team, slices.ContainsFunc(e.spec.Cascade.Stages, limited)
-	if err := r.needSharing("cascade.models", c.Models, e.spec.Cascade.Stages); err != nil {
+	if err := r.needSharing("cascade.models", c.Models); err != nil {
 		return err
 	}
 	if err := r.needOutcomes("cascade.models", "evaluation", "test", c.Models...); err != nil {
@@ -102,33 +99,8 @@ func (r *run) defaultRules(offer deferral.Offer) ([]deferral.Rule, error) {
 			baseline.Name, baseline.Check(offer))
 	}
 	return slices.DeleteFunc(deferral.Rules(), func(rule deferral.Rule) bool {
-		// With two stages, choosing among all of them is what a pairwise rule does.
-		return rule.Check(offer) != nil || rule.Optional && !logged && (offer.Team == 0 || rule.Fit == nil) || rule.Select != nil && len(offer.Names) == 2
+		wanted := !rule.Optional || logged || offer.Team > 0 && rule.Fit != nil
+		repeats := rule.Select != nil && len(offer.Names) == 2 // to choose among two stages is what a pairwise rule does
+		return !wanted || repeats || rule.Check(offer) != nil
 	}), nil
-}
-
-// posthoc adds, if a rule is trained, its job for each pair of consecutive stages.
-func (r *run) posthoc(rule deferral.Rule, stages []string) ([]string, error) {
-	if rule.Learns() {
-		if err := r.needOutcomes("cascade.rules", "the trained rule "+rule.Name, "holdout", r.Cascade.Models...); err != nil {
-			return nil, err
-		}
-	}
-	if !rule.Trained() {
-		return nil, nil
-	}
-	spec, err := r.Cascade.Posthoc.Resolve(rule.Name, r.seed)
-	if err != nil {
-		return nil, fault.Under("cascade.posthoc", err)
-	}
-	if err := r.checkPosthocSize(spec); err != nil {
-		return nil, err
-	}
-	keys := make([]string, len(stages)-1)
-	for i := range keys {
-		what := fmt.Sprintf("%s %s->%s", rule.Name, r.Cascade.Models[i], r.Cascade.Models[i+1])
-		keys[i] = r.add(what, spec, job.Light, 0, map[string]string{train.FirstInput: stages[i], train.SecondInput: stages[i+1]})
-		r.exportable[keys[i]] = layout.Source{Kind: layout.Rule}
-	}
-	return keys, nil
 }

@@ -61,15 +61,10 @@ func (r *run) cascadeFits() string {
 
 // heldOutUse names what makes an evaluation of some stages read every score on the held-out rows, if anything does.
 func (r *run) heldOutUse(stages []string, targets []evaluate.Target) string {
-	switch {
-	case len(targets) > 0:
+	if len(targets) > 0 {
 		return "a target"
-	case r.TeamSize(stages) > 0:
-		return "choosing among experts"
-	case slices.ContainsFunc(stages, func(name string) bool { return limited(r.evaluated(name, "")) }):
-		return "a capacity"
 	}
-	return ""
+	return r.sharing(stages)
 }
 
 // heldOutUncovered reports whether there are held-out rows that a user's files, with this one for the
@@ -148,7 +143,7 @@ func (c *comparison) methodCommand(key string, m *config.Method) (classifier, sc
 	spec := command.Spec{Role: command.Method, Stages: []command.Stage{{Name: c.Defer.Model, Asked: true}}}
 	stages := []string{c.plain.stage}
 	for i, name := range c.Team {
-		spec.Stages, stages = append(spec.Stages, command.Stage{Name: name, Expert: true}), append(stages, c.teachers[train.ExpertInputAt(i)])
+		spec.Stages, stages = append(spec.Stages, command.Stage{Name: name, Expert: true}), append(stages, c.trainAnswers[train.ExpertInputAt(i)])
 	}
 	if spec.Specialist, err = c.specialist(c.Defer.Model); err == nil {
 		scores, err = c.addCommand(key, m.Name, &m.Program, spec, stages)

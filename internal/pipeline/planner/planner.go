@@ -49,7 +49,7 @@ type planner struct {
 	weights  map[string]*weightsFile   // by path
 	essences map[string]string         // by key
 	programs map[string]job.Upload     // the commands' files, by their settings
-	judged   string                    // the metric that the verdict compares
+	metric   string                    // that the verdict compares
 	commands bool                      // whether the sweep has any
 	imports  imports
 	leftOut  map[string]bool
@@ -69,7 +69,7 @@ func New(ctx context.Context, sweep *config.Sweep, options Options) (*Plan, erro
 		networks: map[string]*model.Network{}, weights: map[string]*weightsFile{}, logs: map[string]*openedLog{},
 		essences: map[string]string{}, programs: map[string]job.Upload{}, leftOut: map[string]bool{},
 		imports: imports{files: map[predictionsFile]*imported.File{}, checked: map[string]*imported.Predictions{}, scores: map[string][]job.Upload{}},
-		judged:  cmp.Or(sweep.Report.Metric, evaluate.MetricArea),
+		metric:  cmp.Or(sweep.Report.Metric, evaluate.MetricArea),
 	}
 	if font := sweep.Report.Font; font != "" && !options.AllowAbsent {
 		if _, err := os.Stat(font); err != nil {
@@ -168,65 +168,4 @@ func (r *run) needHoldout(key, what string) error {
 		return nil
 	}
 	return fault.Setting(key, "%s needs held-out rows, and there are none; set --holdout, or holdout under data in a config", what)
-}
-
-// evaluation is an evaluate job, while it is being planned.
-type evaluation struct {
-	section string // of the config
-	spec    evaluate.Spec
-	need    dataset.Need // besides the side columns
-	inputs  map[string]string
-	names   layout.Evaluation
-}
-
-// addEvaluation adds the job, and records what its stages and methods are called.
-func (r *run) addEvaluation(e evaluation) error {
-	key := e.section + ".targets"
-	if len(e.spec.Targets) > 0 {
-		if r.source.Sizes.Calibration == 0 && !r.info.Placeholder {
-			return fault.Setting(key, "need calibration rows, and data.calibration is 0")
-		}
-		if err := r.needOutcomes(key, "a target", "calibration", e.names.Stages...); err != nil {
-			return err
-		}
-	}
-	for i, target := range e.spec.Targets {
-		if err := r.checkTarget(fmt.Sprint(key, ".", i), target, e.names.Stages); err != nil {
-			return err
-		}
-	}
-	if err := r.addDraws(&e); err != nil {
-		return err
-	}
-	e.names.Agreement = r.Data.LabelFrom != ""
-	e.names.Key = r.add(e.section, e.spec, job.Light, e.need|dataset.Columns, e.inputs)
-	r.tables[e.names.Key] = r.table()
-	r.result.Evaluations = append(r.result.Evaluations, e.names)
-	return nil
-}
-
-func (r *run) checkTarget(key string, target evaluate.Target, stages []string) error {
-	if target.MinAccuracy != nil {
-		return r.needHoldout(key, "min_accuracy")
-	}
-	if target.MaxCost == nil {
-		return nil
-	}
-	if r.TeamSize(stages) == len(stages)-1 { // beside a team, a model without a cost is free
-		stages = stages[1:]
-	}
-	for _, name := range stages {
-		if priced, ok := r.sourceOf(name).(pricedSource); r.Cost(name) == 0 && (!ok || !priced.knowsCost()) {
-			return fault.Setting(key, "max_cost needs the cost of every stage, and %s has none", name)
-		}
-	}
-	return r.needHoldout(key, "max_cost")
-}
-
-func resolveTargets(targets []evaluate.Target) []evaluate.Target {
-	var resolved []evaluate.Target
-	for _, target := range targets {
-		resolved = append(resolved, target.Resolved())
-	}
-	return resolved
 }

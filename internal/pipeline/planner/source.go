@@ -1,15 +1,12 @@
 package planner
 
 import (
-	"slices"
-
 	"handoff/internal/deferral"
-	"handoff/internal/deferral/evaluate"
 	"handoff/internal/pipeline/layout"
 )
 
-// stageSource is where the outcome of one stage of a run comes from. Nothing else in planning, and
-// nothing after it, asks what kind of stage it has.
+// stageSource is where the outcome of one stage of a run comes from. The rules and the evaluation
+// learn only its columns, and never its kind.
 type stageSource interface {
 	// columns says what the outcome will hold.
 	columns() deferral.Columns
@@ -52,31 +49,6 @@ func (r *run) stage(name string) (keys planned, err error) {
 	return keys, err
 }
 
-// evaluated describes a stage to an evaluation, which has it as an input.
-func (r *run) evaluated(name, input string) evaluate.Stage {
-	s := evaluate.Stage{Input: input, Cost: r.Cost(name), Name: r.OwnName(name)}
-	if e := r.Experts[name]; e != nil {
-		s.Capacity = e.Limit()
-	}
-	return s
-}
-
-func limited(s evaluate.Stage) bool { return s.Capacity != nil }
-
-// needSharing refuses the setting at key if rows must be shared out among some stages, and no held-out rows can show how.
-func (r *run) needSharing(key string, names []string, stages []evaluate.Stage) error {
-	what := "choosing among experts"
-	if r.TeamSize(names) == 0 {
-		if what = "a capacity"; !slices.ContainsFunc(stages, limited) {
-			return nil
-		}
-	}
-	if err := r.needHoldout(key, what); err != nil {
-		return err
-	}
-	return r.needOutcomes(key, what, "holdout", names...)
-}
-
 // needOutcomes refuses the setting at key if one of some stages has no outcome on a split.
 func (r *run) needOutcomes(key, what, split string, stages ...string) error {
 	for _, name := range stages {
@@ -87,18 +59,6 @@ func (r *run) needOutcomes(key, what, split string, stages ...string) error {
 		}
 	}
 	return nil
-}
-
-// nameStages returns what the results of an evaluation call its stages.
-func (r *run) nameStages(stages ...string) layout.Evaluation {
-	labels := make([]string, len(stages))
-	for i, name := range stages {
-		labels[i] = layout.ModelLabel(name)
-		if labelled, ok := r.sourceOf(name).(labelledSource); ok {
-			labels[i] = labelled.label()
-		}
-	}
-	return layout.NewEvaluation(stages, labels)
 }
 
 // record lists a stage or a network among the run's results, once.

@@ -169,11 +169,6 @@ func (p *planner) readLog(log *logged.Log, src *source.Source) error {
 	if p.commands && err == nil && log.Text != "" {
 		p.log.texts = new(command.TextsUpload(log.Texts()))
 	}
-	for _, text := range log.Notes {
-		note(&p.Notes, text)
-	}
-	for _, text := range log.Warnings {
-		note(&p.Warnings, text)
-	}
+	p.noteReading(log.Notes, nil, log.Warnings)
 	return fault.Under("data", err)
 }
