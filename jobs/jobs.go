@@ -15,6 +15,7 @@ import (
 	"handoff/internal/nn/cpu"
 	"handoff/internal/nn/lowered"
 	"handoff/internal/pipeline/layout"
+	"handoff/internal/results/report"
 )
 
 // ServeIfRunner returns at once, unless a worker has started this process as its runner. Then it
@@ -29,5 +30,7 @@ func ServeIfRunner() {
 
 func everyKind(backend cpu.Backend) handlers.Set {
 	set := handlers.OnCPU(func(context.Context, string) (lowered.Backend, error) { return backend, nil })
-	return append(set, handlers.Kind{Spec: layout.ReportSpec{}, Run: report})
+	return append(set, handlers.NewKind(func(ctx context.Context, spec layout.ReportSpec, env job.Env) error {
+		return report.Build(ctx, spec, env, env, env.Report)
+	}))
 }

@@ -1,6 +1,6 @@
 // Package command runs a user's own program as a job: a model, a cascade's rule or a method of learning
 // to defer. The program gets its data and gives its outcome through files in one folder, whose layout
-// docs/commands.md specifies.
+// docs/own-code.md specifies.
 package command
 
 import (

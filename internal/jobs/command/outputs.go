@@ -30,28 +30,27 @@ func (s Spec) choices() int {
 }
 
 // collect checks what the program wrote, and stores it as a stage, a set of scores or both.
-func (f *folder) collect(ctx context.Context, out job.Outputs) error {
+func (f *folder) collect(ctx context.Context, out job.Outputs) (err error) {
 	tasks := len(f.data.Info.Tasks)
 	info, scores := stage.Info{Tasks: tasks, Classes: len(f.data.Info.Classes)}, stage.ScoresInfo{Tasks: tasks * f.choices()}
-	var errs []error
 	for _, s := range f.splits {
 		if s.wanted && f.Role != Rule {
-			errs = append(errs, f.collectProbabilities(ctx, out, s, info))
+			err = f.collectProbabilities(ctx, out, s, info)
 		}
-		if s.wanted && f.Role != Model {
-			errs = append(errs, f.collectScores(ctx, out, s, scores))
+		if s.wanted && f.Role != Model && err == nil {
+			err = f.collectScores(ctx, out, s, scores)
 		}
-		if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-			return errs[i]
+		if err != nil {
+			return err
 		}
 	}
 	if f.Role != Rule {
-		errs = append(errs, stage.WriteInfo(ctx, out, info))
+		err = stage.WriteInfo(ctx, out, info)
 	}
-	if f.Role != Model {
-		errs = append(errs, stage.WriteScoresInfo(ctx, out, scores))
+	if f.Role != Model && err == nil {
+		err = stage.WriteScoresInfo(ctx, out, scores)
 	}
-	return errors.Join(errs...)
+	return err
 }
 
 // unfit is the error of a program that ended well and did not keep the contract. It would do so again.

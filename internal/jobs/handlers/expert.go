@@ -11,11 +11,7 @@ import (
 )
 
 // answer runs an expert's job.
-func answer(ctx context.Context, j job.Job, env job.Env) error {
-	var spec expert.Spec
-	if err := j.Decode(&spec); err != nil {
-		return err
-	}
+func answer(ctx context.Context, spec expert.Spec, env job.Env) error {
 	data, err := dataset.Load(ctx, env)
 	if err != nil {
 		return err

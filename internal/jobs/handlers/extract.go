@@ -26,11 +26,7 @@ type extraction struct {
 	temperatures []float64 // by task, if they were fitted
 }
 
-func (b Backend) extract(ctx context.Context, j job.Job, env job.Env) error {
-	var spec train.ExtractSpec
-	if err := j.Decode(&spec); err != nil {
-		return err
-	}
+func (b Backend) extract(ctx context.Context, spec train.ExtractSpec, env job.Env) error {
 	x := extraction{env: env}
 	weights, err := x.open(ctx, spec)
 	if err != nil {

@@ -35,11 +35,8 @@ type ruleFit struct {
 }
 
 // posthoc fits one rule between two stages. Each task gets a network of its own.
-func (b Backend) posthoc(ctx context.Context, j job.Job, env job.Env) (err error) {
-	f := ruleFit{env: env, outcomes: map[stage.Split]deferral.Outcome{}, scores: map[stage.Split][]float64{}}
-	if err := j.Decode(&f.spec); err != nil {
-		return err
-	}
+func (b Backend) posthoc(ctx context.Context, spec train.PosthocSpec, env job.Env) (err error) {
+	f := ruleFit{env: env, spec: spec, outcomes: map[stage.Split]deferral.Outcome{}, scores: map[stage.Split][]float64{}}
 	if f.backend, err = b(ctx, f.spec.Recipe.Precision); err != nil {
 		return err
 	}
@@ -70,11 +67,7 @@ func (f *ruleFit) open(ctx context.Context) (err error) {
 	if f.first, err = stage.Open(ctx, f.env, train.FirstInput); err != nil {
 		return err
 	}
-	second, err := stage.Open(ctx, f.env, train.SecondInput)
-	if err != nil {
-		return err
-	}
-	if f.second, err = second.Outcome(ctx, stage.Holdout, f.data.Holdout.Labels); err != nil {
+	if f.second, err = readOutcome(ctx, f.env, train.SecondInput, stage.Holdout, f.data.Holdout.Labels); err != nil {
 		return err
 	}
 	for _, name := range evaluatedSplits(f.data) {

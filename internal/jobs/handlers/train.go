@@ -14,11 +14,7 @@ import (
 	"handoff/internal/nn/train"
 )
 
-func (b Backend) train(ctx context.Context, j job.Job, env job.Env) error {
-	var spec train.Spec
-	if err := j.Decode(&spec); err != nil {
-		return err
-	}
+func (b Backend) train(ctx context.Context, spec train.Spec, env job.Env) error {
 	data, err := dataset.Load(ctx, env)
 	if err != nil {
 		return err

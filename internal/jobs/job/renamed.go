@@ -6,9 +6,6 @@ import (
 	"os"
 )
 
-// InputsOf returns the inputs of another job, from inputs that are each named by their key.
-func InputsOf(j Job, byKey Inputs) Inputs { return renamed{byKey, j.Inputs} }
-
 // Renamed returns inputs in which some names stand for others.
 func Renamed(in Inputs, names map[string]string) Inputs { return renamed{in, names} }
 

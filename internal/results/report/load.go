@@ -130,7 +130,7 @@ func readEvaluation(ctx context.Context, report layout.ReportSpec, in job.Inputs
 	if criterion.Name == evaluate.MetricSystemAccuracy && spec.Cascade != nil {
 		return result, nil
 	}
-	in = job.InputsOf(j, in)
+	in = job.Renamed(in, j.Inputs)
 	data, err := dataset.Load(ctx, in)
 	if err != nil {
 		return nil, err
