@@ -165,7 +165,8 @@ func parseTargets(texts []string) ([]section, error) {
 	return targets, nil
 }
 
-// modelNames names each model after its file, in the shortest way that tells them apart.
+// modelNames names each model after its file, in the shortest way that tells them apart. No model gets
+// the name "expert", which the first release kept for a person, as scripts rely on the names that it gave.
 func modelNames(files []string) []string {
 	stem := func(file string) string {
 		if _, array := npy.SplitName(file); array != "" {
@@ -179,7 +180,7 @@ func modelNames(files []string) []string {
 		for i, file := range files {
 			names[i] = name(file)
 		}
-		if areDistinct(names) && !slices.Contains(names, "expert") { // in the results, that would look like a person
+		if areDistinct(names) && !slices.Contains(names, "expert") {
 			return names
 		}
 	}

@@ -145,3 +145,14 @@ func TestADeviationOfZeroIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAModelNamedExpertIsNoPerson(t *testing.T) {
+	dir := writeTables(t)
+	model := strings.Replace(importedCascade, "}}}\nexpert: {kind: classes, first: 2}", "}}, expert: {arch: linear}}", 1)
+	for config, want := range map[string]string{importedCascade: "ask the expert", model: "ask expert"} {
+		b := runSweep(t, dir, config).export(t, Choice{Confidence: new(0.9)})
+		if got, _ := warned(t, b, "new.csv", "no,yes\n0.1,0.2\n"); got[0].action() != want {
+			t.Errorf("the action is %q, want %q", got[0].action(), want)
+		}
+	}
+}

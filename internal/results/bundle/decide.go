@@ -63,7 +63,7 @@ func (w *walk) run(ctx context.Context) error {
 func (w *walk) ask(ctx context.Context, stage int, first bool) error {
 	slices.Sort(w.waiting[stage])
 	for _, row := range w.waiting[stage] {
-		w.decisions[row].Stage, w.decisions[row].Deferred = w.Stages[stage], stage > max(w.entry, 0)
+		w.send(&w.decisions[row], stage)
 	}
 	branches := w.policy.Branches(stage)
 	rows, known, mute, err := w.replies(ctx, stage, w.waiting[stage])
@@ -86,6 +86,12 @@ func (w *walk) ask(ctx context.Context, stage int, first bool) error {
 		}
 	}
 	return nil
+}
+
+// send notes in a decision that its input has reached a stage.
+func (p *prediction) send(d *Decision, stage int) {
+	d.Stage, d.Deferred = p.Stages[stage], stage > max(p.entry, 0)
+	d.theExpert = d.Stage == layout.Expert && p.kindOf(stage) == layout.Expert
 }
 
 // replies is outputs for a stage. A log may hold nothing of a model but its grades. Such a stage is mute,

@@ -127,7 +127,7 @@ func TestDamageIsRefused(t *testing.T) {
 func TestUserTextStaysText(t *testing.T) {
 	decisions := []Decision{
 		{Input: "=cmd.png", Stage: "@small", Answered: true, Answer: "+cat,\"x\"", Confidence: 0.5, Score: -0.5},
-		{Input: "b.png", Stage: "expert", Deferred: true, Score: math.Inf(1)},
+		{Input: "b.png", Stage: "expert", Deferred: true, Score: math.Inf(1), theExpert: true},
 	}
 	var asCSV, asJSON bytes.Buffer
 	write := (&Bundle{Manifest: Manifest{Tasks: []string{""}}}).CSVWriter(&asCSV)

@@ -49,6 +49,8 @@ type Decision struct {
 	// after the cascade's first, or after that of Options.Stage.
 	Score    float64
 	Deferred bool
+
+	theExpert bool // Stage is a person who has no name
 }
 
 // prediction is one call of Predict.

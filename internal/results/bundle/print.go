@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"handoff/internal/deferral/evaluate"
-	"handoff/internal/pipeline/layout"
 	"handoff/internal/results/typeset"
 )
 
@@ -17,7 +16,7 @@ func (d Decision) action() string {
 	switch {
 	case d.Answered:
 		return "answer"
-	case d.Stage == layout.Expert:
+	case d.theExpert:
 		return "ask the expert"
 	}
 	return "ask " + d.Stage

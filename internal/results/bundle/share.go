@@ -165,10 +165,8 @@ func (p *prediction) settle(all *pool, single bool) []Decision {
 		stages, scores := p.assign(i, kept, len(all.names), single)
 		for row, stage := range stages {
 			d := &decisions[row*len(p.Policies)+i]
-			*d = Decision{
-				Input: all.names[row], ID: all.ids[row], Task: p.Tasks[policy.Task],
-				Stage: p.Stages[stage], Deferred: stage > max(p.entry, 0), Confidence: math.NaN(), Score: scores[row],
-			}
+			*d = Decision{Input: all.names[row], ID: all.ids[row], Task: p.Tasks[policy.Task], Confidence: math.NaN(), Score: scores[row]}
+			p.send(d, stage)
 			if kept.replies[stage] != nil && kept.replies[stage][row].answered {
 				r := kept.replies[stage][row]
 				d.Answered, d.Answer, d.Confidence = true, r.answer, r.confidence

@@ -2,7 +2,6 @@ package report
 
 import (
 	"slices"
-	"strings"
 
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/results/typeset"
@@ -15,7 +14,7 @@ const mostClasses = 100
 // that of the other stages.
 func classTable(stages []entry) typeset.Table {
 	table := typeset.Table{Caption: "Accuracy of each stage alone, by class", Header: []string{"class"}, Labels: 1}
-	if !slices.ContainsFunc(stages, func(e entry) bool { return strings.HasPrefix(e.name(), "expert") }) {
+	if !slices.ContainsFunc(stages, func(e entry) bool { return !e.isModel(e.index) }) {
 		return table
 	}
 	for _, e := range stages {

@@ -42,6 +42,13 @@ type trial struct {
 	stages, methods []string
 }
 
+// modelPrefix marks the label of each stage that is a model. The planner gives the labels by the stages'
+// sources, so a model has it whatever the user calls that model.
+const modelPrefix = "model:"
+
+// isModel reports whether a stage is a model, and not a person.
+func (t trial) isModel(stage int) bool { return strings.HasPrefix(t.stages[stage], modelPrefix) }
+
 // panel is one task of the cascade, or of the deferral methods, over all seeds that have finished.
 type panel struct {
 	evaluation int
@@ -171,7 +178,7 @@ func (p *point) givenModels(q *panel) []string {
 	for i, name := range q.names.Stages {
 		trained := slices.ContainsFunc(p.histories, func(h *history) bool { return h.model == name })
 		perSeed := slices.ContainsFunc(p.Runs[0].Models, func(m layout.Model) bool { return m.Name == name && m.PerSeed })
-		if !trained && !perSeed && strings.HasPrefix(q.stages[i], "model:") {
+		if !trained && !perSeed && q.isModel(i) {
 			given = append(given, name)
 		}
 	}

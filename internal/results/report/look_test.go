@@ -124,3 +124,14 @@ func TestCharactersThatTheFontLacksAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAPersonBringsTheTableOfClasses(t *testing.T) {
+	for label, want := range map[string]bool{"model:expert": false, "expert": true, "expert:ann": true} {
+		made := makeUp(t, "k", []float64{5}, 1, specialist(2, "confidence"))
+		e := &made.spec.Points[0].Runs[0].Evaluations[0]
+		e.Stages, e.Labels = []string{"expert-net", "expert"}, []string{"model:expert-net", label}
+		if got := len(classTable(made.load(t).points[0].entries("", true)).Rows) > 0; got != want {
+			t.Errorf("with the stage %s, there is a table of classes: %v", label, got)
+		}
+	}
+}
