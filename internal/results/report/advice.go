@@ -39,7 +39,7 @@ func (q *panel) advice(chosen evaluate.Advice) Advice {
 	var basis string
 	if chosen.Target == nil {
 		a.Policy = &chosen.Policy
-		basis = fmt.Sprintf("policy %d, within a point of the best stage on the held-out rows; no guarantee", chosen.Policy)
+		basis = fmt.Sprintf("policy %d, within %s of the best stage on the held-out rows; no guarantee", chosen.Policy, inPoints(evaluate.Slack))
 		if q.Team > 1 {
 			basis = fmt.Sprintf("policy %d, the most accurate on the held-out rows; no guarantee", chosen.Policy)
 		}
@@ -75,6 +75,14 @@ func (t trial) saving(test evaluate.Sample) string {
 		text.WriteString(", which saves nothing")
 	}
 	return text.String()
+}
+
+// inPoints writes a difference of accuracies in percentage points.
+func inPoints(difference float64) string {
+	if points := fmt.Sprintf("%.6g", 100*difference); points != "1" {
+		return points + " points"
+	}
+	return "a point"
 }
 
 // capitalized is for text that begins with one of our own words.

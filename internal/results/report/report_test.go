@@ -107,7 +107,7 @@ func TestTerminalNamesTheWinnerAndWhatIsMissing(t *testing.T) {
 	summary := made.load(t).summary()
 	text := summary.Text()
 	for _, want := range []string{
-		"diff-01 wins: it beats confidence by", "these trained models only", "confidence wins: it beats every other", "oracle-onehot†",
+		"diff-01 wins: it beats confidence by", "these particular models only", "confidence wins: it beats every other", "oracle-onehot†",
 		"the target min_accuracy=0.9 cannot be met", "incomplete", "the cascade of k=5, seed 1", "the cascade of k=7, seed 0",
 	} {
 		if !strings.Contains(text, want) {

@@ -198,7 +198,7 @@ func TestABaselineThatIsClearlyBetterWins(t *testing.T) {
 
 func TestSeedsThatShareAModelAreNoEvidenceOnTraining(t *testing.T) {
 	made := makeUp(t, "k", []float64{5}, 3, specialist(2, "confidence", "entropy"))
-	const caveat = "No seed trains large anew, so this holds for these trained models only."
+	const caveat = "All seeds use the same large, so this holds for these particular models only."
 	if text := made.load(t).points[0].compared[0].Text; !strings.HasSuffix(text, caveat) {
 		t.Errorf("with an imported stage the verdict is: %s", text)
 	}
@@ -206,7 +206,7 @@ func TestSeedsThatShareAModelAreNoEvidenceOnTraining(t *testing.T) {
 		run := &made.spec.Points[0].Runs[i]
 		run.Models = append(run.Models, layout.Model{Name: "large", PerSeed: true})
 	}
-	if text := made.load(t).points[0].compared[0].Text; strings.Contains(text, "trained models only") {
+	if text := made.load(t).points[0].compared[0].Text; strings.Contains(text, "particular models only") {
 		t.Errorf("with a model for each seed the verdict is: %s", text)
 	}
 }

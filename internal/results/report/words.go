@@ -102,9 +102,9 @@ func (q *panel) toSettle(c Comparison) string {
 func (q *panel) caveat() string {
 	switch {
 	case len(q.trials) == 1:
-		return "With one seed, this holds for these trained models only."
+		return "With one seed, this holds for these particular models only."
 	case len(q.given) > 0:
-		return fmt.Sprintf("No seed trains %s anew, so this holds for these trained models only.", inWords(q.given))
+		return fmt.Sprintf("All seeds use the same %s, so this holds for these particular models only.", inWords(q.given))
 	}
 	return ""
 }
