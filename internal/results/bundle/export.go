@@ -136,13 +136,15 @@ func (e *exporter) build(ctx context.Context) error {
 	return nil
 }
 
-// addModels adds all that a policy's recipe names, and has it name those models instead.
+// addModels adds all that a policy's recipe names, and has it name those models instead. Scripts see
+// the models' numbers in Summaries, so the order is fixed: stages, scores, and then models of the expert.
 func (e *exporter) addModels(ctx context.Context, p *Policy) (err error) {
-	p.Stages, p.Scorers = slices.Clone(p.Stages), slices.Clone(p.Scorers)
-	if len(p.Stages) != len(e.Stages) {
+	inputs := p.Stages
+	if len(inputs) != len(e.Stages) {
 		return errUnfit
 	}
-	for i, input := range p.Stages {
+	p.Stages, p.Scorers = make([]string, len(inputs)), slices.Clone(p.Scorers)
+	for i, input := range inputs {
 		if p.Stages[i], err = e.addModel(ctx, e.evaluation.Inputs[input], "the stage "+e.Stages[i]); err != nil {
 			return err
 		}
@@ -166,6 +168,14 @@ func (e *exporter) addModels(ctx context.Context, p *Policy) (err error) {
 				e.method.name, e.Stages[c.Stage])
 		}
 	}
+	for i, name := range p.Stages {
+		if m, key := e.Models[name], e.sources[e.evaluation.Inputs[inputs[i]]].ExpertModel; key != "" {
+			if m.ExpertModel, err = e.addModel(ctx, key, what); err != nil {
+				return err
+			}
+			e.Models[name] = m
+		}
+	}
 	return nil
 }
 
@@ -185,9 +195,6 @@ func (e *exporter) addModel(ctx context.Context, key, what string) (name string,
 	if m.Weights != "" {
 		m.Weights = name + ".safetensors"
 		err = cmp.Or(e.copyFile(ctx, m.Weights, source.Weights, stage.WeightsFile), e.readIfThere(ctx, key, train.TemperaturesFile, &m.Temperatures))
-	}
-	if err == nil && m.ExpertModel != "" {
-		m.ExpertModel, err = e.addModel(ctx, source.ExpertModel, what)
 	}
 	e.Models[name] = m
 	return name, err

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -163,6 +164,17 @@ defer:
 		})
 	}
 	f.checkRepeats(t, Choice{Method: "lce"}, filepath.Join(dir, "test.csv"))
+
+	// This is what `export --json` of the first release prints.
+	for method, score := range map[string]string{
+		"lsh":                `{"own":true,"expert_model":2}`,
+		"compare-confidence": `{"rejector":2,"minus_confidence":true}`,
+	} {
+		want := `[{"name":"small","model":0,"score":` + score + `},{"name":"expert","model":1}]`
+		if got, err := json.Marshal(f.export(t, Choice{Method: method}).Summaries()[0].Stages); err != nil || string(got) != want {
+			t.Errorf("the stages of %s are %s (%v), want %s", method, got, err, want)
+		}
+	}
 }
 
 func TestEachTaskKeepsItsOwnAlpha(t *testing.T) {
