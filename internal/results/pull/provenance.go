@@ -18,8 +18,8 @@ import (
 const configHeader = "# The resolved config of a sweep. 'handoff run' on this file repeats it.\n"
 
 func (p *puller) writeConfig(summary *report.Summary) error {
-	if len(p.others) > 0 {
-		for i, sweep := range append([]ledger.Sweep{p.sweep}, p.others...) {
+	if len(p.sweeps) > 1 {
+		for i, sweep := range p.sweeps {
 			if err := p.out.Write("config."+sweep.ID+".yaml", []byte(configHeader+p.configs[i])); err != nil {
 				return err
 			}
@@ -84,7 +84,7 @@ func (p *puller) origin(key, label string, j job.Job) origin {
 
 func (p *puller) writeProvenance(ctx context.Context, missing []string) error {
 	record := provenance{
-		Version: 1, Sweep: p.sweep, Others: p.others, Complete: len(missing) == 0, Missing: missing, Uploads: []origin{},
+		Version: 1, Sweep: p.sweeps[0], Others: p.sweeps[1:], Complete: len(missing) == 0, Missing: missing, Uploads: []origin{},
 		Pulled: pulledBy{Time: time.Now().UTC(), Release: version.String(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH},
 	}
 	for _, u := range p.graph.Uploads {

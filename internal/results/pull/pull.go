@@ -45,8 +45,7 @@ type puller struct {
 	out        *destination.Folder
 	configName string
 
-	sweep     ledger.Sweep                // the first, if there are several
-	others    []ledger.Sweep              // the rest
+	sweeps    []ledger.Sweep              // several only if they are reported on side by side
 	graph     job.Graph                   // of them all
 	layout    layout.Layout               // likewise
 	configs   []string                    // by sweep
@@ -57,12 +56,11 @@ type puller struct {
 
 // Pull writes all that has finished of the sweep with this ID or name, in the place of any earlier results.
 func Pull(ctx context.Context, l *ledger.Ledger, sweep string, options Options) (*Pulled, error) {
-	p := &puller{ledger: l, options: options}
-	var err error
-	if p.sweep, p.graph, p.layout, err = open(ctx, l, sweep); err != nil {
+	record, graph, plan, err := open(ctx, l, sweep)
+	if err != nil {
 		return nil, err
 	}
-	p.configs = []string{p.graph.Config}
+	p := &puller{ledger: l, options: options, sweeps: []ledger.Sweep{record}, graph: graph, layout: plan, configs: []string{graph.Config}}
 	return p.run(ctx)
 }
 
@@ -94,7 +92,7 @@ func (p *puller) run(ctx context.Context) (_ *Pulled, err error) {
 		}
 		summary, err := p.pull(ctx, damage)
 		if err == nil {
-			return &Pulled{Summary: summary, Sweep: p.sweep}, nil
+			return &Pulled{Summary: summary, Sweep: p.sweeps[0]}, nil
 		}
 		if !errors.Is(err, storage.ErrDamaged) {
 			return nil, err
@@ -172,18 +170,20 @@ func (p *puller) pull(ctx context.Context, damage []error) (*report.Summary, err
 		return nil, err
 	}
 	if err = p.out.Commit(p.layout.Report, keep); fault.IsInput(err) {
-		err = fmt.Errorf("%w\nThe results are in the store, and 'handoff pull %s --out DIR' fetches them", err, p.sweep.ID)
+		err = fmt.Errorf("%w\nThe results are in the store, and 'handoff pull %s --out DIR' fetches them", err, p.sweeps[0].ID)
 	}
 	return summary, err
 }
 
 func (p *puller) page(summary *report.Summary) report.Page {
-	page := report.Page{Summary: summary, Title: p.sweep.Name, ID: p.sweep.ID, Config: strings.Join(p.configs, "---\n"), Read: p.out.Read}
-	page.Reading = p.layout.Reading
-	for _, other := range p.others {
-		page.Title, page.ID = page.Title+", "+other.Name, page.ID+", "+other.ID
+	var names, ids []string
+	for _, sweep := range p.sweeps {
+		names, ids = append(names, sweep.Name), append(ids, sweep.ID)
 	}
-	return page
+	return report.Page{
+		Summary: summary, Title: strings.Join(names, ", "), ID: strings.Join(ids, ", "),
+		Config: strings.Join(p.configs, "---\n"), Reading: p.layout.Reading, Read: p.out.Read,
+	}
 }
 
 // fetchReport copies the report job's files. It reports on what has finished itself if there are none, if
@@ -245,18 +245,23 @@ func (r *reportFiles) Stream(ctx context.Context, name string, write func(io.Wri
 }
 
 func (p *puller) addFailures(ctx context.Context, summary *report.Summary) error {
-	control, err := p.ledger.Control(ctx, p.sweep.ID)
-	if err != nil {
-		return err
-	}
-	failures, err := p.ledger.Failures(ctx, control)
 	var lines []string
-	for _, f := range failures {
-		if p.manifests[f.Key] == nil {
-			lines = append(lines, fmt.Sprintf("%s, which failed: %s", f.Label, f.Error))
+	for _, sweep := range p.sweeps {
+		control, err := p.ledger.Control(ctx, sweep.ID)
+		if err != nil {
+			return err
+		}
+		failures, err := p.ledger.Failures(ctx, control)
+		if err != nil {
+			return err
+		}
+		for _, f := range failures {
+			if p.manifests[f.Key] == nil {
+				lines = append(lines, fmt.Sprintf("%s, which failed: %s", f.Label, f.Error))
+			}
 		}
 	}
 	slices.Sort(lines)
-	summary.Missing = slices.Insert(summary.Missing, 0, lines...) // causes first, as a terminal cuts the list short
-	return err
+	summary.Missing = slices.Insert(summary.Missing, 0, slices.Compact(lines)...) // causes first, as a terminal cuts the list short
+	return nil
 }

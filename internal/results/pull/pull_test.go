@@ -198,6 +198,16 @@ func TestUnfinishedSweepSaysWhatIsMissing(t *testing.T) {
 	if !bytes.Contains(s.read("report.html"), []byte(want[0])) || !bytes.Contains(s.read("metrics.csv"), []byte("deep,0,expert,,,accuracy,1\n")) {
 		t.Error("the page hides the failure, or the finished seed is not in the CSVs")
 	}
+
+	graph, err := s.ledger.Graph(t.Context(), s.id)
+	check(t, err)
+	graph.Name, graph.Config = "other", "name: other\n"
+	other, err := s.ledger.Record(t.Context(), graph, "test")
+	check(t, err)
+	both, err := pull.Redraw(t.Context(), s.ledger, []string{other.ID, s.id}, nil, t.TempDir())
+	if check(t, err); both.Missing[0] != want[0] {
+		t.Errorf("a report on two sweeps does not say why the second lacks a result: %q", both.Missing)
+	}
 }
 
 func TestDamagedReportIsMadeAgain(t *testing.T) {

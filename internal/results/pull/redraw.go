@@ -18,7 +18,6 @@ func Redraw(ctx context.Context, l *ledger.Ledger, sweeps, overrides []string, o
 		return nil, fault.Inputf("name at least one sweep to report on")
 	}
 	p := &puller{ledger: l, options: Options{Out: out}, redraw: true}
-	var records []ledger.Sweep
 	var layouts []layout.Layout
 	var graphs []job.Graph
 	for _, name := range sweeps {
@@ -26,18 +25,18 @@ func Redraw(ctx context.Context, l *ledger.Ledger, sweeps, overrides []string, o
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(records, func(other ledger.Sweep) bool { return other.ID == sweep.ID }) {
+		if slices.ContainsFunc(p.sweeps, func(other ledger.Sweep) bool { return other.ID == sweep.ID }) {
 			return nil, fault.Inputf("the sweep %s is named twice", sweep.ID)
 		}
-		records, layouts, graphs, p.configs = append(records, sweep), append(layouts, plan), append(graphs, graph), append(p.configs, graph.Config)
+		p.sweeps, layouts, graphs, p.configs = append(p.sweeps, sweep), append(layouts, plan), append(graphs, graph), append(p.configs, graph.Config)
 	}
 	settings, err := config.Redraw(p.configs, overrides)
 	if err != nil {
 		return nil, err
 	}
-	p.sweep, p.others, p.graph, p.layout = records[0], records[1:], union(graphs), layouts[0]
+	p.graph, p.layout = union(graphs), layouts[0]
 	if len(sweeps) > 1 {
-		if p.layout = layout.SideBySide(distinctNames(records), layouts); settings.Panels == "" {
+		if p.layout = layout.SideBySide(distinctNames(p.sweeps), layouts); settings.Panels == "" {
 			settings.Panels = layout.SweepKey
 		}
 	}
