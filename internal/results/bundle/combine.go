@@ -3,6 +3,7 @@ package bundle
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"handoff/internal/dataset"
 	"handoff/internal/deferral"
@@ -40,6 +41,9 @@ func (m *Manifest) classify(cells []string, where func(i int) string) ([]int32, 
 	index, answers := dataset.NewClassIndex(m.Classes), make([]int32, len(cells))
 	for i, cell := range cells {
 		class, err := index.Find(cell)
+		if bare, quoted := strings.CutPrefix(cell, "'"); err != nil && quoted { // as predict's own CSV has a class such as "+"
+			class, err = index.Find(bare)
+		}
 		if err != nil && !table.IsMissing(cell) && dataset.LabelKey(cell) != "-1" {
 			return nil, fault.Inputf("%s: the expert's answer: %w", where(i), err)
 		}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -139,5 +141,13 @@ cascade: {models: [net, ann], rules: [combine], targets: [{min_accuracy: 0.72}]}
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
+	}
+}
+
+func TestAnswersAreReadAsPredictWroteThem(t *testing.T) {
+	m := Manifest{Classes: []string{"+", "=", "'tis"}}
+	got, err := m.classify([]string{"'=", "+", "'+", "'tis", ""}, strconv.Itoa)
+	if want := []int32{1, 0, 0, 2, -1}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
 }
