@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"handoff/internal/deferral"
+	"handoff/internal/deferral/evaluate"
+	"handoff/internal/pipeline/layout"
 )
 
 // readCSV returns the header, and each row by column name.
@@ -219,5 +221,15 @@ func TestOnlyComparableMethodsShareATable(t *testing.T) {
 		if rows := values(t, s.statistics().Bytes(), "n", "method", "model:small", "group", "", "metric", "accuracy"); !slices.Equal(rows, []float64{1}) {
 			t.Errorf("the stage that both evaluations use is counted %v times", rows)
 		}
+	}
+}
+
+func TestTheBestExpertIsOneWhoAnswered(t *testing.T) {
+	team := trial{Task: &evaluate.Task{Team: 2}, names: layout.Evaluation{Stages: []string{"net", "ann", "bob"}}}
+	for _, accuracy := range []evaluate.Number{0.5, 0.75, evaluate.Undefined()} {
+		team.Stages = append(team.Stages, evaluate.Measures{Metrics: []evaluate.Metric{{Name: evaluate.MetricAccuracy, Value: accuracy}}})
+	}
+	if got := team.saving(evaluate.Sample{}); !strings.Contains(got, "the best expert alone, ann, 75.0%") {
+		t.Errorf("the advice says: %s", got)
 	}
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -152,7 +153,7 @@ func (t trial) teamSaving(test evaluate.Sample) string {
 	accuracy := func(stage int) evaluate.Number { return t.Stages[stage].Value(evaluate.MetricAccuracy) }
 	best := len(t.Stages) - 1
 	for stage := len(t.Stages) - t.Team; stage < len(t.Stages); stage++ {
-		if accuracy(stage) > accuracy(best) {
+		if cmp.Less(accuracy(best), accuracy(stage)) { // that of one who answered no test row is NaN, and least
 			best = stage
 		}
 	}
