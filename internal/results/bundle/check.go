@@ -120,3 +120,14 @@ func (m *Manifest) checkScorer(c deferral.Scorer) error {
 	}
 	return nil
 }
+
+// checkEstimates refuses estimates whose weights do not fit their signals and the classes.
+func (m *Manifest) checkEstimates(estimates ...*deferral.Estimate) error {
+	for _, e := range estimates {
+		if e == nil || len(e.Weights) != len(e.Scales)+min(len(e.ByClass), 1) || len(e.Scales) != len(estimates[0].Scales) ||
+			e.ByClass != nil && (len(e.ByClass) != len(m.Classes) || len(m.Classes) == 0) {
+			return errors.New("lacks some of its weights")
+		}
+	}
+	return nil
+}

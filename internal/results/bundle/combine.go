@@ -55,16 +55,16 @@ func (m *Manifest) classify(cells []string, where func(i int) string) ([]int32, 
 }
 
 // keepForCombining keeps the model's probabilities on some rows of a batch, and any answers that came with it.
-func (w *walk) keepForCombining(kept *pooled, rows []int, said *outputs) error {
+func (w *walk) keepForCombining(kept *pooled, rows []int, out *outputs) error {
 	before := len(kept.probabilities)
 	kept.probabilities = append(kept.probabilities, make([][]float32, len(w.names))...)
-	kept.expertSaid = append(kept.expertSaid, slices.Repeat([]int32{dataset.Missing}, len(w.names))...)
-	copy(kept.expertSaid[before:], w.expertSaid)
+	kept.expertAnswers = append(kept.expertAnswers, slices.Repeat([]int32{dataset.Missing}, len(w.names))...)
+	copy(kept.expertAnswers[before:], w.expertAnswers)
 	for i, row := range rows {
-		if said.probabilities == nil || len(said.probabilities[i]) != len(w.Classes) {
+		if out.probabilities == nil || len(out.probabilities[i]) != len(w.Classes) {
 			return fault.Inputf("%s: combine needs %d probabilities from %s", w.names[row], len(w.Classes), w.Stages[w.policy.Combiner.Model])
 		}
-		kept.probabilities[before+row] = deferral.Narrow(said.probabilities[i])
+		kept.probabilities[before+row] = deferral.Narrow(out.probabilities[i])
 	}
 	return nil
 }
@@ -87,10 +87,10 @@ func (p *prediction) readAnswerFile(all *pool) error {
 		return fault.Inputf("--answers: %w", err)
 	}
 	for i, policy := range p.Policies {
-		for row := range all.policies[i].expertSaid {
-			all.policies[i].expertSaid[row] = answers[row*len(p.Policies)+i]
+		for row := range all.policies[i].expertAnswers {
+			all.policies[i].expertAnswers[row] = answers[row*len(p.Policies)+i]
 		}
-		if policy.Combiner != nil && all.policies[i].expertSaid == nil {
+		if policy.Combiner != nil && all.policies[i].expertAnswers == nil {
 			return fault.Inputf("--answers: the inputs do not pass %s, whose probabilities combine needs", p.Stages[policy.Combiner.Model])
 		}
 	}

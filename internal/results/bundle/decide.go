@@ -33,6 +33,14 @@ func (p *prediction) decide(ctx context.Context, b *batch) ([]Decision, error) {
 	return all, nil
 }
 
+// start returns the stage at which a policy's inputs enter, and the branches that may choose another.
+func (p *prediction) start(policy *Policy) (first int, route []deferral.Branch) {
+	if p.entry != deferral.BeforeAnyStage {
+		return p.entry, nil
+	}
+	return policy.First, policy.Route
+}
+
 func (w *walk) run(ctx context.Context) error {
 	first, route := w.start(w.policy)
 	scores, err := w.scores(ctx, route, nil, nil)
@@ -94,27 +102,27 @@ func (p *prediction) send(d *Decision, stage int) {
 	d.theExpert = d.Stage == layout.Expert && p.kindOf(stage) == layout.Expert
 }
 
-// replies is outputs for a stage. A log may hold nothing of a model but its grades. Such a stage is mute,
-// and the policy needs no reply in order to pass it.
+// replies returns those of some rows on which a stage's reply is known, and those replies. If the log held
+// nothing of a model but its grades, the stage is mute: the policy passes it without any reply.
 func (w *walk) replies(ctx context.Context, stage int, rows []int) (known []int, _ outputs, mute bool, err error) {
 	model := w.policy.Stages[stage]
 	if w.Models[model].Kind == layout.Logged && len(w.Models[model].Log.Columns()) == 0 {
 		return rows, outputs{Outcome: deferral.Outcome{Quality: make([]float64, len(rows))}}, true, nil
 	}
-	known, said, err := w.outputs(ctx, model, rows)
-	return known, said, false, err
+	known, out, err := w.outputs(ctx, model, rows)
+	return known, out, false, err
 }
 
 // answer completes a decision with what a stage said on one of its rows.
-func (w *walk) answer(d *Decision, said *outputs, row int) {
-	if d.Answered = true; said.Confidence != nil {
-		if d.Confidence = said.Confidence[row]; said.Unit.Negated {
+func (w *walk) answer(d *Decision, out *outputs, row int) {
+	if d.Answered = true; out.Confidence != nil {
+		if d.Confidence = out.Confidence[row]; out.Unit.Negated {
 			d.Confidence = 0 - d.Confidence
 		}
 	}
-	if said.answers != nil {
-		d.Answer = said.answers[row]
-	} else if answer := said.At(row).Answer; answer >= 0 {
+	if out.answers != nil {
+		d.Answer = out.answers[row]
+	} else if answer := out.At(row).Answer; answer >= 0 {
 		d.Answer = w.Classes[answer]
 	}
 }

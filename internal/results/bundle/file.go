@@ -65,12 +65,12 @@ func decode(data []byte) (*Bundle, error) {
 		return nil, errNotBundle
 	}
 	b := &Bundle{files: map[string][]byte{}}
-	room := uint64(len(data)) * maxExpansion
+	bytesLeft := uint64(len(data)) * maxExpansion
 	for _, f := range archive.File {
-		if f.UncompressedSize64 > room {
+		if f.UncompressedSize64 > bytesLeft {
 			return nil, fmt.Errorf("is damaged: it would unpack to over %d times its size", maxExpansion)
 		}
-		room -= f.UncompressedSize64
+		bytesLeft -= f.UncompressedSize64
 		if b.files[f.Name], err = unpack(f); err != nil {
 			return nil, fmt.Errorf("is damaged: reading %q: %w", f.Name, err)
 		}

@@ -21,11 +21,11 @@ const (
 
 // batch is some inputs, and all that is known of them.
 type batch struct {
-	names      []string
-	ids        []string         // nil if they have none
-	examples   *dataset.Table   // if networks can run on them
-	inputs     *deferral.Inputs // if a policy routes on them
-	expertSaid []int32          // if a policy combines, and the inputs come with the expert's answers
+	names         []string
+	ids           []string         // nil if they have none
+	examples      *dataset.Table   // if networks can run on them
+	inputs        *deferral.Inputs // if a policy routes on them
+	expertAnswers []int32          // if a policy combines, and the inputs come with the expert's answers
 	// given holds, by model, what it says of rows x tasks: as the files have it, or as far as it has been run.
 	given map[string]*outputs
 }

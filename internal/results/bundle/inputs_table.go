@@ -101,7 +101,7 @@ func (r reader) readTable(t *table.Table, above int) error {
 	if err != nil {
 		return err
 	}
-	expertSaid, err := r.readExpertColumn(t)
+	expertAnswers, err := r.readExpertColumn(t)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (r reader) readTable(t *table.Table, above int) error {
 		for row := first; row < min(first+size, t.Len()); row++ {
 			rows, b.names = append(rows, row), append(b.names, fmt.Sprintf("%s:%d", t.Name, above+row+1))
 		}
-		b.ids, b.inputs, b.expertSaid = deferral.Pick(ids, rows), inputs.Select(rows), deferral.Pick(expertSaid, rows)
+		b.ids, b.inputs, b.expertAnswers = deferral.Pick(ids, rows), inputs.Select(rows), deferral.Pick(expertAnswers, rows)
 		for model, all := range replies {
 			b.given[model] = new(all.pick(rows))
 		}

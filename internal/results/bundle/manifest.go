@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"handoff/internal/dataset/preprocess"
 	"handoff/internal/deferral"
@@ -175,4 +176,14 @@ func (m *Manifest) routesOnLog() bool {
 // readsExamples reports whether the bundle needs its preprocessing.
 func (m *Manifest) readsExamples() bool {
 	return m.routes() && !m.routesOnLog() || m.has(func(model Model) bool { return model.Kind == layout.Network })
+}
+
+// Chain lists the stages in their order, with the members of a team as alternatives.
+func (m *Manifest) Chain() string {
+	team := len(m.Stages)
+	for team > 1 && m.kindOf(team-1) == layout.Expert {
+		team--
+	}
+	team = min(team, len(m.Stages)-1)
+	return strings.Join(m.Stages[:team], " -> ") + " -> " + strings.Join(m.Stages[team:], " or ")
 }

@@ -214,3 +214,30 @@ func (w *walk) ruleScores(ctx context.Context, c deferral.Scorer, rows []int, st
 	}
 	return scores, nil
 }
+
+// expertOutputs returns, for each of some rows x tasks, what a network that is about several experts says of
+// each: its loss's score, or else its probability of "yes". It returns nil for any other network.
+func (n *network) expertOutputs(cells int, probabilities []float32, scores []float64) [][]float64 {
+	experts := len(scores) / cells
+	if experts < 2 {
+		return nil
+	}
+	each := make([][]float64, cells)
+	for i, value := range scores {
+		if !n.Defers {
+			value = float64(probabilities[2*i+1])
+		}
+		each[i/experts] = append(each[i/experts], value)
+	}
+	return each
+}
+
+// expertScores returns one expert's part of such a network's output on some rows.
+func (w *walk) expertScores(ctx context.Context, model string, expert int, rows []int) ([]float64, error) {
+	_, out, err := w.outputs(ctx, model, rows)
+	scores := make([]float64, len(out.byExpert))
+	for i, each := range out.byExpert {
+		scores[i] = each[expert]
+	}
+	return scores, err
+}

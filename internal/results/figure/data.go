@@ -67,6 +67,8 @@ func (f Figure) Relabel(rename func(string) string) Figure {
 	return f
 }
 
+func (f Figure) clone() Figure { return f.Relabel(func(text string) string { return text }) }
+
 // InPercent returns a copy of the figure whose axes of fractions are in percent.
 func (f Figure) InPercent() Figure {
 	hundredfold := func(values []float64) []float64 {
@@ -76,7 +78,7 @@ func (f Figure) InPercent() Figure {
 		}
 		return values
 	}
-	f = f.Relabel(func(text string) string { return text })
+	f = f.clone()
 	for i := range f.Panels {
 		p := &f.Panels[i]
 		for k := range p.Series {

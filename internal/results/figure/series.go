@@ -22,7 +22,7 @@ var palette = [...]uint32{
 
 // withDistinctColours gives a series whose colour an earlier one has the next that is free, while any is.
 func (f Figure) withDistinctColours() Figure {
-	f = f.Relabel(func(text string) string { return text })
+	f = f.clone()
 	styles, taken := map[string]int{}, map[int]bool{}
 	for _, p := range f.Panels {
 		for i, s := range p.Series {
@@ -98,8 +98,9 @@ func (sp seriesPlotter) Plot(c draw.Canvas, p *plot.Plot) {
 		}
 	}
 	for i, s := range all {
-		s.draw(c, trace(s, 0), (float64(i)+0.5)/float64(len(all)))
-		if points := trace(s, 0); len(s.Names) == len(points) {
+		points := trace(s, 0)
+		s.draw(c, points, (float64(i)+0.5)/float64(len(all)))
+		if len(s.Names) == len(points) {
 			s.drawNames(c, points, sp.text.style(6.5))
 		}
 	}

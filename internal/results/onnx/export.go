@@ -79,9 +79,9 @@ func (f *file) addRouter() bool {
 		f.fail(fault.Inputf("%s routes on the input's text, which cannot be exported as ONNX; export a bundle", f.Origin.Method))
 		return false
 	case f.Table.Features != nil:
-		var columns []Column
+		var columns []column
 		for _, name := range f.Table.Features {
-			columns = append(columns, Column{Name: name})
+			columns = append(columns, column{Name: name})
 		}
 		features = f.takeNumbers("features", len(p.Scorers[p.Route[0].Score].Router.Mean), columns)
 	default:

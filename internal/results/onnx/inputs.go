@@ -21,8 +21,8 @@ func (g *builder) classifierReply(probabilities value) reply {
 	return reply{probabilities, []value{g.max(probabilities, 1)}}
 }
 
-// Column describes one number, or a run of numbers, in a row of a file's input.
-type Column struct {
+// column describes one number, or a run of numbers, in a row of a file's input.
+type column struct {
 	Name string `json:"name"`
 	// Categories says that the number is a position in this list. Any other number is a category that training never saw.
 	Categories []string `json:"categories,omitempty"`
@@ -39,10 +39,10 @@ func (f *file) takeExamples() value {
 		f.takes, f.metadata["words"] = fmt.Sprintf("int64 tokens, rows x %d", d.Input.Length), d.Words
 		return f.input(int64Type, d.Input.Length)
 	default:
-		var columns []Column
+		var columns []column
 		for _, c := range d.Columns {
 			if c.Name != "" {
-				columns = append(columns, Column{c.Name, c.Values})
+				columns = append(columns, column{c.Name, c.Values})
 			}
 		}
 		return f.features(d, f.takeNumbers("features", len(d.Columns), columns))
@@ -50,7 +50,7 @@ func (f *file) takeExamples() value {
 }
 
 // takeNumbers declares an input of float32.
-func (f *file) takeNumbers(what string, width int, columns []Column) value {
+func (f *file) takeNumbers(what string, width int, columns []column) value {
 	if f.takes = fmt.Sprintf("float32 %s, rows x %d", what, width); width == unknown {
 		f.takes = "float32 " + what
 	}
@@ -130,12 +130,12 @@ func (f *file) takeSignals(form *logged.Form, use logged.Use) (r reply) {
 	if !use.Signals {
 		signals = slices.DeleteFunc(signals, func(s logged.Signal) bool { return s != signals[0] && (!s.Largest || !use.Probabilities) })
 	}
-	var columns []Column
+	var columns []column
 	for _, s := range signals {
 		if name := s.Column; s.Column == form.TokenLogprobs {
-			columns = append(columns, Column{Name: name + ": " + strings.Replace(s.Name, " token logprob", "", 1)})
+			columns = append(columns, column{Name: name + ": " + strings.Replace(s.Name, " token logprob", "", 1)})
 		} else if !s.Largest {
-			columns = append(columns, Column{Name: name})
+			columns = append(columns, column{Name: name})
 		}
 	}
 	others := len(columns)
@@ -157,7 +157,7 @@ func (f *file) takeSignals(form *logged.Form, use logged.Use) (r reply) {
 			input = f.takeNumbers("probabilities", width, nil)
 			return f.classifierReply(input)
 		}
-		input = f.takeNumbers("probabilities and signals", width, append([]Column{{Name: form.Probabilities}}, columns...))
+		input = f.takeNumbers("probabilities and signals", width, append([]column{{Name: form.Probabilities}}, columns...))
 		r.probabilities = f.slice(input, 1, 0, -others)
 	}
 	for _, s := range signals {

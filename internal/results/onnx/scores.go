@@ -110,6 +110,17 @@ func (f *file) ranks(scales deferral.Scales, r reply) value {
 	return f.concat(1, ranks...)
 }
 
+// estimate is the quality that a deferral.Estimate gives.
+func (f *file) estimate(e *deferral.Estimate, r reply) value {
+	features := f.ranks(e.Scales, r)
+	if e.ByClass != nil {
+		chance := f.sum(f.mul(r.probabilities, vector(f.builder, e.ByClass)), 1)
+		chance = f.op("Clip", chance, f.scalar(1-deferral.MostClassChance), f.scalar(deferral.MostClassChance))
+		features = f.concat(1, features, f.op("Log", f.op("Div", chance, f.affine(chance, -1, 1))))
+	}
+	return f.op("Sigmoid", f.add(f.sum(f.mul(features, vector(f.builder, e.Weights)), 1), f.scalar(e.Bias)))
+}
+
 // routerScore is deferral.Router.Gains on features.
 func (g *builder) routerScore(r *deferral.Router, features value) value {
 	spread := make([]float64, len(r.Scale))

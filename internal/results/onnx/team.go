@@ -3,7 +3,6 @@ package onnx
 import (
 	"math"
 
-	"handoff/internal/deferral"
 	"handoff/internal/deferral/combine"
 	"handoff/internal/fault"
 	"handoff/internal/nn/loss"
@@ -11,17 +10,6 @@ import (
 
 // mostCombinedClasses bounds the output combined, which takes the square of the classes for each row.
 const mostCombinedClasses = 256
-
-// estimate is the quality that a deferral.Estimate gives.
-func (f *file) estimate(e *deferral.Estimate, r reply) value {
-	features := f.ranks(e.Scales, r)
-	if e.ByClass != nil {
-		chance := f.sum(f.mul(r.probabilities, vector(f.builder, e.ByClass)), 1)
-		chance = f.op("Clip", chance, f.scalar(1-deferral.MostClassChance), f.scalar(deferral.MostClassChance))
-		features = f.concat(1, features, f.op("Log", f.op("Div", chance, f.affine(chance, -1, 1))))
-	}
-	return f.op("Sigmoid", f.add(f.sum(f.mul(features, vector(f.builder, e.Weights)), 1), f.scalar(e.Bias)))
-}
 
 // expertGain is one expert's score in loss.Loss.DecideEach.
 func (f *file) expertGain(model string, task, expert int) value {

@@ -145,8 +145,8 @@ func readEvaluation(ctx context.Context, report layout.ReportSpec, in job.Inputs
 	return result, result.Remeasure(ctx, criterion, spec, data, in)
 }
 
-// conclude makes the statistics and the verdicts, and then drops what only they need, which is as long as
-// the test set.
+// conclude makes the statistics and the verdicts. It then drops the columns that only those need, as each
+// has a value for every test row, and a sweep may have many points.
 func (p *point) conclude() {
 	for _, q := range p.panels {
 		q.given = p.givenModels(q)

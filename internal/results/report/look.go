@@ -39,7 +39,7 @@ func (l *look) name(name string) string {
 	return name
 }
 
-// mention is name for a sentence, whose reader may also need to know what to type.
+// mention returns a label for a sentence. The name follows it, as the reader may need to type that.
 func (l *look) mention(name string) string {
 	if label := l.name(name); !strings.EqualFold(label, name) {
 		return label + " (" + name + ")"
@@ -55,7 +55,7 @@ func (l *look) value(key, value string) string {
 	return l.name(value)
 }
 
-// setting is value for a heading, where the key has to be named too.
+// setting returns what a heading calls one value of a swept key. It names the key too, unless the value speaks for itself.
 func (l *look) setting(key, value string) string {
 	label := l.value(key, value)
 	switch {

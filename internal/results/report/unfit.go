@@ -9,7 +9,6 @@ import (
 
 	"handoff/internal/deferral/evaluate"
 	"handoff/internal/fault"
-	"handoff/internal/pipeline/layout"
 	"handoff/internal/pipeline/yamltree"
 )
 
@@ -28,7 +27,7 @@ func (s *sweep) unfit() map[string]string {
 		measured = measured || slices.ContainsFunc(p.compared, func(v Verdict) bool { return v.Metric == s.look.Metric })
 	}
 	problems := map[string]string{}
-	if keys := append(slices.Clone(s.keys), layout.TaskKey); s.look.Panels != "" && !slices.Contains(keys, s.look.Panels) {
+	if keys := s.keysAndTask(); s.look.Panels != "" && !slices.Contains(keys, s.look.Panels) {
 		problems["panels"] = yamltree.Unknown("swept key", s.look.Panels, keys)
 	}
 	if names == nil { // nothing has finished

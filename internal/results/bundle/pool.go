@@ -24,7 +24,7 @@ type pooled struct {
 	replies [][]reply   // by stage, then by row; nil for an expert, and for a stage that no row reaches
 	// These are by row, for a policy that combines.
 	probabilities [][]float32
-	expertSaid    []int32
+	expertAnswers []int32
 }
 
 // reply is what a stage said of a row.
@@ -78,14 +78,6 @@ func (p *prediction) predictPooled(ctx context.Context, paths []string, visit fu
 	return flush(p.Single || len(all.names) == 1)
 }
 
-// start returns the stage at which a policy's inputs enter, and the branches that may choose another.
-func (p *prediction) start(policy *Policy) (first int, route []deferral.Branch) {
-	if p.entry != deferral.BeforeAnyStage {
-		return p.entry, nil
-	}
-	return policy.First, policy.Route
-}
-
 // survey adds a batch to a pool.
 func (p *prediction) survey(ctx context.Context, b *batch, to *pool) error {
 	before, rows := len(to.names), make([]int, len(b.names))
@@ -132,25 +124,25 @@ func (w *walk) surveyStage(ctx context.Context, stage int, kept *pooled, before 
 	if w.kindOf(stage) == layout.Expert {
 		return nil
 	}
-	rows, said, mute, err := w.replies(ctx, stage, all)
+	rows, out, mute, err := w.replies(ctx, stage, all)
 	if err != nil {
 		return err
 	}
 	kept.replies[stage] = append(kept.replies[stage], make([]reply, len(all))...)
 	if c := w.policy.Combiner; c != nil && c.Model == stage {
-		if err := w.keepForCombining(kept, rows, &said); err != nil {
+		if err := w.keepForCombining(kept, rows, &out); err != nil {
 			return err
 		}
 	}
 	if len(rows) == 0 {
 		return nil
 	}
-	scores, err := w.scores(ctx, w.policy.Branches(stage), rows, &said)
+	scores, err := w.scores(ctx, w.policy.Branches(stage), rows, &out)
 	kept.setScores(scores, before, rows)
 	for i, row := range rows {
 		d := Decision{Confidence: math.NaN()}
 		if !mute {
-			w.answer(&d, &said, i)
+			w.answer(&d, &out, i)
 		}
 		kept.replies[stage][before+row] = reply{true, d.Answered, d.Answer, d.Confidence}
 	}
@@ -172,7 +164,7 @@ func (p *prediction) settle(all *pool, single bool) []Decision {
 				d.Answered, d.Answer, d.Confidence = true, r.answer, r.confidence
 			}
 			if c := policy.Combiner; c != nil && c.Expert == stage && kept.probabilities != nil {
-				p.combine(d, c, kept.probabilities[row], kept.expertSaid[row])
+				p.combine(d, c, kept.probabilities[row], kept.expertAnswers[row])
 			}
 		}
 	}
@@ -185,7 +177,7 @@ func (p *prediction) assign(i int, kept *pooled, count int, single bool) (stages
 	if single {
 		policy.Limits = nil
 	} else if policy.Limits != nil {
-		p.warnOfNoRoom(policy.Limits.Capacity, count)
+		p.warnOfSmallBatch(policy.Limits.Capacity, count)
 	}
 	first, route := p.start(&p.Policies[i])
 	shared := policy.NewBatch(count)
@@ -215,7 +207,7 @@ func (p *prediction) assign(i int, kept *pooled, count int, single bool) (stages
 	return stages, scores
 }
 
-func (p *prediction) warnOfNoRoom(capacities []float64, inputs int) {
+func (p *prediction) warnOfSmallBatch(capacities []float64, inputs int) {
 	for stage, capacity := range capacities {
 		if capacity > 0 && capacity*float64(inputs) < 1 {
 			p.Warn(fmt.Sprintf("in a batch of %d inputs, the capacity of %s is less than one input; give more at once, or decide each by itself with --single",
