@@ -85,6 +85,10 @@ func Fit(ctx context.Context, backend lowered.Backend, p Problem, m Monitor) (re
 	if p.Train.Examples.Len() == 0 {
 		return Result{}, fault.Inputf("there are no rows to train on")
 	}
+	if p.Recipe.Validates() && p.Holdout.Examples.Len() == 0 { // every epoch would tie, and the first would be kept
+		return Result{}, fault.Inputf("train.keep_epoch: best and train.patience choose an epoch on the held-out rows, " +
+			"and none of those has the label, or the expert's answer, that this model needs")
+	}
 	f := &fitter{Problem: p, Monitor: m, stepsPerEpoch: p.Train.Examples.Steps(p.Recipe.BatchSize)}
 	saved, err := f.load(ctx)
 	if err != nil {

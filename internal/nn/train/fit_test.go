@@ -153,6 +153,17 @@ func TestKeepsTheBestEpoch(t *testing.T) {
 	}
 }
 
+func TestNoEpochIsChosenOnNoRows(t *testing.T) {
+	for _, recipe := range []Recipe{{KeepBest: true}, {Patience: 1}} {
+		recipe.Epochs, recipe.BatchSize, recipe.Optimizer, recipe.LR = 3, 16, SGD, 0.1
+		p := toyProblem(t, model.Settings{Arch: "linear"}, recipe)
+		p.Holdout = toyRows(p.Net.Input, 0, "holdout")
+		if result, err := Fit(t.Context(), backend, p, jobtest.NewEnv(t, nil)); !fault.IsInput(err) {
+			t.Errorf("%+v gave the weights of step %d of 9, and the error %v", recipe, result.Steps, err)
+		}
+	}
+}
+
 func TestDivergenceNamesStepAndRate(t *testing.T) {
 	p := toyProblem(t, model.Settings{Arch: "mlp"}, Recipe{Epochs: 50, BatchSize: 16, Optimizer: SGD, LR: 1e30})
 	env := jobtest.NewEnv(t, nil)
