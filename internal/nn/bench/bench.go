@@ -10,6 +10,8 @@ import (
 
 	"handoff/internal/dataset"
 	"handoff/internal/dataset/loader"
+	"handoff/internal/fault"
+	"handoff/internal/format/limit"
 	"handoff/internal/nn/loss"
 	"handoff/internal/nn/lowered"
 	"handoff/internal/nn/model"
@@ -82,6 +84,9 @@ func problem(arch string, batch, rows int) (train.Problem, error) {
 	input := dataset.Input{
 		Kind: dataset.Image, Height: side, Width: side, StoredHeight: side, StoredWidth: side, Channels: 3,
 		Mean: []float32{0.5, 0.5, 0.5}, Std: []float32{0.3, 0.3, 0.3},
+	}
+	if most := limit.GeneratedBytes / int64(input.RowLen()); int64(max(batch, rows)) > most {
+		return train.Problem{}, fault.Inputf("a batch of %d is too large: at most %d random images of %d px are drawn", batch, most, side)
 	}
 	p := train.Problem{Recipe: train.Recipe{BatchSize: batch, Optimizer: train.SGD, LR: 0.01, Momentum: 0.9, Nesterov: true, WeightDecay: 5e-4}}
 	if p.Net, err = model.New(model.Config{Spec: spec, Input: input, Classes: classes}); err != nil {
