@@ -34,7 +34,7 @@ func conformOn(t *testing.T, d *gpu, wanted func(conformance.Case) bool) {
 		b := backendOf(t, d, name)
 		for _, c := range conformance.Cases() {
 			if wanted(c) {
-				t.Run(name+"/"+c.Name, func(t *testing.T) { gputest.Must(t, c.Run(b, precision).Err) })
+				t.Run(name+"/"+c.Name, func(t *testing.T) { gputest.Must(t, c.Run(b, precision)) })
 			}
 		}
 	}

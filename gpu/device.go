@@ -99,8 +99,6 @@ type backend struct {
 	profile func(op, shape string, took time.Duration)
 }
 
-func (backend) Name() string { return "cuda" }
-
 func (b backend) Open(plans []*lowered.Plan, pinned []byte) (lowered.Session, error) {
 	s := &session{backend: b, card: b.device.card, tables: map[string]*table{}}
 	if err := s.open(plans, pinned); err != nil {

@@ -55,14 +55,14 @@ type Card struct {
 	Cache diskcache.Dir
 	Log   *slog.Logger
 
-	Queue        // where kernels run
-	CuDNNVersion int
+	Queue // where kernels run
 
-	turns    turns
-	owned    driver.Scope
-	compiler kernel.Compiler
-	compiled sync.Map // kernel.Module -> kernel.Compiled
-	loaded   map[kernel.Module]driver.Module
+	cudnnVersion int
+	turns        turns
+	owned        driver.Scope
+	compiler     kernel.Compiler
+	compiled     sync.Map // kernel.Module -> kernel.Compiled
+	loaded       map[kernel.Module]driver.Module
 }
 
 // Open opens the first visible GPU and loads the libraries.
@@ -100,13 +100,13 @@ func (c *Card) start(options Options) error {
 	if err != nil {
 		return fmt.Errorf("%w\nHANDOFF_CUDNN=off does without cuDNN, slowly", err)
 	}
-	c.CuDNNVersion = library.Version
+	c.cudnnVersion = library.Version
 	c.owned.Add(c.CuDNN.Close)
 	return nil
 }
 
 // Setup names what decides an engine's meaning and its rounding. Checkpoints store it.
-func (c *Card) Setup() string { return fmt.Sprintf("%s, cuDNN %d", c.Name, c.CuDNNVersion) }
+func (c *Card) Setup() string { return fmt.Sprintf("%s, cuDNN %d", c.Name, c.cudnnVersion) }
 
 // Suspects returns the record of what has faulted. A new driver or release of Handoff starts afresh.
 func (c *Card) Suspects() suspect.Records {

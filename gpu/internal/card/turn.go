@@ -36,26 +36,26 @@ func newTurns(uuid string) turns {
 	return turns{lock: flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("handoff-%d-gpu-%s.lock", os.Getuid(), uuid)))}
 }
 
-func (c *Card) acquire(ctx context.Context, try func(*flock.Flock, context.Context, time.Duration) (bool, error)) (release func(), held bool) {
+// acquire waits for the lock. Timings are only less steady without it, so a failure stops nothing.
+func (c *Card) acquire(ctx context.Context, try func(*flock.Flock, context.Context, time.Duration) (bool, error)) (release func()) {
 	lock := c.turns.lock
 	if lock == nil {
-		return func() {}, false
+		return func() {}
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	held, err := try(lock, limited, retryEvery)
-	if err != nil && ctx.Err() == nil {
+	if _, err := try(lock, limited, retryEvery); err != nil && ctx.Err() == nil {
 		if errors.Is(err, context.DeadlineExceeded) {
 			c.Log.Warn("another job has kept the GPU to itself for too long, so going on beside it", "lock", lock.Path())
 		}
 		c.turns.lock = nil
 	}
-	return func() { _ = lock.Unlock() }, held // the lock ends with the process in any case
+	return func() { _ = lock.Unlock() } // the lock ends with the process in any case
 }
 
 // GiveWay waits while another job has its turn.
 func (c *Card) GiveWay(ctx context.Context) {
-	release, _ := c.acquire(ctx, (*flock.Flock).TryRLockContext)
+	release := c.acquire(ctx, (*flock.Flock).TryRLockContext)
 	release()
 }
 
@@ -76,7 +76,7 @@ func (c *Card) TakeTurn(ctx context.Context) *Turn {
 		t.Disturbed = true
 		return t
 	}
-	t.End, _ = c.acquire(ctx, (*flock.Flock).TryLockContext)
+	t.End = c.acquire(ctx, (*flock.Flock).TryLockContext)
 	for deadline := time.Now().Add(settling); !c.idle(); time.Sleep(retryEvery) {
 		if t.Disturbed = time.Now().After(deadline); t.Disturbed {
 			c.Log.Warn("another program is using the GPU, so the timings that choose kernels will not be kept")

@@ -53,8 +53,6 @@ var errOnlyLowered = errors.New("only lowered")
 // planReader is a backend that is shown its plans, and then gives up.
 type planReader func(*lowered.Plan)
 
-func (planReader) Name() string { return "plan reader" }
-
 func (read planReader) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, error) {
 	for _, p := range plans {
 		read(p)
@@ -64,8 +62,8 @@ func (read planReader) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, e
 
 func readPlans(t *testing.T, cases []conformance.Case, read planReader) {
 	for _, c := range cases {
-		if result := c.Run(read, conformance.FP32); !errors.Is(result.Err, errOnlyLowered) {
-			t.Fatalf("%s: %v", c.Name, result.Err)
+		if err := c.Run(read, conformance.FP32); !errors.Is(err, errOnlyLowered) {
+			t.Fatalf("%s: %v", c.Name, err)
 		}
 	}
 }

@@ -115,7 +115,7 @@ func (d Device) runSuite(ctx context.Context, s suite, l listener) error {
 	l.opened(name)
 	tolerances := map[string]conformance.Precision{train.FP32: conformance.FP32, train.BF16: conformance.BF16}
 	for _, c := range s.cases {
-		failure := c.Run(backend, tolerances[s.precision]).Err
+		failure := c.Run(backend, tolerances[s.precision])
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -21,11 +21,8 @@ const (
 	halved = 1.0 / 256
 )
 
-// judge compares results, and remembers the closest call.
-type judge struct {
-	precision Precision
-	used      float64
-}
+// judge compares results, with the tolerances of one precision.
+type judge struct{ precision Precision }
 
 // elements checks every element. NaN and infinities must appear exactly where they are expected.
 func (j *judge) elements(what string, got, want []float32, tolerance float64) error {
@@ -39,7 +36,7 @@ func (j *judge) elements(what string, got, want []float32, tolerance float64) er
 			continue
 		}
 		allowed := tolerance * (math.Abs(w) + typical)
-		if !j.within(math.Abs(g-w), allowed) {
+		if !within(math.Abs(g-w), allowed) {
 			return fmt.Errorf("%s[%d] of %d is %g, want %g within %.2g", what, i, len(want), g, w, allowed)
 		}
 	}
@@ -67,24 +64,15 @@ func (j *judge) arrays(summaries []summary, tolerance float64) error {
 	bySize := slices.SortedFunc(slices.Values(summaries), func(a, b summary) int { return cmp.Compare(a.size, b.size) })
 	least := bySize[len(bySize)/2].size / 10
 	for _, s := range summaries {
-		if size := max(s.size, least); !j.within(s.error, tolerance*size) {
+		if size := max(s.size, least); !within(s.error, tolerance*size) {
 			return fmt.Errorf("%s is off by %.2g of its size, and %.2g is allowed", s.name, s.error/size, tolerance)
 		}
 	}
 	return nil
 }
 
-// within reports whether an error is allowed. NaN never is.
-func (j *judge) within(err, allowed float64) bool {
-	if err == 0 {
-		return true
-	}
-	share := err / allowed
-	if share > j.used && !math.IsInf(share, 0) {
-		j.used = share
-	}
-	return share <= 1
-}
+// within reports whether an error is allowed. One that is NaN or infinite never is.
+func within(err, allowed float64) bool { return err == 0 || err/allowed <= 1 }
 
 // rootMeanSquare ignores elements that are not finite.
 func rootMeanSquare(x []float32) float64 {

@@ -5,7 +5,6 @@ package conformance
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"handoff/internal/nn/lowered"
 )
@@ -29,14 +28,6 @@ type Case struct {
 	run func(lowered.Backend, *judge) error
 }
 
-// Result is the outcome of a case.
-type Result struct {
-	Name    string
-	Err     error   // nil if the case passed
-	Used    float64 // the largest error, as a share of what is allowed
-	Elapsed time.Duration
-}
-
 // Cases returns the whole suite.
 func Cases() []Case {
 	return slices.Concat(
@@ -44,14 +35,12 @@ func Cases() []Case {
 		sessionCases(), lossCases(), networkCases(), recordedCases())
 }
 
-// Run checks the backend. A panic in it is reported as a failure.
-func (c Case) Run(backend lowered.Backend, precision Precision) (result Result) {
-	start, j := time.Now(), &judge{precision: precision}
+// Run checks the backend, and returns nil if it passes. A panic in it is reported as a failure.
+func (c Case) Run(backend lowered.Backend, precision Precision) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			result.Err = fmt.Errorf("panic: %v", r)
+			err = fmt.Errorf("panic: %v", r)
 		}
-		result.Name, result.Used, result.Elapsed = c.Name, j.used, time.Since(start)
 	}()
-	return Result{Err: c.run(backend, j)}
+	return c.run(backend, &judge{precision: precision})
 }

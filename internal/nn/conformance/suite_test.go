@@ -12,8 +12,8 @@ import (
 
 func TestReferenceMatchesPyTorch(t *testing.T) {
 	for _, c := range slices.Concat(recordedCases(), sessionCases()) {
-		if result := c.Run(reference.Backend{}, FP32); result.Err != nil {
-			t.Errorf("%s: %v", c.Name, result.Err)
+		if err := c.Run(reference.Backend{}, FP32); err != nil {
+			t.Errorf("%s: %v", c.Name, err)
 		}
 	}
 }
@@ -26,8 +26,8 @@ func TestRoundedReferenceConforms(t *testing.T) {
 			t.Errorf("two cases are named %s", c.Name)
 		}
 		names[c.Name] = true
-		if result := c.Run(reference.Backend{BFloat16: true}, BF16); result.Err != nil {
-			t.Errorf("%s: %v", c.Name, result.Err)
+		if err := c.Run(reference.Backend{BFloat16: true}, BF16); err != nil {
+			t.Errorf("%s: %v", c.Name, err)
 		}
 	}
 }
@@ -70,7 +70,7 @@ func (s faultySession) Run(p *lowered.Plan, feeds lowered.Feeds) error {
 
 func catches(cases []Case, prefix string, backend lowered.Backend, precision Precision) bool {
 	return slices.ContainsFunc(cases, func(c Case) bool {
-		return strings.HasPrefix(c.Name, prefix) && c.Run(backend, precision).Err != nil
+		return strings.HasPrefix(c.Name, prefix) && c.Run(backend, precision) != nil
 	})
 }
 
@@ -109,7 +109,7 @@ func TestWholeNetworksCatchAWrongGradient(t *testing.T) {
 
 func TestWhatWasNeverRecordedFails(t *testing.T) {
 	passes := func(lowered.Backend, *judge, recording) error { return nil }
-	if err := recordedCase("absent", "absent", false, passes).Run(reference.Backend{}, FP32).Err; err == nil {
+	if err := recordedCase("absent", "absent", false, passes).Run(reference.Backend{}, FP32); err == nil {
 		t.Error("a case with no recording passes")
 	}
 	if err := (&judge{}).elements("logit", []float32{1}, nil, summed); err == nil {
@@ -122,7 +122,7 @@ type panicking struct{ reference.Backend }
 func (panicking) Open([]*lowered.Plan, []byte) (lowered.Session, error) { panic("broken") }
 
 func TestRunReportsPanics(t *testing.T) {
-	if result := Cases()[0].Run(panicking{}, FP32); result.Err == nil || result.Name == "" {
-		t.Errorf("a panic gave %+v", result)
+	if err := Cases()[0].Run(panicking{}, FP32); err == nil || !strings.Contains(err.Error(), "broken") {
+		t.Errorf("a panic gave %v", err)
 	}
 }

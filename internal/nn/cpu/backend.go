@@ -37,9 +37,6 @@ type Timing struct {
 	FLOPs int64
 }
 
-// Name implements lowered.Backend.
-func (Backend) Name() string { return "cpu" }
-
 // Open implements lowered.Backend. No choice is made by timing, so nothing is pinned.
 func (b Backend) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, error) {
 	set, err := b.kernels()

@@ -16,8 +16,8 @@ import (
 
 func conform(t *testing.T, backend Backend, skip func(conformance.Case) bool) {
 	for _, c := range slices.DeleteFunc(conformance.Cases(), skip) {
-		if result := c.Run(backend, conformance.FP32); result.Err != nil {
-			t.Errorf("%s: %v", c.Name, result.Err)
+		if err := c.Run(backend, conformance.FP32); err != nil {
+			t.Errorf("%s: %v", c.Name, err)
 		}
 	}
 }

@@ -89,7 +89,7 @@ func TestConsistentLossesRecoverTheBayesRule(t *testing.T) {
 	for _, name := range []string{LCE, CostSensitive, OneVsAll, AsymmetricSoftmax} {
 		l, cells := mustNew(t, Spec{Name: name}, 3, 1), threeClasses()
 		for x, logits := range minimise(t, l, cells) {
-			probabilities, score := l.Decide(logits)
+			probabilities, score := decide(l, logits)
 			tensortest.Near(t, name+"'s probability", probabilities, cells[x].labels, 0.005)
 			if score > 0 != cells[x].bayesDefers() {
 				t.Errorf("%s gives %v the score %g", name, cells[x], score)
@@ -103,7 +103,7 @@ func TestLCEReachesItsKnownOptimum(t *testing.T) {
 	for x, logits := range minimise(t, mustNew(t, Spec{Name: LCE}, 3, 1), cells) {
 		want := append(slices.Clone(cells[x].labels), cells[x].expert)
 		floats.Scale(1/(1+cells[x].expert), want)
-		s, _ := mustNew(t, Spec{Name: CrossEntropy}, 4, 1).Decide(logits)
+		s, _ := decide(mustNew(t, Spec{Name: CrossEntropy}, 4, 1), logits)
 		tensortest.Near(t, "softmax", s, want, 0.002)
 	}
 }
@@ -114,7 +114,7 @@ func TestAlphaScalesTheClassifiersShare(t *testing.T) {
 	l, cells := mustNew(t, Spec{Name: LCE, Alpha: []float64{alpha}}, 3, 1), threeClasses()
 	for x, logits := range minimise(t, l, cells) {
 		q := cells[x].expert
-		_, score := l.Decide(logits)
+		_, score := decide(l, logits)
 		tensortest.Near(t, "score", []float64{score}, []float64{math.Log(q / ((alpha*q + 1 - q) * slices.Max(cells[x].labels)))}, 0.01)
 	}
 }
@@ -150,7 +150,7 @@ func TestLSHRecoversTheBayesRule(t *testing.T) {
 	for _, cost := range []float64{0, 0.1} {
 		l := mustNew(t, Spec{Name: LSH, QueryCost: cost}, 2, 1)
 		for x, logits := range minimise(t, l, cells) {
-			probabilities, score := l.Decide(logits)
+			probabilities, score := decide(l, logits)
 			tensortest.Near(t, "probability", probabilities, cells[x].labels, 0.005)
 			if want := cost+(1-cost)*(1-cells[x].expert) < slices.Min(cells[x].labels); score >= 0 != want {
 				t.Errorf("at a cost of %g, %v has the score %g", cost, cells[x], score)
@@ -164,7 +164,7 @@ func TestRealizableFindsASystemWithoutErrors(t *testing.T) {
 	cells := []cell{{[]float64{0.6, 0.3, 0.1}, 1}, {[]float64{0, 1, 0}, 0.9}, {[]float64{0, 0, 1}, 0.2}}
 	l := mustNew(t, Spec{Name: Realizable}, 3, 1)
 	for x, logits := range minimise(t, l, cells) {
-		probabilities, score := l.Decide(logits)
+		probabilities, score := decide(l, logits)
 		if score > 0 != cells[x].bayesDefers() || score <= 0 && cells[x].labels[floats.MaxIdx(probabilities)] != 1 {
 			t.Errorf("%v has the probabilities %v and the score %g", cells[x], probabilities, score)
 		}
@@ -177,7 +177,7 @@ func TestMixtureOfExpertsMissesTheBayesRule(t *testing.T) {
 	l, cells := mustNew(t, Spec{Name: MixtureOfExperts}, 3, 1), threeClasses()
 	var mistaken []int
 	for x, logits := range minimise(t, l, cells) {
-		probabilities, score := l.Decide(logits)
+		probabilities, score := decide(l, logits)
 		tensortest.Near(t, "probability", probabilities, cells[x].labels, 0.005)
 		if score > 0 != (stat.Entropy(cells[x].labels) > (1-cells[x].expert)*math.Log(3)) {
 			t.Errorf("%v has the score %g", cells[x], score)

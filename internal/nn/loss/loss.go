@@ -175,16 +175,10 @@ func (l *Loss) Build(logits graph.Tensor) graph.Tensor {
 	return l.definition.each(b).Mul(b.floats(FeedWeight)).MeanAll()
 }
 
-// Decide turns the logits of one row and task into probabilities of the classes and a deferral
-// score, which is larger the more the method would defer. A loss that cannot defer scores -Inf.
-// With several experts it is the highest of their scores.
-func (l *Loss) Decide(logits []float32) (probabilities []float64, score float64) {
-	probabilities, scores := l.DecideEach(logits, nil)
-	return probabilities, slices.Max(scores)
-}
-
-// DecideEach is Decide, but appends a score for each expert to scores.
-func (l *Loss) DecideEach(logits []float32, scores []float64) (probabilities, _ []float64) {
+// Decide turns the logits of one row and task into probabilities of the classes, and appends to scores
+// a deferral score for each expert. A score is larger the more the method would defer to that expert.
+// A loss that cannot defer gives one score, -Inf.
+func (l *Loss) Decide(logits []float32, scores []float64) (probabilities, _ []float64) {
 	g := make([]float64, len(logits))
 	for i, v := range logits {
 		g[i] = float64(v)

@@ -27,6 +27,12 @@ func mustNew(t *testing.T, spec Spec, classes, tasks int) *Loss {
 	return l
 }
 
+// decide is Decide for one expert.
+func decide(l *Loss, logits []float32) (probabilities []float64, score float64) {
+	probabilities, scores := l.Decide(logits, nil)
+	return probabilities, scores[0]
+}
+
 // recordedLoss returns a loss with the settings of tools/pytorch/record_losses.py.
 func recordedLoss(t *testing.T, name string) *Loss {
 	t.Helper()
@@ -134,15 +140,15 @@ func TestDecide(t *testing.T) {
 		if name == OneVsAll {
 			floats.ScaleTo(wantProbabilities, 1/(6.0/7+3.0/4+1.0/2), []float64{6.0 / 7, 3.0 / 4, 1.0 / 2})
 		}
-		probabilities, score := l.Decide(logits)
+		probabilities, score := decide(l, logits)
 		tensortest.Near(t, name, append(probabilities, score), append(wantProbabilities, want), 1e-6)
 
-		probabilities, score = l.Decide([]float32{-800, 800, -800, 800})
+		probabilities, score = decide(l, []float32{-800, 800, -800, 800})
 		if probabilities[1] != 1 || math.IsNaN(score) {
 			t.Errorf("%s at logits of 800 gives %v and %g", name, probabilities, score)
 		}
 	}
-	if _, score := mustNew(t, Spec{Name: CrossEntropy}, 4, 1).Decide(logits); !math.IsInf(score, -1) {
+	if _, score := decide(mustNew(t, Spec{Name: CrossEntropy}, 4, 1), logits); !math.IsInf(score, -1) {
 		t.Errorf("a plain classifier has the score %g", score)
 	}
 }

@@ -41,7 +41,7 @@ func TestTeamScoresAreDifferencesOfChances(t *testing.T) {
 		for _, p := range chances {
 			logits = append(logits, float32(optimum(p)))
 		}
-		_, scores := mustNew(t, Spec{Name: name, Experts: 2}, 3, 1).DecideEach(logits, nil)
+		_, scores := mustNew(t, Spec{Name: name, Experts: 2}, 3, 1).Decide(logits, nil)
 		tensortest.Near(t, name, scores, []float64{0.9 - 0.6, 0.2 - 0.6}, 1e-6)
 	}
 }
@@ -55,7 +55,7 @@ func TestTeamScoresChooseTheLargestLogit(t *testing.T) {
 			for i := range logits {
 				logits[i] = float32(8 * r.NormFloat64())
 			}
-			_, scores := l.DecideEach(logits, nil)
+			_, scores := l.Decide(logits, nil)
 			want, best := slices.Index(logits, slices.Max(logits))-4, slices.Max(scores)
 			if want >= 0 && !(best > 0 && scores[want] == best) || want < 0 && !(best < 0) {
 				t.Fatalf("%s gives the scores %v for the logits %v", name, scores, logits)

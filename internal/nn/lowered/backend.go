@@ -4,8 +4,6 @@ import "fmt"
 
 // Backend runs plans on one kind of device, at the precision that it was made with.
 type Backend interface {
-	// Name is "cpu", "cuda" or "reference".
-	Name() string
 	// Open prepares plans that share their state and one arena. Pinned is nil, or what
 	// Session.Pinned returned in the run that is being resumed.
 	Open(plans []*Plan, pinned []byte) (Session, error)

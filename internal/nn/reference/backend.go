@@ -15,9 +15,6 @@ type Backend struct {
 	BFloat16 bool
 }
 
-// Name implements lowered.Backend.
-func (Backend) Name() string { return "reference" }
-
 // Open implements lowered.Backend.
 func (b Backend) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, error) {
 	states, err := lowered.States(plans...)

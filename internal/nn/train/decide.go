@@ -25,7 +25,7 @@ func Decide(l *loss.Loss, logits []float32, temperatures []float64) (probabiliti
 			}
 		}
 		var p []float64
-		p, scores = l.DecideEach(g, scores)
+		p, scores = l.Decide(g, scores)
 		for _, v := range p {
 			probabilities = append(probabilities, float32(v))
 		}

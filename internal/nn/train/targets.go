@@ -40,7 +40,7 @@ func (t Targets) accuracy(l *loss.Loss, logits []float32) float64 {
 	outputs := len(logits) / max(len(labels), 1)
 	var right, total float64
 	for i, weight := range weights {
-		p, scores := l.DecideEach(logits[i*outputs:][:outputs], nil)
+		p, scores := l.Decide(logits[i*outputs:][:outputs], nil)
 		score := slices.Max(scores)
 		chosen := i*len(scores) + max(slices.Index(scores, score), 0)
 		total += float64(weight)

@@ -11,7 +11,7 @@ import (
 // mostCombinedClasses bounds the output combined, which takes the square of the classes for each row.
 const mostCombinedClasses = 256
 
-// expertGain is one expert's score in loss.Loss.DecideEach.
+// expertGain is one expert's score in loss.Loss.Decide.
 func (f *file) expertGain(model string, task, expert int) value {
 	n, _ := f.Network(model)
 	g, all := f.logits(model, task)
