@@ -18,33 +18,22 @@ const (
 )
 
 func (l *lowering) dense(op lowered.Op, in, out []lowered.ID) bool {
-	var p cudnn.Problem
+	p := cudnn.Problem{BF16: l.BF16}
+	if product, ok := op.(lowered.MatMul); ok {
+		op, p.BF16 = product.AsConv(), false // its operands are float32 at any precision
+	}
 	switch op := op.(type) {
 	case lowered.Conv:
-		p = cudnn.Problem{ConvShape: op.ConvShape, Direction: cudnn.Forward, BF16: l.BF16}
+		p.ConvShape, p.Direction = op.ConvShape, cudnn.Forward
 	case lowered.ConvGradData:
-		p = cudnn.Problem{ConvShape: op.ConvShape, Direction: cudnn.GradData, BF16: l.BF16}
+		p.ConvShape, p.Direction = op.ConvShape, cudnn.GradData
 	case lowered.ConvGradWeights:
-		p = cudnn.Problem{ConvShape: op.ConvShape, Direction: cudnn.GradWeights, BF16: l.BF16}
-	case lowered.MatMul:
-		p = asConvolution(op)
+		p.ConvShape, p.Direction = op.ConvShape, cudnn.GradWeights
 	default:
 		return false
 	}
 	l.solve(p, l.Way(p), in[0], in[1], out[0])
 	return true
-}
-
-// asConvolution returns the direction of a 1x1 convolution that is the given product.
-func asConvolution(op lowered.MatMul) cudnn.Problem {
-	direction, rows, channels, filters := cudnn.GradData, op.M, op.N, op.K
-	if op.TransA {
-		direction, rows, channels, filters = cudnn.GradWeights, op.K, op.N, op.M
-	} else if op.TransB {
-		direction, rows, channels, filters = cudnn.Forward, op.M, op.K, op.N
-	}
-	w := lowered.Window{N: rows, H: 1, W: 1, C: channels, KH: 1, KW: 1, StrideH: 1, StrideW: 1}
-	return cudnn.Problem{ConvShape: lowered.ConvShape{Window: w, Filters: filters, Groups: 1}, Direction: direction}
 }
 
 func isDepthwise(s lowered.ConvShape) bool {
@@ -146,24 +135,4 @@ func (l *lowering) onlyUpdates(gradient lowered.ID) bool {
 		}
 	}
 	return l.Values[gradient].Storage == lowered.Temp && !slices.Contains(slices.Collect(maps.Values(l.Outputs)), gradient)
-}
-
-func (l *lowering) pool(op lowered.Op, in, out []lowered.ID) bool {
-	run := func(w lowered.Window, arrays ...any) {
-		m := l.typed("pool", w.C)
-		l.launch(m, op.Name(), threads(vectors(m, l.Values[out[0]].Len())), append([]any{window(w)}, arrays...)...)
-	}
-	switch op := op.(type) {
-	case lowered.MaxPool:
-		run(op.Window, in[0], out[0])
-	case lowered.MaxPoolGrad:
-		run(op.Window, in[0], in[1], out[0])
-	case lowered.AvgPool:
-		run(op.Window, in[0], out[0])
-	case lowered.AvgPoolGrad:
-		run(op.Window, in[0], out[0])
-	default:
-		return false
-	}
-	return true
 }

@@ -29,7 +29,7 @@ func rewrite(source *lowered.Plan) *lowered.Plan {
 	for _, instr := range source.Instrs {
 		switch op := instr.Op.(type) {
 		case lowered.MatMul:
-			instr.Op = asConv(op)
+			instr.Op = op.AsConv()
 		case lowered.Max:
 			instr.Op = lowered.MaxPool{Window: asWindow(op.View)}
 		case lowered.MaxGrad:
@@ -47,21 +47,6 @@ func rewrite(source *lowered.Plan) *lowered.Plan {
 	}
 	pairGradients(p)
 	return p
-}
-
-// asConv returns a matrix product as a 1x1 convolution with one pixel for each row of a.
-func asConv(m lowered.MatMul) lowered.Op {
-	shape := func(pixels, channels, filters int) lowered.ConvShape {
-		window := lowered.Window{N: pixels, H: 1, W: 1, C: channels, KH: 1, KW: 1, StrideH: 1, StrideW: 1}
-		return lowered.ConvShape{Window: window, Filters: filters, Groups: 1}
-	}
-	switch {
-	case m.TransB:
-		return lowered.Conv{ConvShape: shape(m.M, m.K, m.N)}
-	case m.TransA:
-		return lowered.ConvGradWeights{ConvShape: shape(m.K, m.N, m.M)}
-	}
-	return lowered.ConvGradData{ConvShape: shape(m.M, m.N, m.K)}
 }
 
 // asWindow returns the window that covers Mid.

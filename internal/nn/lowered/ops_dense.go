@@ -59,6 +59,22 @@ type MatMul struct {
 	TransA, TransB bool
 }
 
+// AsConv returns the product as a direction of a 1x1 convolution, on the same operands. Each row
+// of a is an image of one pixel.
+func (m MatMul) AsConv() Op {
+	shape := func(pixels, channels, filters int) ConvShape {
+		window := Window{N: pixels, H: 1, W: 1, C: channels, KH: 1, KW: 1, StrideH: 1, StrideW: 1}
+		return ConvShape{Window: window, Filters: filters, Groups: 1}
+	}
+	switch {
+	case m.TransB:
+		return Conv{shape(m.M, m.K, m.N)}
+	case m.TransA:
+		return ConvGradWeights{shape(m.K, m.N, m.M)}
+	}
+	return ConvGradData{shape(m.M, m.N, m.K)}
+}
+
 // MaxPool takes each window's maximum, channel by channel. Padding never wins.
 //
 //	In:  x [N,H,W,C] a
