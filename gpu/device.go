@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"time"
 
 	"handoff/gpu/internal/card"
 	"handoff/gpu/internal/diskcache"
@@ -71,7 +70,7 @@ func (d *gpu) Name() string { return d.card.Name }
 
 // Backend returns the backend for a precision, "bf16" or "fp32". It serves the job that ctx belongs
 // to. Unless profile is nil, runs wait for each launch and tell it how long that took.
-func (d *gpu) Backend(ctx context.Context, precision string, profile func(op, shape string, took time.Duration)) (lowered.Backend, error) {
+func (d *gpu) Backend(ctx context.Context, precision string, profile func(lowered.Timing)) (lowered.Backend, error) {
 	switch {
 	case precision != "bf16" && precision != "fp32":
 		return nil, fault.Inputf("the precision is %q, and must be bf16 or fp32", precision)
@@ -96,7 +95,7 @@ type backend struct {
 	ctx     context.Context // lowered.Backend takes none, and opening a session can take seconds
 	device  *gpu
 	bf16    bool
-	profile func(op, shape string, took time.Duration)
+	profile func(lowered.Timing)
 }
 
 func (b backend) Open(plans []*lowered.Plan, pinned []byte) (lowered.Session, error) {

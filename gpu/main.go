@@ -6,7 +6,6 @@ import (
 	"context"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -56,12 +55,7 @@ func cuda() device.Device {
 			if err != nil {
 				return nil, err
 			}
-			if o.Profile == nil {
-				return card.Backend(ctx, o.Precision, nil)
-			}
-			return card.Backend(ctx, o.Precision, func(op, shape string, took time.Duration) {
-				o.Profile(device.Timing{Op: op, Shape: shape, Elapsed: took})
-			})
+			return card.Backend(ctx, o.Precision, o.Profile)
 		},
 	}
 }

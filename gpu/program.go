@@ -79,7 +79,7 @@ func (s *session) runStepwise(p *program) error {
 			return fmt.Errorf("plan %q failed at launch %d of %d, %s (%s): %w", p.Name, i+1, len(p.steps), step.Name, step.Shape, err)
 		}
 		if s.profile != nil {
-			s.profile(step.Name, step.Shape, took)
+			s.profile(lowered.Timing{Op: step.Name, Shape: step.Shape, Elapsed: took})
 		}
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unsafe"
 
 	"handoff/gpu/internal/diskcache"
@@ -153,7 +152,7 @@ func TestAStepIsOneGraphAndNoWait(t *testing.T) {
 
 func TestReplayEqualsSingleLaunches(t *testing.T) {
 	d, launches := open(t), 0
-	profiled, err := d.Backend(t.Context(), "bf16", func(string, string, time.Duration) { launches++ })
+	profiled, err := d.Backend(t.Context(), "bf16", func(lowered.Timing) { launches++ })
 	gputest.Must(t, err)
 	replayed, stepwise := startTrainer(t, backendOf(t, d, "bf16"), nil), startTrainer(t, profiled, nil)
 	gputest.Must(t, errors.Join(replayed.steps(1, 3), stepwise.steps(1, 3)))

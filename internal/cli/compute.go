@@ -40,13 +40,7 @@ func computeCommands() []*cobra.Command {
 }
 
 func cpuBackend(o device.Options) cpu.Backend {
-	backend := cpu.Backend{Threads: o.Threads}
-	if o.Profile != nil {
-		backend.Profile = func(t cpu.Timing) {
-			o.Profile(device.Timing{Op: t.Op, Shape: t.Shape, Elapsed: t.Elapsed, FLOPs: t.FLOPs})
-		}
-	}
-	return backend
+	return cpu.Backend{Threads: o.Threads, Profile: o.Profile}
 }
 
 // onChosenKernels has a command refuse a bad HANDOFF_KERNELS at once, and not when its first runner starts.

@@ -89,9 +89,6 @@ func (d Device) bench(cmd *cobra.Command, options Options, timed bench.Options, 
 	if r.Result, err = bench.Run(cmd.Context(), backend, timed); err != nil || !profiled {
 		return r, err
 	}
-	if len(timings) == 0 {
-		return r, fault.Inputf("the %s backend gives no profile", d.Class)
-	}
 	if d.Peak != nil {
 		r.PeakGFLOPS, err = d.Peak(options)
 		r.PeakGFLOPS /= 1e9

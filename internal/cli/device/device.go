@@ -31,8 +31,8 @@ type Device struct {
 type Options struct {
 	Precision string // fp32 or bf16
 	Threads   int    // of a CPU; 0 means all
-	// Profile, if set, hears of every op that runs. A backend may ignore it.
-	Profile func(Timing)
+	// Profile, if set, is called after each step of a run.
+	Profile func(lowered.Timing)
 }
 
 // Commands returns the device's commands.

@@ -7,22 +7,17 @@ import (
 	"slices"
 	"text/tabwriter"
 	"time"
+
+	"handoff/internal/nn/lowered"
 )
 
-// Timing is one run of one op.
-type Timing struct {
-	Op, Shape string
-	Elapsed   time.Duration
-	FLOPs     int64 // of the direct algorithm; 0 for an op that multiplies no matrices
-}
-
 // profile sums timings by op, and by op and shape.
-type profile map[[2]string]Timing
+type profile map[[2]string]lowered.Timing
 
-func (p profile) add(t Timing) {
+func (p profile) add(t lowered.Timing) {
 	for _, key := range slices.Compact([][2]string{{t.Op, ""}, {t.Op, t.Shape}}) {
 		sum := p[key]
-		p[key] = Timing{key[0], key[1], sum.Elapsed + t.Elapsed, sum.FLOPs + t.FLOPs}
+		p[key] = lowered.Timing{Op: key[0], Shape: key[1], Elapsed: sum.Elapsed + t.Elapsed, FLOPs: sum.FLOPs + t.FLOPs}
 	}
 }
 

@@ -10,7 +10,6 @@ package cpu
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"handoff/internal/nn/cpu/kernel"
 	"handoff/internal/nn/lowered"
@@ -24,17 +23,7 @@ type Backend struct {
 	// Kernels is one of kernel.Supported, or empty for those of the function Kernels.
 	Kernels kernel.Set
 	// Profile, if set, is called after each step of a run.
-	Profile func(Timing)
-}
-
-// Timing is the cost of one step, including the instructions that were fused into it.
-type Timing struct {
-	Op      string // such as "conv_winograd_backward"
-	Shape   string // such as "128x32x32x16->16 3x3/1"
-	Elapsed time.Duration
-	// FLOPs counts convolutions and matrix products alone, by the direct algorithm. Winograd's
-	// needs fewer, so its rate can exceed the machine's peak.
-	FLOPs int64
+	Profile func(lowered.Timing)
 }
 
 // Open implements lowered.Backend. No choice is made by timing, so nothing is pinned.
@@ -83,7 +72,7 @@ func (b Backend) Open(plans []*lowered.Plan, _ []byte) (lowered.Session, error) 
 var errClosed = errors.New("the session is closed")
 
 type session struct {
-	profile  func(Timing)
+	profile  func(lowered.Timing)
 	programs map[*lowered.Plan]*program
 	state    map[string][]float32
 	tables   map[string][]byte

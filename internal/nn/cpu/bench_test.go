@@ -25,9 +25,9 @@ func BenchmarkNetworks(b *testing.B) {
 	for _, p := range timedProblems() {
 		for _, mode := range []string{"train", "infer"} {
 			b.Run(p.arch+"/"+mode, func(b *testing.B) {
-				var best []Timing
+				var best []lowered.Timing
 				at := 0
-				tr := p.open(b, Backend{Profile: func(t Timing) {
+				tr := p.open(b, Backend{Profile: func(t lowered.Timing) {
 					if t.Op == "prepare" && mode == "infer" { // only the first run has it
 						return
 					}
@@ -47,17 +47,17 @@ func BenchmarkNetworks(b *testing.B) {
 	}
 }
 
-func report(b *testing.B, steps []Timing, rows int) {
+func report(b *testing.B, steps []lowered.Timing, rows int) {
 	var total time.Duration
-	kinds := map[string]Timing{}
+	kinds := map[string]lowered.Timing{}
 	for _, t := range steps {
 		total += t.Elapsed
 		for _, name := range []string{t.Op, t.Op + " " + t.Shape} {
-			kinds[name] = Timing{Op: name, Elapsed: kinds[name].Elapsed + t.Elapsed, FLOPs: kinds[name].FLOPs + t.FLOPs}
+			kinds[name] = lowered.Timing{Op: name, Elapsed: kinds[name].Elapsed + t.Elapsed, FLOPs: kinds[name].FLOPs + t.FLOPs}
 		}
 	}
 	b.ReportMetric(float64(rows)/total.Seconds(), "images/s")
-	sorted := slices.SortedFunc(maps.Values(kinds), func(a, b Timing) int { return cmp.Compare(b.Elapsed, a.Elapsed) })
+	sorted := slices.SortedFunc(maps.Values(kinds), func(a, b lowered.Timing) int { return cmp.Compare(b.Elapsed, a.Elapsed) })
 	for _, t := range sorted[:min(*profile, len(sorted))] {
 		b.Logf("%8.2f ms %4.0f GFLOP/s  %s", t.Elapsed.Seconds()*1e3, float64(t.FLOPs)/t.Elapsed.Seconds()/1e9, t.Op)
 	}

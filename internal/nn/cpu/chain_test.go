@@ -77,7 +77,7 @@ func TestChainsChangeNoResult(t *testing.T) {
 			s.oddBlock(s.feed(1, s.pick(2, 8), 1+s.IntN(14), 1+s.IntN(14), s.pick(3, 8)))
 		}
 		s.compare(t, 1e-5)
-		chained := s.outputs(t, Backend{Profile: func(step Timing) {
+		chained := s.outputs(t, Backend{Profile: func(step lowered.Timing) {
 			if step.Op == "conv_chain" {
 				chains[1+strings.Count(step.Shape, "->")]++
 			}
@@ -95,7 +95,7 @@ func TestChainsChangeNoResult(t *testing.T) {
 
 func TestInferencePreparesAgainOnlyAfterAChange(t *testing.T) {
 	p, prepared := problem{"resnet8", 2, 8}, 0
-	tr := p.open(t, Backend{Profile: func(step Timing) {
+	tr := p.open(t, Backend{Profile: func(step lowered.Timing) {
 		if step.Op == "prepare" {
 			prepared++
 		}

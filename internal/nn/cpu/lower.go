@@ -122,7 +122,7 @@ func (l *lowering) add(v lowered.Value) *buffer {
 
 // step appends a step that reads the given buffers.
 func (l *lowering) step(op, shape string, reads ...*buffer) *step {
-	s := &step{index: len(l.steps), timing: Timing{Op: op, Shape: shape}, uses: reads}
+	s := &step{index: len(l.steps), timing: lowered.Timing{Op: op, Shape: shape}, uses: reads}
 	l.steps = append(l.steps, s)
 	return s
 }

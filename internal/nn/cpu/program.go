@@ -24,7 +24,7 @@ func (b *buffer) mat(stride int) mat { return mat{Data: b.Floats, Stride: stride
 // step is a few phases, with the serial work before and after them.
 type step struct {
 	index  int
-	timing Timing
+	timing lowered.Timing
 	uses   []*buffer // every buffer that must be live during the step, once for each use
 	sink   *sink     // if the step writes a matrix that later instructions can be fused onto
 	first  func() error
@@ -139,7 +139,7 @@ func (p *program) feed(feeds lowered.Feeds, tables map[string][]byte) {
 }
 
 // run leaves out the first step if its results are still in the arena.
-func (p *program) run(threads *pool, prepared bool, profile func(Timing)) error {
+func (p *program) run(threads *pool, prepared bool, profile func(lowered.Timing)) error {
 	steps := p.steps
 	if prepared {
 		steps = steps[1:]

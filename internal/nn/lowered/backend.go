@@ -1,6 +1,9 @@
 package lowered
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // Backend runs plans on one kind of device, at the precision that it was made with.
 type Backend interface {
@@ -52,6 +55,16 @@ func StartOutput(s Session, name string, into []float32) (wait func() error, err
 		return o.StartOutput(name, into)
 	}
 	return func() error { return nil }, s.Output(name, into)
+}
+
+// Timing is the cost of one step of a run, with any instructions that the backend fused into it.
+type Timing struct {
+	Op      string // such as "conv_winograd_backward"
+	Shape   string // such as "128x32x32x16->16 3x3/1"
+	Elapsed time.Duration
+	// FLOPs counts convolutions and matrix products by the direct algorithm, or is 0. Winograd's
+	// needs fewer, so its rate can exceed the machine's peak.
+	FLOPs int64
 }
 
 // Data is the content of one buffer, in the field that matches its type.
