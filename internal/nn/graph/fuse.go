@@ -7,7 +7,7 @@ import (
 	"handoff/internal/nn/lowered"
 )
 
-// Positions of operands, as package plan documents them.
+// Positions of operands, as package lowered documents them.
 const (
 	normStats     = 1 // in BatchNorm
 	normResidual  = 4

@@ -9,7 +9,10 @@
 // the same on every run and for any number of threads.
 package lowered
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // ID is the index of a value in Plan.Values.
 type ID int
@@ -112,10 +115,7 @@ func (p *Plan) Readers() [][]int {
 
 // Writers returns, for each value, the index of the last instruction that writes it, or -1.
 func (p *Plan) Writers() []int {
-	writers := make([]int, len(p.Values))
-	for id := range writers {
-		writers[id] = -1
-	}
+	writers := slices.Repeat([]int{-1}, len(p.Values))
 	for i, instr := range p.Instrs {
 		for _, id := range instr.Out {
 			if id != None {

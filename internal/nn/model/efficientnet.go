@@ -3,7 +3,6 @@ package model
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 
 	"handoff/internal/dataset"
 	"handoff/internal/nn/graph"
@@ -35,7 +34,7 @@ func efficientNetB0(l *layers, spec Spec, x graph.Tensor) graph.Tensor {
 		}
 	}
 	x = l.convNorm("features.8", x, 1280, 1, 1, lowered.SiLU).GlobalAvgPool()
-	byOutputs := func(_, fanOut int) func(*rand.Rand, int) float64 { return uniform(1 / math.Sqrt(float64(fanOut))) }
+	byOutputs := func(_, fanOut int) distribution { return uniform(1 / math.Sqrt(float64(fanOut))) }
 	return l.head("classifier.1", l.dropout("classifier.0", x, spec.Dropout), denseStyle{weights: byOutputs, biases: zeros})
 }
 

@@ -21,38 +21,41 @@ type Param struct {
 	// channels is the size of the last axis, if PyTorch puts that axis straight after the first.
 	channels int
 	head     bool
-	draw     func(r *rand.Rand, i int) float64
+	draw     distribution
 }
 
-// initializer chooses the distribution of a layer's initial weights or biases.
-type initializer func(fanIn, fanOut int) func(r *rand.Rand, i int) float64
+// distribution draws the initial value of an array's i-th element.
+type distribution func(r *rand.Rand, i int) float64
 
-func constant(v float64) func(*rand.Rand, int) float64 {
+// initializer chooses the distribution of a layer's initial weights or biases.
+type initializer func(fanIn, fanOut int) distribution
+
+func constant(v float64) distribution {
 	return func(*rand.Rand, int) float64 { return v }
 }
 
-func uniform(bound float64) func(*rand.Rand, int) float64 {
+func uniform(bound float64) distribution {
 	return func(r *rand.Rand, _ int) float64 { return bound * (2*r.Float64() - 1) }
 }
 
-func normal(deviation float64) func(*rand.Rand, int) float64 {
+func normal(deviation float64) distribution {
 	return func(r *rand.Rand, _ int) float64 { return deviation * r.NormFloat64() }
 }
 
 // torchDefault is what PyTorch gives the weights and biases of Linear and Conv layers.
-func torchDefault(fanIn, _ int) func(*rand.Rand, int) float64 {
+func torchDefault(fanIn, _ int) distribution {
 	return uniform(1 / math.Sqrt(float64(fanIn)))
 }
 
-func kaimingFanIn(fanIn, _ int) func(*rand.Rand, int) float64 {
+func kaimingFanIn(fanIn, _ int) distribution {
 	return normal(math.Sqrt(2 / float64(fanIn)))
 }
 
-func kaimingFanOut(_, fanOut int) func(*rand.Rand, int) float64 {
+func kaimingFanOut(_, fanOut int) distribution {
 	return normal(math.Sqrt(2 / float64(fanOut)))
 }
 
-func zeros(_, _ int) func(*rand.Rand, int) float64 { return constant(0) }
+func zeros(_, _ int) distribution { return constant(0) }
 
 // layers adds named layers to a graph, and notes their parameters and cost.
 type layers struct {
@@ -142,7 +145,7 @@ type denseStyle struct {
 // channel by channel, and its weights are ordered to match.
 func (l *layers) dense(name string, x graph.Tensor, out int, style denseStyle) graph.Tensor {
 	in := x.Len() / x.Dim(0)
-	draw := func(init initializer) func(*rand.Rand, int) float64 {
+	draw := func(init initializer) distribution {
 		if init == nil {
 			init = torchDefault
 		}

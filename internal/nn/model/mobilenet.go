@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"math/rand/v2"
 
 	"handoff/internal/dataset"
 	"handoff/internal/nn/graph"
@@ -30,7 +29,7 @@ func mobileNetV2(l *layers, spec Spec, x graph.Tensor) graph.Tensor {
 		}
 	}
 	x = l.convNorm("features.18", x, 1280, 1, 1, lowered.ReLU6).GlobalAvgPool()
-	small := func(_, _ int) func(*rand.Rand, int) float64 { return normal(0.01) }
+	small := func(_, _ int) distribution { return normal(0.01) }
 	return l.head("classifier.1", l.dropout("classifier.0", x, spec.Dropout), denseStyle{weights: small, biases: zeros})
 }
 

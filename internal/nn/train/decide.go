@@ -6,11 +6,11 @@ import (
 	"handoff/internal/nn/loss"
 )
 
-// Decide turns logits, rows x tasks x outputs, into probabilities, which take their memory, and a
-// score for each row, task and expert. temperatures has one for each task, or is nil. overflow is the first
-// row and task with a logit that is not finite, or -1.
+// Decide turns logits, rows x tasks x outputs, into the classes' probabilities and a score for each row,
+// task and expert. The probabilities overwrite the logits. temperatures has one for each task, or is nil.
+// overflow is row*tasks + task for the first logit that is not finite, or -1 if there is none.
 //
-// Evaluating and predicting both round here, so a score that was just above a threshold stays so.
+// Extraction and bundles both call it, so they round alike, and a score falls on the same side of a threshold in both.
 func Decide(l *loss.Loss, logits []float32, temperatures []float64) (probabilities []float32, scores []float64, overflow int) {
 	outputs := l.Outputs()
 	probabilities = logits[:0]
@@ -20,7 +20,7 @@ func Decide(l *loss.Loss, logits []float32, temperatures []float64) (probabiliti
 			if temperatures != nil {
 				g[k] = float32(float64(g[k]) / temperatures[i%len(temperatures)])
 			}
-			if !(math.Abs(float64(g[k])) <= math.MaxFloat32) {
+			if !finite(g[k]) {
 				return nil, nil, i
 			}
 		}

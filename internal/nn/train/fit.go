@@ -29,7 +29,8 @@ const pollInterval = 250 * time.Millisecond
 type Rows struct {
 	Examples *loader.Loader
 	Targets  Targets
-	// Redraw, if set, gives the columns that replace those of Targets in each epoch after the first, 0.
+	// Redraw, if set, gives the columns that replace those of Targets in each epoch but the first.
+	// Epochs count from 0.
 	Redraw func(ctx context.Context, epoch int) (Targets, error)
 }
 

@@ -106,7 +106,7 @@ func (s Settings) Resolve(device job.Device) (Recipe, error) {
 		LabelSmoothing: s.LabelSmoothing, Mixup: s.Mixup, ClipNorm: s.ClipNorm, Freeze: slices.Compact(slices.Sorted(slices.Values(s.Freeze))),
 	}
 	if s.LabelSmoothing == 1 {
-		return r, fault.Setting("label_smoothing", "must be below 1, which would leave nothing of the labels")
+		return r, fault.Setting("label_smoothing", "must be below 1, as 1 would leave nothing of the labels")
 	}
 	lr, decay := optimizerDefaults(s.Optimizer)
 	r.LR, r.WeightDecay = *cmp.Or(s.LR, &lr), *cmp.Or(s.WeightDecay, &decay)

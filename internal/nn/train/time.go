@@ -11,9 +11,9 @@ import (
 	"handoff/internal/nn/lowered"
 )
 
-// Time takes rounds of steps on the problem's first batch, through the code that Fit uses, and
-// returns how long a step took in each round. It calls after at the end of each. A loss that is not
-// finite is an error, since the speed of wrong arithmetic means nothing.
+// Time takes rounds of steps through the code that Fit uses, and returns how long a step took in each
+// round. The problem's training examples must be one batch. It calls after at the end of each round. A
+// loss that is not finite is an error, since the speed of wrong arithmetic means nothing.
 func Time(ctx context.Context, backend lowered.Backend, p Problem, rounds, steps int, after func(round int)) (times []time.Duration, err error) {
 	s, err := newStepper(p)
 	if err != nil {

@@ -3,7 +3,8 @@ package kernel
 import "unsafe"
 
 // A product keeps the arithmetic units busy and memory idle, and an elementwise pass does the
-// opposite. So a caller says what it will touch next, and products fetch that as they go.
+// opposite. So a caller says what it will touch next, and products fetch that as they go. A wish is
+// one address that is to be fetched, and it is granted once a product has done so.
 const (
 	wishFloats = 2 * Panel // are fetched for each wish
 	maxWishes  = 2048      // half of a second-level cache
