@@ -39,6 +39,13 @@ func TestPagesShowASweep(t *testing.T) {
 	f.expect("/sweeps/"+url.PathEscape(markup), s.id)
 }
 
+func TestACommandSaysWhichWorkerItNeeds(t *testing.T) {
+	f := newFixture(t, "", "")
+	var b job.Builder
+	b.Add("mine", spec{kind: "command"}, job.CommandOn(2), nil)
+	f.expect("/sweeps/"+f.submit("own", &b, "")+"/jobs", "needs a worker with --allow-commands")
+}
+
 func TestASweepSaysWhyItWaits(t *testing.T) {
 	f := newFixture(t, "", "")
 	var b job.Builder

@@ -8,10 +8,13 @@ import (
 // SoleExpert is the name of the stage that a config's section `expert:` describes, and its label in the results.
 const SoleExpert = "expert"
 
-const modelPrefix, expertPrefix = "model:", SoleExpert + ":"
+// ModelPrefix begins the label of each stage that is a model, whatever the user calls that model.
+const ModelPrefix = "model:"
+
+const expertPrefix = SoleExpert + ":"
 
 // ModelLabel returns what the results call a model alone.
-func ModelLabel(name string) string { return modelPrefix + name }
+func ModelLabel(name string) string { return ModelPrefix + name }
 
 // ExpertLabel returns what the results call an expert alone. The sole expert has no name of their own.
 func ExpertLabel(ownName string) string {
@@ -23,7 +26,7 @@ func ExpertLabel(ownName string) string {
 
 // IsStageLabel reports whether the results might call some stage alone by this name.
 func IsStageLabel(name string) bool {
-	return name == SoleExpert || strings.HasPrefix(name, modelPrefix) || strings.HasPrefix(name, expertPrefix)
+	return name == SoleExpert || strings.HasPrefix(name, ModelPrefix) || strings.HasPrefix(name, expertPrefix)
 }
 
 // NewEvaluation names the stages of an evaluation. It stores no labels that the names imply, as they

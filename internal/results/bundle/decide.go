@@ -99,7 +99,7 @@ func (w *walk) ask(ctx context.Context, stage int, first bool) error {
 // send notes in a decision that its input has reached a stage.
 func (p *prediction) send(d *Decision, stage int) {
 	d.Stage, d.Deferred = p.Stages[stage], stage > max(p.entry, 0)
-	d.theExpert = d.Stage == layout.Expert && p.kindOf(stage) == layout.Expert
+	d.theExpert = d.Stage == layout.SoleExpert && p.kindOf(stage) == layout.Expert
 }
 
 // replies returns those of some rows on which a stage's reply is known, and those replies. If the log held

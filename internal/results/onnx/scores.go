@@ -121,7 +121,7 @@ func (f *file) estimate(e *deferral.Estimate, r reply) value {
 	return f.op("Sigmoid", f.add(f.sum(f.mul(features, vector(f.builder, e.Weights)), 1), f.scalar(e.Bias)))
 }
 
-// routerScore is deferral.Router.Gains on features.
+// routerScore is the gain that a deferral.Router predicts from features.
 func (g *builder) routerScore(r *deferral.Router, features value) value {
 	spread := make([]float64, len(r.Scale))
 	for i, scale := range r.Scale {

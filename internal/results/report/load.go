@@ -42,12 +42,8 @@ type trial struct {
 	stages, methods []string
 }
 
-// modelPrefix marks the label of each stage that is a model. The planner gives the labels by the stages'
-// sources, so a model has it whatever the user calls that model.
-const modelPrefix = "model:"
-
 // isModel reports whether a stage is a model, and not a person.
-func (t trial) isModel(stage int) bool { return strings.HasPrefix(t.stages[stage], modelPrefix) }
+func (t trial) isModel(stage int) bool { return strings.HasPrefix(t.stages[stage], layout.ModelPrefix) }
 
 // panel is one task of the cascade, or of the deferral methods, over all seeds that have finished.
 type panel struct {

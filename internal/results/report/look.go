@@ -30,7 +30,7 @@ type look struct {
 // name returns the user's label for one of the report's names, or else the name.
 func (l *look) name(name string) string {
 	bare, diagnostic := strings.CutSuffix(name, diagnosticMark)
-	for _, key := range []string{bare, strings.TrimPrefix(bare, modelPrefix)} {
+	for _, key := range []string{bare, strings.TrimPrefix(bare, layout.ModelPrefix)} {
 		if label := l.Labels[key]; label != "" && key != "" {
 			l.used.Store(key, true)
 			return markDiagnostic(label, diagnostic)

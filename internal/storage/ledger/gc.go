@@ -273,8 +273,8 @@ func (d *doomed) sortAttempts(attempts []attemptObject, r *roots, start time.Tim
 
 // findLeftovers returns what interrupted commands left behind.
 func (l *Ledger) findLeftovers(ctx context.Context, r *roots, start time.Time) ([]storage.Object, error) {
-	// A random name, or that of an object between a dot and a random number.
-	temporary := regexp.MustCompile(`^tmp/([A-Z2-7]{26}|\.[^/]+\d{10})$`)
+	// A random name, that of an object between a dot and a random number, or a spooled file's.
+	temporary := regexp.MustCompile(`^tmp/([A-Z2-7]{26}|\.[^/]+\d{10}|` + partialPrefix + `\d+)$`)
 	ofNoSweep := func(name string) bool {
 		id := strings.Split(name, "/")[1]
 		return sweepID.MatchString(id) && !r.sweeps[id]

@@ -86,6 +86,7 @@ func TestCollectEmptiesTheStoreButForStrangers(t *testing.T) {
 		l.RecordFailure(t.Context(), control, Failure{Key: key}),
 		l.Withdraw(t.Context(), commit(t, l, "a", "x")),
 		l.put(t.Context(), "tmp/"+strings.Repeat("A", 26), nil),
+		l.put(t.Context(), "tmp/"+partialPrefix+"123456", nil),
 		l.put(t.Context(), "tmp/.control.json5577006791947779410", nil),
 		l.remove(t.Context(), sweepName(control.ID, sweepFile)), // an interrupted rm
 	))
