@@ -91,7 +91,7 @@ func newReader(t *testing.T) *reader {
 	r.standIns = []string{
 		"--device cuda", "--device cpu", "--gpus 0,1", "", "--listen :7420", "--listen 127.0.0.1:0",
 		"handoff bench", "handoff bench --steps 1", "--batch 32", "--batch 2", "--batch 16", "--batch 2",
-		"handoff selftest", "handoff selftest --cases ^relu",
+		"handoff selftest", "handoff selftest --cases ^conv/3x3-odd",
 	}
 	for _, set := range kernel.Sets() {
 		if !slices.Contains(kernel.Supported(), set) {
@@ -258,7 +258,7 @@ func (r *reader) exportCombination() {
 		cases += fmt.Sprintf("%d,%s\n", row%50+row%7*3, []string{"well", "ill"}[row%50/25])
 	}
 	r.write("cases.csv", cases)
-	r.finish("my-sweep", `data: {source: csv, path: cases.csv, label: label, test: 100, holdout: 100}
+	r.finish("my-sweep", `data: {source: csv, path: cases.csv, label: label, test_size: 100, holdout: 100}
 models: {net: {arch: mlp, hidden: [4], train: {epochs: 2}}}
 expert: {kind: classes, first: 1}
 cascade: {models: [net, expert], rules: [combine]}

@@ -56,7 +56,8 @@ func (t *task) rule(ctx context.Context, spec Rule, offer deferral.Offer) (metho
 	if m.family.Scorers = spec.scorers(deciding + 1); rule.Diagnostic {
 		m.moves = func(s deferral.System) []deferral.Move { return s.Moves(rule) }
 	}
-	if rule.Combines {
+	if rule.Combines { // it defers as confidence does, so its thresholds are confidences
+		m.family.Scorers = Rule{Name: deferral.Confidence}.scorers(deciding + 1)
 		return t.combine(ctx, m)
 	}
 	return m, nil

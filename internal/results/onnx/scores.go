@@ -52,7 +52,7 @@ func (f *file) refuse() value {
 
 func (f *file) ruleScore(c deferral.Scorer, r reply) value {
 	switch c.Rule {
-	case deferral.Confidence, "combine":
+	case deferral.Confidence:
 		return f.neg(r.signals[0])
 	case deferral.Random:
 		return f.filled(0, r.signals[0])
